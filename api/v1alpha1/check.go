@@ -1,0 +1,107 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Check is one requirement that needs no node condition. It has exactly one kind.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression)].exists_one(set, set)",message="a check needs exactly one of daemonSet, pods, csiDriver, allocatable, resourceSlice and expression: use one check for each"
+type Check struct {
+	// Names the check in status, events and metrics.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="name must be at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
+	Name string `json:"name"`
+
+	// Passes when a pod of the DaemonSet on the node is Ready and not terminating.
+	// +optional
+	DaemonSet *DaemonSetCheck `json:"daemonSet,omitempty"`
+
+	// Passes when a matching pod on the node is Ready and not terminating.
+	// +optional
+	Pods *PodsCheck `json:"pods,omitempty"`
+
+	// Passes when the node's CSINode lists the driver.
+	// +optional
+	CSIDriver *CSIDriverCheck `json:"csiDriver,omitempty"`
+
+	// Passes when the node can allocate enough of a resource.
+	// +optional
+	Allocatable *AllocatableCheck `json:"allocatable,omitempty"`
+
+	// Passes when a DRA driver publishes enough devices for the node.
+	// +optional
+	ResourceSlice *ResourceSliceCheck `json:"resourceSlice,omitempty"`
+
+	// Passes when this CEL expression over `node` gives true.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Expression string `json:"expression,omitempty"`
+}
+
+// DaemonSetCheck waits for a DaemonSet's pod.
+type DaemonSetCheck struct {
+	// The DaemonSet's namespace.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="namespace must be the name of a namespace, such as kube-system"
+	Namespace string `json:"namespace"`
+
+	// The DaemonSet's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="name must be a DNS name, such as cilium"
+	Name string `json:"name"`
+
+	// Pass a node that the DaemonSet's node selector or affinity leaves out.
+	// +optional
+	IfEligible bool `json:"ifEligible,omitempty"`
+}
+
+// PodsCheck waits for any pod that matches a selector.
+type PodsCheck struct {
+	// The pods' namespace.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="namespace must be the name of a namespace, such as kube-system"
+	Namespace string `json:"namespace"`
+
+	// The pods' labels.
+	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="selector must not be empty: add matchLabels or matchExpressions"
+	Selector LabelSelector `json:"selector"`
+}
+
+// CSIDriverCheck waits for a CSI driver to register with the kubelet.
+type CSIDriverCheck struct {
+	// The driver's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="name must be a DNS name, such as ebs.csi.aws.com"
+	Name string `json:"name"`
+}
+
+// AllocatableCheck waits for a resource in the node's status.allocatable.
+type AllocatableCheck struct {
+	// The resource's name.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="resource must be the name of a resource, such as nvidia.com/gpu"
+	Resource string `json:"resource"`
+
+	// The least amount that passes; 1 if unset.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$') && self.matches('^[0.]*[1-9]')",message="min must be a positive quantity, such as 8, 500m or 16Gi"
+	// +optional
+	Min *resource.Quantity `json:"min,omitempty"`
+}
+
+// ResourceSliceCheck waits for a DRA driver's devices.
+type ResourceSliceCheck struct {
+	// The driver's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="driver must be a DNS name, such as gpu.nvidia.com"
+	Driver string `json:"driver"`
+
+	// The least number of devices that passes; 1 if unset.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	MinDevices *int32 `json:"minDevices,omitempty"`
+}

@@ -1,0 +1,90 @@
+package v1alpha1
+
+// Names of the API and of the controller's own objects.
+const (
+	// Kind is the rule's kind.
+	Kind = "NodeReadinessRule"
+	// Resource is the rule's plural resource name.
+	Resource = "nodereadinessrules"
+	// CRDName is the name of the CustomResourceDefinition.
+	CRDName = Resource + ".readiness.node.x-k8s.io"
+	// Finalizer keeps a deleted rule until its taints are lifted.
+	Finalizer = "readiness.node.x-k8s.io/cleanup-taints"
+	// LeaseName is the Lease that the leading replica holds.
+	LeaseName = "ba65f13e.readiness.node.x-k8s.io"
+	// ControllerName is the source of events and the field manager of writes.
+	ControllerName = "node-readiness-controller"
+)
+
+// Annotations and labels.
+const (
+	// RecordAnnotation on a Node says which rule owns which taint.
+	RecordAnnotation = "readiness.k8s.io/record"
+	// CompletionMarkerPrefix, followed by a rule's UID, is the Node annotation
+	// that says the node has completed that rule's bootstrap.
+	CompletionMarkerPrefix = "readiness.k8s.io/bootstrap-completed-"
+	// BypassAnnotation on a rule or a Node lifts taints until an RFC 3339 time.
+	BypassAnnotation = "readiness.k8s.io/bypass-until"
+	// OverdueLabel is "true" on a Node that is held past a rule's deadline.
+	OverdueLabel = "readiness.k8s.io/overdue"
+)
+
+// The permitted prefixes of a taint key. No other taint is ever touched.
+const (
+	TaintPrefix                  = "readiness.k8s.io/"
+	AutoscalerStartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
+	AutoscalerStatusTaintPrefix  = "status-taint.cluster-autoscaler.kubernetes.io/"
+)
+
+// Types of a rule's status conditions.
+const (
+	// ConditionReady says that this generation is in force, or previewed in dry run.
+	ConditionReady = "Ready"
+	// ConditionConflict says that another rule gives a node the same taint.
+	ConditionConflict = "Conflict"
+	// ConditionLimited says that maxHeld keeps failing nodes untainted.
+	ConditionLimited = "Limited"
+	// ConditionBypassed says that the rule's bypass annotation is in force.
+	ConditionBypassed = "Bypassed"
+)
+
+// Reasons of a rule's status conditions.
+const (
+	ReasonEnforced          = "Enforced"
+	ReasonDryRun            = "DryRun"
+	ReasonDeleting          = "Deleting"
+	ReasonInvalidRule       = "InvalidRule"
+	ReasonInvalidExpression = "InvalidExpression"
+	ReasonWatchForbidden    = "WatchForbidden"
+	ReasonWatchNotSynced    = "WatchNotSynced"
+	ReasonWatchFailed       = "WatchFailed"
+	ReasonAPINotServed      = "APINotServed"
+	ReasonDaemonSetNotFound = "DaemonSetNotFound"
+	ReasonTaintNotTolerated = "TaintNotTolerated"
+	ReasonNodesFailing      = "NodesFailing"
+	ReasonSharedTaint       = "SharedTaint"
+	ReasonNoConflict        = "NoConflict"
+	ReasonMaxHeldReached    = "MaxHeldReached"
+	ReasonWithinLimit       = "WithinLimit"
+	ReasonBypassed          = "Bypassed"
+	ReasonNotBypassed       = "NotBypassed"
+	ReasonInvalidBypass     = "InvalidBypass"
+)
+
+// Reasons of events on a Node. ReasonBypassed and ReasonInvalidBypass are used there too.
+const (
+	ReasonTaintAdded       = "TaintAdded"
+	ReasonTaintRemoved     = "TaintRemoved"
+	ReasonTaintAdopted     = "TaintAdopted"
+	ReasonDeadlineExceeded = "ReadinessDeadlineExceeded"
+)
+
+// Reasons of a failure, in failedNodes, events and metrics.
+const (
+	ReasonEvaluationError  = "EvaluationError"
+	ReasonAddTaintError    = "AddTaintError"
+	ReasonRemoveTaintError = "RemoveTaintError"
+)
+
+// ReasonDuplicateInstall is the reason of the event that reports a second live controller.
+const ReasonDuplicateInstall = "DuplicateInstall"

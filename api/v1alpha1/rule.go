@@ -1,0 +1,223 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// NodeReadinessRule keeps a taint on each selected node until the node meets
+// the rule's conditions and checks.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=nrr
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="app.kubernetes.io/managed-by=node-readiness-controller"
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".spec.enforcementMode"
+// +kubebuilder:printcolumn:name="Taint",type=string,JSONPath=".spec.taint.key"
+// +kubebuilder:printcolumn:name="Effect",type=string,JSONPath=".spec.taint.effect"
+// +kubebuilder:printcolumn:name="DryRun",type=boolean,JSONPath=".spec.dryRun"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Matched",type=integer,JSONPath=".status.nodes.matched"
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=".status.nodes.held"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:selectablefield:JSONPath=".spec.enforcementMode"
+// +kubebuilder:selectablefield:JSONPath=".spec.taint.key"
+// +kubebuilder:selectablefield:JSONPath=".spec.dryRun"
+type NodeReadinessRule struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Which nodes the rule selects, what they must meet, and the taint that holds them.
+	Spec NodeReadinessRuleSpec `json:"spec"`
+
+	// What the controller last saw. A new rule starts at observedGeneration 0,
+	// so that GitOps tools do not take it for current.
+	// +kubebuilder:default={observedGeneration: 0}
+	// +optional
+	Status NodeReadinessRuleStatus `json:"status,omitzero"`
+}
+
+// NodeReadinessRuleList is a list of rules.
+//
+// +kubebuilder:object:root=true
+type NodeReadinessRuleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeReadinessRule `json:"items"`
+}
+
+// The API server forgives a stored fault only while the object that a validation
+// sits on is unchanged. Those on the whole spec therefore look at oldSelf, so that
+// a rule stored under a laxer schema can still have its other fields edited.
+
+// NodeReadinessRuleSpec is what an operator asks for.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.conditions) && size(self.conditions) > 0) || (has(self.checks) && size(self.checks) > 0) || (oldSelf.hasValue() && size(oldSelf.value().?conditions.orValue([])) + size(oldSelf.value().?checks.orValue([])) == 0)",message="add at least one entry to conditions or checks",fieldPath=".conditions",optionalOldSelf=true
+// +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditionPolicy) && self.conditionPolicy == 'anyOf') || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditionPolicy) && oldSelf.value().conditionPolicy == 'anyOf')",message="conditionPolicy anyOf cannot be used with bootstrap-only: use allOf, or enforcementMode continuous",fieldPath=".conditionPolicy",optionalOldSelf=true
+// +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditions) && self.conditions.exists(c, has(c.defaultStatus))) || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditions) && oldSelf.value().conditions.exists(c, has(c.defaultStatus)))",message="defaultStatus cannot be used with bootstrap-only: remove it, or use enforcementMode continuous",fieldPath=".conditions",optionalOldSelf=true
+// +kubebuilder:validation:XValidation:rule="!has(self.rearmOnReboot) || !self.rearmOnReboot || self.enforcementMode == 'bootstrap-only'",message="rearmOnReboot needs enforcementMode bootstrap-only: remove it from a continuous rule",fieldPath=".rearmOnReboot"
+type NodeReadinessRuleSpec struct {
+	// The nodes that the rule applies to.
+	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')))",message="each of the values must be a valid label value: at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit",fieldPath=".matchExpressions"
+	NodeSelector LabelSelector `json:"nodeSelector"`
+
+	// Whether a node is held whenever it fails (continuous), or only until it
+	// first passes (bootstrap-only). Immutable.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="enforcementMode is immutable: create a new rule, then delete this one"
+	EnforcementMode EnforcementMode `json:"enforcementMode"`
+
+	// The taint that holds a node. Immutable.
+	// +kubebuilder:validation:XValidation:rule="self.key == oldSelf.key && self.effect == oldSelf.effect && (has(self.value) ? self.value : \"\") == (has(oldSelf.value) ? oldSelf.value : \"\")",message="taint is immutable: create a new rule, then delete this one"
+	Taint Taint `json:"taint"`
+
+	// The node conditions to meet.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Conditions []ConditionRequirement `json:"conditions,omitempty"`
+
+	// Whether all conditions must be met, or any one. Checks must always all pass.
+	// +kubebuilder:default=allOf
+	// +optional
+	ConditionPolicy ConditionPolicy `json:"conditionPolicy,omitempty"`
+
+	// What else must be true of the node, read straight from the cluster.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
+
+	// Write nothing to nodes, and report what would happen in status.dryRunResults.
+	// +kubebuilder:default=false
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// How long a held node must pass without a break before it is released.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="releaseAfter must be a positive duration, such as 30s, 5m or 1h30m"
+	// +optional
+	ReleaseAfter *metav1.Duration `json:"releaseAfter,omitempty"`
+
+	// How long a node in service must fail without a break before it is tainted.
+	// Joining nodes are tainted at once.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="holdAfter must be a positive duration, such as 30s, 5m or 1h30m"
+	// +optional
+	HoldAfter *metav1.Duration `json:"holdAfter,omitempty"`
+
+	// The most nodes in service that the rule taints: a count, or a percentage of
+	// the selected nodes, rounded up. Joining nodes are neither counted nor limited.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^([1-9][0-9]?|100)%$')",message="maxHeld must be a positive count without quotes, such as 5, or a percentage from 1% to 100%"
+	// +optional
+	MaxHeld *intstr.IntOrString `json:"maxHeld,omitempty"`
+
+	// What happens to a node that is held too long.
+	// +optional
+	Deadline *Deadline `json:"deadline,omitempty"`
+
+	// Bootstrap a node again when its boot ID changes. Needs bootstrap-only.
+	// +optional
+	RearmOnReboot bool `json:"rearmOnReboot,omitempty"`
+}
+
+// EnforcementMode says for how long a rule watches a node.
+//
+// +kubebuilder:validation:Enum=bootstrap-only;continuous
+type EnforcementMode string
+
+// The enforcement modes.
+const (
+	EnforcementModeBootstrapOnly EnforcementMode = "bootstrap-only"
+	EnforcementModeContinuous    EnforcementMode = "continuous"
+)
+
+// ConditionPolicy says how many of a rule's conditions must be met.
+//
+// +kubebuilder:validation:Enum=allOf;anyOf
+type ConditionPolicy string
+
+// The condition policies.
+const (
+	ConditionPolicyAllOf ConditionPolicy = "allOf"
+	ConditionPolicyAnyOf ConditionPolicy = "anyOf"
+)
+
+// Taint is the taint that a rule puts on a node. Taints match by key and effect.
+type Taint struct {
+	// A name under readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/
+	// or status-taint.cluster-autoscaler.kubernetes.io/.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self.startsWith('readiness.k8s.io/') || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/') || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/')",message="taint.key must start with readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/ or status-taint.cluster-autoscaler.kubernetes.io/"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('/') || self.matches('^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="taint.key must have one slash, followed by a name of at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
+	Key string `json:"key"`
+
+	// The value of a taint that the rule adds. An adopted taint keeps its own.
+	// +optional
+	Value LabelValue `json:"value,omitempty"`
+
+	// What the taint does to pods that do not tolerate it.
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect"`
+
+	// Ignored. It is kept so that rules which set it are stored whole.
+	// +kubebuilder:validation:Format=date-time
+	// +optional
+	TimeAdded string `json:"timeAdded,omitempty"`
+}
+
+// ConditionRequirement is a node condition and the status it must have.
+type ConditionRequirement struct {
+	// The type of the node condition.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=316
+	Type string `json:"type"`
+
+	// The status that meets the requirement. Quote it in YAML.
+	// +kubebuilder:validation:Enum="True";"False";Unknown
+	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
+
+	// The status that stands in while the node lacks the condition; Unknown if
+	// unset. Not with bootstrap-only.
+	// +kubebuilder:validation:Enum="True";"False";Unknown
+	// +optional
+	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
+
+	// A condition whose lastHeartbeatTime is older than this is unmet, whatever it says.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="maxHeartbeatAge must be a positive duration, such as 30s, 5m or 1h30m"
+	// +optional
+	MaxHeartbeatAge *metav1.Duration `json:"maxHeartbeatAge,omitempty"`
+}
+
+// Deadline bounds how long a node is held unnoticed.
+type Deadline struct {
+	// How long a hold may last before the node is overdue.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="deadline.after must be a positive duration, such as 30s, 5m or 1h30m"
+	After metav1.Duration `json:"after"`
+
+	// Report labels the overdue node and keeps it held. Release lifts the taint.
+	// +kubebuilder:default=Report
+	// +optional
+	Action DeadlineAction `json:"action,omitempty"`
+}
+
+// DeadlineAction is what happens to an overdue node.
+//
+// +kubebuilder:validation:Enum=Report;Release
+type DeadlineAction string
+
+// The deadline actions.
+const (
+	DeadlineActionReport  DeadlineAction = "Report"
+	DeadlineActionRelease DeadlineAction = "Release"
+)

@@ -1,0 +1,161 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The node lists are atomic: they have one writer, and tracking an owner for each
+// entry would double the object's size and the API server's cost of writing it.
+
+// NodeReadinessRuleStatus is what the controller last saw.
+type NodeReadinessRuleStatus struct {
+	// The generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Ready, Conflict, Limited and Bypassed. Ready means that the rule is in
+	// force, not that all nodes pass.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Exact counts, however many nodes the lists leave out.
+	// +optional
+	Nodes *NodeCounts `json:"nodes,omitempty"`
+
+	// The nodes that the rule is in force on.
+	// +listType=atomic
+	// +optional
+	AppliedNodes []string `json:"appliedNodes,omitempty"`
+
+	// What the rule found on each selected node; failed and held nodes first.
+	// +listType=atomic
+	// +optional
+	NodeEvaluations []NodeEvaluation `json:"nodeEvaluations,omitempty"`
+
+	// The nodes that the controller could not bring in line with the rule.
+	// +listType=atomic
+	// +optional
+	FailedNodes []NodeFailure `json:"failedNodes,omitempty"`
+
+	// How many nodes the lists leave out.
+	// +optional
+	OmittedNodes int32 `json:"omittedNodes,omitempty"`
+
+	// What enforcing the rule would do. Set only in dry run.
+	// +optional
+	DryRunResults *DryRunResults `json:"dryRunResults,omitempty"`
+}
+
+// NodeCounts counts a rule's nodes.
+type NodeCounts struct {
+	// Nodes that the rule selects.
+	Matched int32 `json:"matched"`
+	// Selected nodes that the rule holds.
+	Held int32 `json:"held"`
+	// Selected nodes that the rule does not hold.
+	Released int32 `json:"released"`
+	// Nodes that could not be written.
+	Failed int32 `json:"failed"`
+	// Nodes that were held past the deadline and have not passed since.
+	Overdue int32 `json:"overdue"`
+}
+
+// NodeEvaluation is what a rule found on one node.
+type NodeEvaluation struct {
+	// The node's name.
+	NodeName string `json:"nodeName"`
+
+	// One result for each of the rule's conditions.
+	// +listType=atomic
+	ConditionResults []ConditionResult `json:"conditionResults"`
+
+	// Whether the rule's taint is on the node.
+	TaintStatus TaintStatus `json:"taintStatus"`
+
+	// When this entry last changed.
+	LastEvaluationTime metav1.Time `json:"lastEvaluationTime"`
+
+	// The conditions and checks that keep the node from passing.
+	// +listType=atomic
+	// +optional
+	Unmet []Unmet `json:"unmet,omitempty"`
+}
+
+// ConditionResult sets a node condition beside what the rule requires.
+type ConditionResult struct {
+	// The condition's type.
+	Type string `json:"type"`
+	// The status on the node; Unknown if the node lacks the condition.
+	CurrentStatus corev1.ConditionStatus `json:"currentStatus"`
+	// The status that the rule requires.
+	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
+	// The status that stands in while the node lacks the condition.
+	// +optional
+	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
+}
+
+// Unmet is a condition or check that does not pass.
+type Unmet struct {
+	// Condition or Check.
+	Kind RequirementKind `json:"kind"`
+	// The condition's type or the check's name.
+	Name string `json:"name"`
+	// What was seen.
+	Reason string `json:"reason"`
+}
+
+// RequirementKind tells a rule's conditions from its checks.
+type RequirementKind string
+
+// The kinds of requirement.
+const (
+	RequirementCondition RequirementKind = "Condition"
+	RequirementCheck     RequirementKind = "Check"
+)
+
+// TaintStatus says whether a taint is on a node.
+//
+// +kubebuilder:validation:Enum=Present;Absent
+type TaintStatus string
+
+// The taint statuses.
+const (
+	TaintStatusPresent TaintStatus = "Present"
+	TaintStatusAbsent  TaintStatus = "Absent"
+)
+
+// NodeFailure is a node that could not be brought in line with a rule.
+type NodeFailure struct {
+	// The node's name.
+	NodeName string `json:"nodeName"`
+	// AddTaintError, RemoveTaintError or EvaluationError.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// The error.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// When this entry last changed.
+	LastEvaluationTime metav1.Time `json:"lastEvaluationTime"`
+}
+
+// DryRunResults is what enforcing a rule would do, once its timers had run.
+type DryRunResults struct {
+	// Nodes that the rule selects.
+	// +optional
+	AffectedNodes int32 `json:"affectedNodes"`
+	// Nodes that would gain the taint.
+	// +optional
+	TaintsToAdd int32 `json:"taintsToAdd"`
+	// Nodes that would lose the taint.
+	// +optional
+	TaintsToRemove int32 `json:"taintsToRemove"`
+	// Selected nodes that lack one of the conditions.
+	// +optional
+	RiskyOperations int32 `json:"riskyOperations"`
+	// The same, in words.
+	// +optional
+	Summary string `json:"summary"`
+}
