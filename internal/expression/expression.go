@@ -1,0 +1,85 @@
+// Package expression compiles and runs the CEL of a rule's expression checks.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/ext"
+	"github.com/google/cel-go/interpreter"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/cel/library"
+)
+
+// CostLimit bounds one run, in CEL's cost units. It is a twentieth of the API
+// server's own limit, because an expression runs on every node.
+const CostLimit = 50_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("node", cel.MapType(cel.StringType, cel.DynType)),
+		cel.CrossTypeNumericComparisons(true),
+		cel.DefaultUTCTimeZone(true),
+		cel.OptionalTypes(),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		ext.Strings(ext.StringsVersion(2)),
+		ext.Sets(),
+		library.Lists(),
+		library.Regex(),
+		library.Quantity(),
+		library.SemverLib(library.SemverVersion(1)),
+	)
+})
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct{ program cel.Program }
+
+// Compile checks an expression over `node`, and prepares it to run.
+func Compile(source string) (*Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, fmt.Errorf("set up CEL: %w", err)
+	}
+	ast, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, first.Message)
+	}
+	if result := ast.OutputType(); !result.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("it gives %s, not true or false", result)
+	}
+	program, err := env.Program(ast, cel.CostLimit(CostLimit), cel.CostTracking(&library.CostEstimator{}), cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, err
+	}
+	return &Program{program}, nil
+}
+
+// Input is a node in the form that programs read.
+type Input struct{ variables map[string]any }
+
+// NewInput converts a node once, for any number of programs.
+func NewInput(node *corev1.Node) (Input, error) {
+	value, err := runtime.DefaultUnstructuredConverter.ToUnstructured(node)
+	return Input{map[string]any{"node": value}}, err
+}
+
+// Run returns what the expression gives for a node.
+func (p *Program) Run(input Input) (bool, error) {
+	value, _, err := p.program.Eval(input.variables)
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+		return false, fmt.Errorf("it ran past its cost limit of %d: simplify it", CostLimit)
+	}
+	if err != nil {
+		return false, err
+	}
+	result, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gave %s, not true or false", value.Type().TypeName())
+	}
+	return bool(result), nil
+}

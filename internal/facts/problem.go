@@ -1,0 +1,44 @@
+package facts
+
+import (
+	"fmt"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// problem says why a fact cannot be had. Nodes get the cause, and the rule the mend too.
+type problem struct{ reason, cause, mend string }
+
+func (p *problem) unknown() gate.Observation {
+	return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, as " + p.cause}
+}
+
+// problem may be called on a feed that has not been started yet, which is nil.
+func (f *feed[T]) problem() *problem {
+	if f == nil {
+		return &problem{v1alpha1.ReasonWatchNotSynced, "the watch has not started yet", "wait a moment"}
+	}
+	health := f.mirror.Health()
+	if health == nil {
+		return nil
+	}
+	resource := f.query.resource
+	what := resource.GroupResource().String()
+	if f.query.namespace != "" {
+		what += " in namespace " + f.query.namespace
+	}
+	switch mirror.Classify(health) {
+	case mirror.NotSynced:
+		return &problem{v1alpha1.ReasonWatchNotSynced, "the watch of " + what + " has not synced yet", "wait a moment"}
+	case mirror.Forbidden:
+		return &problem{v1alpha1.ReasonWatchForbidden, "reading " + what + " is forbidden",
+			fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [list, watch]} to the role", resource.Group, resource.Resource)}
+	case mirror.NotServed:
+		return &problem{v1alpha1.ReasonAPINotServed, fmt.Sprintf("the cluster does not serve %s in %s", resource.Resource, resource.GroupVersion()),
+			"enable that API, or remove the check"}
+	}
+	return &problem{v1alpha1.ReasonWatchFailed, "reading " + what + " fails", "check the API server, which gave: " + text.Plain(health.Error(), 300)}
+}

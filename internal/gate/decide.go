@@ -1,0 +1,146 @@
+// Package gate decides which taints a node should have, and owns the record that
+// says which rule holds it. It has no client, clock, logger or metrics, so that the
+// controller, dry run and the kubectl plugin cannot disagree.
+package gate
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
+)
+
+// decision is the working state of one call of Decide.
+type decision struct {
+	node   *corev1.Node
+	facts  Facts
+	now    time.Time
+	rules  map[types.UID]*Rule
+	record Record
+	bypass Bypass
+	input  func() (expression.Input, error)
+	plan   Plan
+}
+
+// Decide returns what all rules together want of one node. It changes none of its arguments.
+func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
+	d := &decision{
+		node: node, facts: facts, now: now, rules: make(map[types.UID]*Rule, len(rules)),
+		bypass: ParseBypass(node.Annotations),
+		input:  sync.OnceValues(func() (expression.Input, error) { return expression.NewInput(expressionView(node)) }),
+	}
+	d.record, d.plan.RecordFault = ReadRecord(node)
+	d.plan.Bypass = d.bypass
+	for _, rule := range rules {
+		d.rules[rule.UID] = rule
+	}
+	if !slices.IsSortedFunc(rules, ByName) {
+		rules = slices.SortedFunc(slices.Values(rules), ByName)
+	}
+	rulings := make([]ruling, 0, len(rules))
+	for _, rule := range rules {
+		if r, concerned := d.judge(rule); concerned {
+			rulings = append(rulings, r)
+		}
+	}
+	d.merge(rulings)
+	return d.plan
+}
+
+// judge returns one rule's part, and whether the rule has anything to do with the node.
+func (d *decision) judge(rule *Rule) (ruling, bool) {
+	entry, recorded := d.record[rule.UID]
+	r := ruling{entry: entry, Verdict: Verdict{Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints)}}
+	r.WasHeld = r.WasTainted && entry.Taint == rule.Taint
+	r.entry.Rule = rule.Name
+	switch {
+	case rule.Deleting:
+		d.leave(&r, recorded)
+	case rule.Invalid != nil:
+		d.freeze(&r)
+	case rule.Spec.DryRun:
+		d.preview(&r)
+	case r.Selected:
+		d.enforce(&r)
+	default:
+		// What is kept tells a node that comes back whether it is joining.
+		r.State, r.lifts = StateUnselected, r.WasHeld
+		r.entry = Entry{Rule: rule.Name, Passed: entry.Passed, BootID: entry.BootID, RebootedAt: entry.RebootedAt, Joining: !entry.RebootedAt.IsZero()}
+	}
+	return r, r.Selected || recorded || len(r.unmark) > 0 || r.Writes
+}
+
+// leave takes all that a deleted rule has off the node.
+func (d *decision) leave(r *ruling, recorded bool) {
+	unmark := r.Rule.markersOn(d.node)
+	if r.Rule.Spec.DryRun {
+		unmark = slices.DeleteFunc(unmark, func(key string) bool { return key != r.Rule.markerKey() })
+	}
+	lifts := r.WasHeld || r.Selected && r.WasTainted && !r.Rule.Spec.DryRun
+	if (recorded || lifts || len(unmark) > 0) && !d.departed(r.Rule.UID) {
+		d.freeze(r)
+		r.Writes = true
+		return
+	}
+	r.State, r.entry, r.unmark, r.lifts = StateLeaving, Entry{}, unmark, lifts
+}
+
+func (d *decision) freeze(r *ruling) {
+	r.State, r.entry, r.Held = StateFrozen, d.record[r.Rule.UID], r.WasHeld
+	if r.Held {
+		r.HeldSince, r.Overdue = r.entry.HeldSince, r.entry.Overdue
+	}
+}
+
+// preview freezes a dry-run rule, and notes what enforcing it would do.
+func (d *decision) preview(r *ruling) {
+	enforced := *r
+	enforced.State = StateUnselected
+	if r.Selected {
+		d.enforce(&enforced)
+	}
+	d.freeze(r)
+	r.State, r.Outcome, r.Findings, r.Joining, r.Due = enforced.State, enforced.Outcome, enforced.Findings, enforced.Joining, enforced.Due
+	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held && (r.Selected || r.WasHeld)
+	if d.young() {
+		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))
+	}
+}
+
+// adoptable says whether a rule may take the taint on the node as its own hold, past
+// holdAfter and maxHeld. It may where no rule owns the taint, and it takes over from
+// an owner that leaves, so that there is no gap. A spent rule takes over nothing.
+func (d *decision) adoptable(rule *Rule, spent bool) bool {
+	for uid, entry := range d.record {
+		if entry.Taint == rule.Taint && uid != rule.UID && (spent || d.stays(uid)) {
+			return false
+		}
+	}
+	return true
+}
+
+// stays says whether an owner goes on deciding about its taint.
+func (d *decision) stays(uid types.UID) bool {
+	owner := d.rules[uid]
+	if owner == nil || owner.Deleting {
+		return !d.departed(uid)
+	}
+	return !owner.Enforcing() || owner.Selects(d.node)
+}
+
+// departed says whether a missing or deleted rule is surely so, and asks for proof if not.
+func (d *decision) departed(uid types.UID) bool {
+	if d.facts.Departed == nil || d.facts.Departed(uid) {
+		return true
+	}
+	if i, found := slices.BinarySearch(d.plan.Unconfirmed, uid); !found {
+		d.plan.Unconfirmed = slices.Insert(d.plan.Unconfirmed, i, uid)
+	}
+	return false
+}
+
+func (d *decision) wakeAt(due time.Time) { d.plan.NextDue = earliest(d.plan.NextDue, due) }

@@ -1,0 +1,79 @@
+package gate
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// Facts is whatever matters to a decision besides the node and the rules. The zero
+// value suits a caller that has just listed the rules and has no memory: timers
+// start now, and maxHeld has no room.
+type Facts struct {
+	// Observer answers the checks that look at other objects. Without one they are unknown.
+	Observer Observer
+	// Streaks is Plan.Streaks of the last decision about this node.
+	Streaks map[types.UID]Streak
+	// Granted names the rules whose maxHeld has a place for this node.
+	Granted map[types.UID]bool
+	// WatchingSince is from when nodes have been watched without a break.
+	WatchingSince time.Time
+	// Departed is set if the rules come from a cache. It says whether a live list has
+	// confirmed that a rule is missing or deleted. Until then its taints stay.
+	Departed func(types.UID) bool
+}
+
+// Observer answers daemonSet, pods, csiDriver and resourceSlice checks from memory.
+type Observer interface {
+	Observe(rule *Rule, check v1alpha1.Check, node *corev1.Node, now time.Time) Observation
+}
+
+// Outcome is the result of a requirement, or of all of a rule's.
+type Outcome string
+
+// The outcomes. Unknown releases no node, and taints none that is in service.
+const (
+	Pass    Outcome = "Pass"
+	Fail    Outcome = "Fail"
+	Unknown Outcome = "Unknown"
+)
+
+// Observation is what was seen of one requirement.
+type Observation struct {
+	Outcome Outcome
+	// Reason is plain text for a person. It stays true while the outcome does, so it
+	// names moments, not ages.
+	Reason string
+	// Due is when time alone may change the outcome.
+	Due time.Time
+}
+
+// Finding is an observation with the requirement that it is about.
+type Finding struct {
+	Kind v1alpha1.RequirementKind
+	// Name is the condition's type or the check's name.
+	Name string
+	Observation
+	// Status is a condition's status on the node, and empty if the node lacks it.
+	Status corev1.ConditionStatus
+}
+
+// Streak says since when a node has had one outcome under one generation of a rule.
+type Streak struct {
+	Outcome    Outcome
+	Generation int64
+	Since      time.Time
+}
+
+// earliest returns the earlier of two moments, where zero means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }

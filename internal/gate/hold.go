@@ -1,0 +1,198 @@
+package gate
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// joiningWindow is how young a node must be, when a rule first meets it, to count as joining.
+const joiningWindow = 10 * time.Minute
+
+// ruling is one rule's part of a decision, before the parts are merged.
+type ruling struct {
+	Verdict
+	entry  Entry
+	streak Streak
+	// complete says that the node has, or gets, the completion marker.
+	complete bool
+	// unmark lists the markers to remove.
+	unmark []string
+	// lifts says that the rule wants its taint gone, if no other rule holds the node.
+	lifts bool
+	// expired says that the deadline passes in this decision.
+	expired bool
+}
+
+// enforce decides whether a rule holds a node that it selects. For a dry-run rule it
+// skips all that takes time or room, to show where enforcing would end up.
+func (d *decision) enforce(r *ruling) {
+	rule := r.Rule
+	if r.entry.Taint != rule.Taint || !r.WasTainted {
+		r.entry.letGo()
+	}
+	r.complete = rule.BootstrapOnly() && len(rule.markersOn(d.node)) > 0
+	d.noticeReboot(r)
+	r.Joining = !r.complete && (r.entry.Joining || !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(rule.Created))
+	r.entry.Joining = r.Joining
+	r.Outcome, r.Findings = d.assess(rule, r.entry.RebootedAt)
+	r.streak = d.streak(rule, r.Outcome)
+	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
+
+	r.State, r.Due = d.state(r)
+	switch r.State {
+	case StateHeld, StateSettling:
+		d.hold(r)
+	case StateReleased:
+		d.release(r)
+	case StateBypassed:
+		if r.Outcome == Pass && !rule.BootstrapOnly() {
+			d.notePass(r)
+		}
+	}
+	if !r.Held {
+		r.entry.letGo()
+		r.lifts = true
+	}
+	r.Overdue = r.entry.Overdue || r.State == StateWaived
+}
+
+// spent says that the rule may not add its taint. It still holds one that it finds.
+func (r *ruling) spent() bool { return r.complete || r.entry.Waived }
+
+func (d *decision) state(r *ruling) (State, time.Time) {
+	if until := latest(r.Rule.Bypass.Until, d.bypass.Until); d.now.Before(until) {
+		return StateBypassed, until
+	}
+	switch {
+	case r.Outcome == Pass:
+		if due, running := d.timer(r, r.Rule.Spec.ReleaseAfter); running && r.WasHeld && !r.spent() {
+			return StateSettling, due
+		}
+		return StateReleased, time.Time{}
+	case r.WasHeld:
+		return StateHeld, time.Time{}
+	case r.complete:
+		return StateComplete, time.Time{}
+	case r.entry.Waived:
+		return StateWaived, time.Time{}
+	case r.Joining:
+		return StateHeld, time.Time{}
+	}
+	return d.stateInService(r)
+}
+
+// stateInService applies the safeguards for a node that may be running pods.
+func (d *decision) stateInService(r *ruling) (State, time.Time) {
+	if r.Outcome == Unknown {
+		return StateSpared, time.Time{}
+	}
+	if due, running := d.timer(r, r.Rule.Spec.HoldAfter); running {
+		return StateGrace, due
+	}
+	if r.Rule.Spec.MaxHeld != nil && !r.Rule.Spec.DryRun && !d.facts.Granted[r.Rule.UID] {
+		return StateWaiting, time.Time{}
+	}
+	return StateHeld, time.Time{}
+}
+
+func (d *decision) hold(r *ruling) {
+	r.Held, r.entry.Taint = true, r.Rule.Taint
+	if r.entry.HeldSince.IsZero() {
+		r.entry.HeldSince = stamp(d.now)
+	}
+	r.HeldSince = r.entry.HeldSince
+
+	deadline, reported := r.Rule.Spec.Deadline, r.entry.Overdue
+	r.entry.Overdue = false
+	if deadline == nil || r.Rule.Spec.DryRun {
+		return
+	}
+	if due := r.HeldSince.Add(deadline.After.Duration); d.now.Before(due) {
+		if r.State == StateSettling {
+			d.wakeAt(due)
+		} else {
+			r.Due = due
+		}
+		return
+	}
+	r.expired = !reported
+	switch {
+	case deadline.Action != v1alpha1.DeadlineActionRelease:
+		r.entry.Overdue = true
+	case r.Rule.BootstrapOnly() || r.Outcome == Pass:
+		d.release(r)
+	default:
+		r.Held, r.State, r.entry.Waived = false, StateWaived, true
+	}
+}
+
+func (d *decision) release(r *ruling) {
+	r.Held, r.State, r.Due = false, StateReleased, time.Time{}
+	if r.Rule.BootstrapOnly() {
+		r.State, r.Completes, r.complete = StateComplete, !r.complete, true
+		switch {
+		case !r.entry.RebootedAt.IsZero():
+			r.BootstrapStart = r.entry.RebootedAt
+		case r.Joining:
+			r.BootstrapStart = d.node.CreationTimestamp.Time
+		default:
+			r.BootstrapStart = r.entry.HeldSince
+		}
+	}
+	d.notePass(r)
+}
+
+// notePass puts the node in service.
+func (d *decision) notePass(r *ruling) {
+	// After a bootstrap the marker says so, and an old node cannot be taken for joining.
+	if r.Joining && !r.complete && d.young() {
+		r.entry.Passed = true
+	}
+	r.entry.Joining, r.entry.Waived, r.entry.RebootedAt = false, false, time.Time{}
+}
+
+func (d *decision) noticeReboot(r *ruling) {
+	bootID := d.node.Status.NodeInfo.BootID
+	switch {
+	case !r.Rule.Spec.RearmOnReboot:
+		r.entry.BootID, r.entry.RebootedAt = "", time.Time{}
+	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
+	case r.entry.BootID == "":
+		r.entry.BootID = bootID
+	default:
+		// The taint, if it is there, stays ours. The deadline starts again.
+		r.entry = Entry{Rule: r.Rule.Name, Taint: r.entry.Taint, Joining: true, BootID: bootID, RebootedAt: stamp(d.now)}
+		r.complete, r.unmark = false, r.Rule.markersOn(d.node)
+	}
+}
+
+func (d *decision) young() bool {
+	return d.now.Before(d.node.CreationTimestamp.Add(joiningWindow))
+}
+
+// streak continues the last one if it can. An edit starts it again, as the node
+// has not been watched under the new requirements.
+func (d *decision) streak(rule *Rule, outcome Outcome) Streak {
+	if last := d.facts.Streaks[rule.UID]; last.Outcome == outcome && last.Generation == rule.Generation {
+		return last
+	}
+	return Streak{outcome, rule.Generation, d.now}
+}
+
+func (d *decision) timer(r *ruling, length *metav1.Duration) (due time.Time, running bool) {
+	if length == nil || r.Rule.Spec.DryRun {
+		return time.Time{}, false
+	}
+	due = r.streak.Since.Add(length.Duration)
+	return due, d.now.Before(due)
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

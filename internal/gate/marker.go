@@ -1,0 +1,42 @@
+package gate
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/google/uuid"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// marker is the value of a completion marker.
+type marker struct {
+	RuleName string `json:"rule-name"`
+}
+
+func (r *Rule) markerKey() string { return v1alpha1.CompletionMarkerPrefix + string(r.UID) }
+
+func (r *Rule) markerValue() *string {
+	value, _ := json.Marshal(marker{r.Name}) // A string always encodes.
+	return new(string(value))
+}
+
+// markersOn returns the keys of the rule's markers on a node. Older releases keyed them by name.
+func (r *Rule) markersOn(node *corev1.Node) []string {
+	var keys []string
+	for _, key := range []string{r.markerKey(), v1alpha1.CompletionMarkerPrefix + r.Name} {
+		if _, ok := node.Annotations[key]; ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// markedUID returns the rule UID of a completion marker. It takes nothing else for one.
+func markedUID(key, value string) (types.UID, bool) {
+	uid, ok := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
+	var m marker
+	return types.UID(uid), ok && uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil && m.RuleName != "" && m.RuleName != uid
+}

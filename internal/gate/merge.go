@@ -1,0 +1,153 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// merge turns the rulings into the plan.
+func (d *decision) merge(rulings []ruling) {
+	record := make(Record, len(rulings))
+	for i := range rulings {
+		record.set(rulings[i].Rule.UID, rulings[i].entry)
+	}
+	d.forgetMissingRules(record)
+	d.planTaints(rulings, record)
+	d.plan.Verdicts = make([]Verdict, len(rulings))
+	for i := range rulings {
+		r := &rulings[i]
+		r.Tainted = r.Rule.Taint.In(d.plan.Taints)
+		r.Writes = r.Writes || record[r.Rule.UID] != d.record[r.Rule.UID] || r.Completes || len(r.unmark) > 0 ||
+			r.Tainted != r.WasTainted && (r.Held || r.lifts)
+		d.planMarkers(r)
+		d.compare(r, rulings, record)
+		d.keepTime(r)
+		d.describe(r)
+		d.plan.Verdicts[i] = r.Verdict
+	}
+	d.describeMissingRules()
+	d.planRecord(record)
+}
+
+// forgetMissingRules drops what rules left behind that went without their finalizer.
+func (d *decision) forgetMissingRules(record Record) {
+	for uid, entry := range d.record {
+		if d.rules[uid] == nil && !d.departed(uid) {
+			record[uid] = entry
+		}
+	}
+	for key, value := range d.node.Annotations {
+		if suffix, ok := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix); !ok || d.rules[types.UID(suffix)] != nil {
+			continue
+		}
+		if uid, ok := markedUID(key, value); ok && d.departed(uid) {
+			d.plan.annotate(key, nil)
+		}
+	}
+}
+
+// planTaints keeps every taint that the new record owns, and lifts only those that
+// the old one owned or a rule gives up.
+func (d *decision) planTaints(rulings []ruling, record Record) {
+	lift := map[TaintID]bool{}
+	for _, entry := range d.record {
+		lift[entry.Taint] = entry.Holds()
+	}
+	for i := range rulings {
+		if rulings[i].lifts {
+			lift[rulings[i].Rule.Taint] = true
+		}
+	}
+	for _, entry := range record {
+		delete(lift, entry.Taint)
+	}
+	taints := slices.DeleteFunc(slices.Clone(d.node.Spec.Taints), func(t corev1.Taint) bool { return lift[IDOf(t)] })
+	d.plan.TaintsChanged = len(taints) != len(d.node.Spec.Taints)
+	for i := range rulings {
+		if r := &rulings[i]; r.Held && !r.Rule.Taint.In(taints) {
+			taint := r.Rule.NodeTaint()
+			if taint.Effect == corev1.TaintEffectNoExecute {
+				taint.TimeAdded = new(metav1.NewTime(d.now))
+			}
+			taints, d.plan.TaintsChanged = append(taints, taint), true
+		}
+	}
+	d.plan.Taints = taints
+}
+
+func (d *decision) planMarkers(r *ruling) {
+	for _, key := range r.unmark {
+		d.plan.annotate(key, nil)
+	}
+	if r.Completes {
+		d.plan.annotate(r.Rule.markerKey(), r.Rule.markerValue())
+	}
+}
+
+// compare fills in what a verdict says about the other rules with its taint.
+func (d *decision) compare(r *ruling, rulings []ruling, record Record) {
+	for i := range rulings {
+		other := &rulings[i]
+		if other != r && r.Selected && other.Selected && other.Rule.Taint == r.Rule.Taint && other.Rule.Enforcing() {
+			r.SharedWith = append(r.SharedWith, other.Rule.Name)
+		}
+	}
+	r.WouldAdd = r.WouldAdd && !r.Tainted
+	if r.WouldLift = r.WouldLift && r.Tainted; r.WouldLift {
+		for uid, entry := range record {
+			if uid != r.Rule.UID && entry.Taint == r.Rule.Taint {
+				r.WouldLift = false
+			}
+		}
+	}
+}
+
+func (d *decision) keepTime(r *ruling) {
+	d.wakeAt(r.Due)
+	for _, finding := range r.Findings {
+		d.wakeAt(finding.Due)
+	}
+	if r.Selected && r.Rule.Enforcing() && r.Rule.Timed() {
+		if d.plan.Streaks == nil {
+			d.plan.Streaks = map[types.UID]Streak{}
+		}
+		d.plan.Streaks[r.Rule.UID] = r.streak
+	}
+}
+
+func (d *decision) planRecord(record Record) {
+	labelled := d.node.Labels[v1alpha1.OverdueLabel] == "true"
+	if !d.plan.Writes() && maps.Equal(record, d.record) && labelled == record.overdue() {
+		return
+	}
+	// Tidying is not worth a write of its own, so it rides along with this one.
+	for uid, entry := range record {
+		entry.Passed = entry.Passed && d.young()
+		if !d.enforced(uid) && !entry.Taint.In(d.node.Spec.Taints) {
+			entry.letGo()
+		}
+		record.set(uid, entry)
+	}
+	stored, exists := d.node.Annotations[v1alpha1.RecordAnnotation]
+	if value := record.encode(); value == nil && exists || value != nil && *value != stored {
+		d.plan.annotate(v1alpha1.RecordAnnotation, value)
+	}
+	if overdue := record.overdue(); overdue != labelled {
+		d.plan.Labels = map[string]*string{v1alpha1.OverdueLabel: nil}
+		if overdue {
+			d.plan.Labels[v1alpha1.OverdueLabel] = new("true")
+		}
+	}
+}
+
+func (d *decision) enforced(uid types.UID) bool {
+	rule := d.rules[uid]
+	return rule != nil && rule.Enforcing()
+}

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Plan is the wanted state of one node, and the reasons for it. Deciding again
+// about the node that it gives writes nothing.
+type Plan struct {
+	// Taints is the node's whole list, other people's included.
+	Taints        []corev1.Taint
+	TaintsChanged bool
+	// Annotations and Labels hold only what changes. Nil removes a key.
+	Annotations, Labels map[string]*string
+
+	// Verdicts has one entry for each rule that selects the node or has something on it, by name.
+	Verdicts []Verdict
+	Changes  []Change
+
+	// NextDue is when time alone may change the answer. It is zero if it cannot.
+	NextDue time.Time
+	// Streaks is for the Facts of the next decision.
+	Streaks map[types.UID]Streak
+	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
+	Unconfirmed []types.UID
+
+	// Bypass is the node's own.
+	Bypass Bypass
+	// RecordFault says why the node's record counted as lost.
+	RecordFault error
+}
+
+// Writes says whether the node must be changed.
+func (p *Plan) Writes() bool { return p.TaintsChanged || len(p.Annotations) > 0 || len(p.Labels) > 0 }
+
+// Apply returns a copy of the node as the plan would leave it.
+func (p *Plan) Apply(node *corev1.Node) *corev1.Node {
+	node = node.DeepCopy()
+	node.Spec.Taints = p.Taints
+	node.Annotations, node.Labels = edit(node.Annotations, p.Annotations), edit(node.Labels, p.Labels)
+	return node
+}
+
+func edit(values map[string]string, changes map[string]*string) map[string]string {
+	for key, value := range changes {
+		switch {
+		case value == nil:
+			delete(values, key)
+		case values == nil:
+			values = map[string]string{key: *value}
+		default:
+			values[key] = *value
+		}
+	}
+	return values
+}
+
+func (p *Plan) annotate(key string, value *string) {
+	if p.Annotations == nil {
+		p.Annotations = map[string]*string{}
+	}
+	p.Annotations[key] = value
+}

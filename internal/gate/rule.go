@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
+)
+
+// Rule is a NodeReadinessRule, parsed once for any number of decisions. It must
+// not be changed while one runs.
+type Rule struct {
+	Name       string
+	UID        types.UID
+	Generation int64
+	Created    time.Time
+	Deleting   bool
+	Spec       v1alpha1.NodeReadinessRuleSpec
+	Taint      TaintID
+	Bypass     Bypass
+	// Invalid says why the rule cannot be evaluated at all. Its taints then stay as they are.
+	Invalid error
+
+	selector labels.Selector
+	programs map[string]compiled
+}
+
+type compiled struct {
+	program *expression.Program
+	err     error
+}
+
+// Problem is something that keeps a rule from being in force, with its mend.
+type Problem struct {
+	// Reason is one of the API's reasons for Ready=False.
+	Reason  string
+	Message string
+}
+
+// Compile parses a rule. It never fails: what is wrong shows in Problems.
+func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
+	r := &Rule{
+		Name: source.Name, UID: source.UID, Generation: source.Generation, Created: source.CreationTimestamp.Time,
+		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
+		Taint:    TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
+		Bypass:   ParseBypass(source.Annotations),
+		programs: map[string]compiled{},
+	}
+	r.Invalid = r.parse()
+	for _, check := range r.Spec.Checks {
+		if check.Expression != "" {
+			program, err := expression.Compile(check.Expression)
+			r.programs[check.Name] = compiled{program, err}
+		}
+	}
+	return r
+}
+
+// CompileAll compiles the rules that still have a say.
+func CompileAll(sources []v1alpha1.NodeReadinessRule) []*Rule {
+	var rules []*Rule
+	for i := range sources {
+		if !Finalized(&sources[i]) {
+			rules = append(rules, Compile(&sources[i]))
+		}
+	}
+	slices.SortFunc(rules, ByName)
+	return rules
+}
+
+// Finalized says that a rule is deleted and only someone else's finalizer keeps it.
+// It counts as gone, or it would lift start-up taints for as long as it lingers.
+func Finalized(source *v1alpha1.NodeReadinessRule) bool {
+	return source.DeletionTimestamp != nil && !slices.Contains(source.Finalizers, v1alpha1.Finalizer)
+}
+
+// ByName orders rules.
+func ByName(a, b *Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID)) }
+
+// parse finds what a laxer schema may have let in. A taint that the API server
+// would refuse matters most: it would fail the one patch that all rules share.
+func (r *Rule) parse() error {
+	if err := validateTaint(r.Taint, string(r.Spec.Taint.Value)); err != nil {
+		return fmt.Errorf("spec.taint is not valid (%w): create the rule again with another taint", err)
+	}
+	selector, err := r.Spec.NodeSelector.Parse()
+	if err != nil {
+		return fmt.Errorf("spec.nodeSelector does not parse (%w): correct it", err)
+	}
+	r.selector = selector
+	return nil
+}
+
+// Problems lists what is wrong with the rule itself.
+func (r *Rule) Problems() []Problem {
+	var problems []Problem
+	if r.Invalid != nil {
+		problems = append(problems, Problem{v1alpha1.ReasonInvalidRule, r.Invalid.Error()})
+	}
+	for _, check := range r.Spec.Checks {
+		if err := r.programs[check.Name].err; err != nil {
+			problems = append(problems, Problem{v1alpha1.ReasonInvalidExpression,
+				fmt.Sprintf("check %s: the expression does not compile (%v): correct it", check.Name, err)})
+		}
+	}
+	return problems
+}
+
+// Selects says whether the rule applies to a node. An invalid rule selects none.
+func (r *Rule) Selects(node *corev1.Node) bool {
+	return r.Invalid == nil && r.selector.Matches(labels.Set(node.Labels))
+}
+
+// Enforcing says that the rule adds and lifts taints.
+func (r *Rule) Enforcing() bool { return r.Invalid == nil && !r.Deleting && !r.Spec.DryRun }
+
+// BootstrapOnly says that the rule holds a node only until it first passes.
+func (r *Rule) BootstrapOnly() bool {
+	return r.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly
+}
+
+// Timed says that the rule needs to know for how long a node has passed or failed.
+func (r *Rule) Timed() bool { return r.Spec.ReleaseAfter != nil || r.Spec.HoldAfter != nil }
+
+// ReadsBeyondDigest says that the rule reads parts of a node that Digest leaves out.
+func (r *Rule) ReadsBeyondDigest() bool {
+	return len(r.programs) > 0 || r.Spec.RearmOnReboot ||
+		slices.ContainsFunc(r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil })
+}
+
+// HeldLimit returns how many nodes in service the rule may hold, of so many selected.
+func (r *Rule) HeldLimit(selected int) int {
+	if r.Spec.MaxHeld == nil {
+		return selected
+	}
+	// The schema lets no other form in. Were there one, the limit would be 0: the safe side.
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(r.Spec.MaxHeld, selected, true)
+	return limit
+}
+
+// NodeTaint returns the taint as the rule adds it.
+func (r *Rule) NodeTaint() corev1.Taint {
+	return corev1.Taint{Key: r.Taint.Key, Value: string(r.Spec.Taint.Value), Effect: r.Taint.Effect}
+}

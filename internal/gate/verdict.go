@@ -1,0 +1,139 @@
+package gate
+
+import (
+	"strings"
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// State is where a node stands with a rule.
+type State string
+
+// The states in which the rule holds the node.
+const (
+	// StateHeld is a node that does not pass.
+	StateHeld State = "Held"
+	// StateSettling is a node that passes, but not yet for releaseAfter.
+	StateSettling State = "Settling"
+)
+
+// The states in which it does not.
+const (
+	// StateReleased is a node that passes.
+	StateReleased State = "Released"
+	// StateComplete is a node whose bootstrap is over, whether or not it passes now.
+	StateComplete State = "Complete"
+	// StateGrace is a node in service that fails, but not yet for holdAfter.
+	StateGrace State = "Grace"
+	// StateWaiting is a node in service that fails while maxHeld has no room.
+	StateWaiting State = "Waiting"
+	// StateSpared is a node in service about which a fact is unknown.
+	StateSpared State = "Spared"
+	// StateWaived is a node that the deadline released, and that has not passed since.
+	StateWaived State = "Waived"
+	// StateBypassed is a node under its own or the rule's bypass.
+	StateBypassed State = "Bypassed"
+	// StateUnselected is a node that the rule has stopped selecting.
+	StateUnselected State = "Unselected"
+	// StateLeaving is a node whose rule is deleted.
+	StateLeaving State = "Leaving"
+)
+
+// StateFrozen is a node whose rule leaves its taint as it is: the rule is invalid,
+// or its deletion is not confirmed yet.
+const StateFrozen State = "Frozen"
+
+// Verdict is one rule's view of one node.
+type Verdict struct {
+	Rule     *Rule
+	Selected bool
+	// State is, for a dry-run rule, what enforcing would give once the timers had run.
+	State State
+	// Outcome and Findings are set for a selected node, unless the rule is deleted.
+	// Findings has the conditions and then the checks, in the rule's order.
+	Outcome  Outcome
+	Findings []Finding
+
+	// WasHeld and WasTainted describe the node as given; Held and Tainted, after the plan.
+	// A node can be tainted by another rule without being held by this one.
+	WasHeld, Held       bool
+	WasTainted, Tainted bool
+	HeldSince           time.Time
+	Joining             bool
+	Overdue             bool
+	// Due is when the state ends by time alone: a timer, the deadline or the bypass.
+	Due time.Time
+
+	// WouldAdd and WouldLift are what enforcing a dry-run rule would do to the taint.
+	WouldAdd, WouldLift bool
+	// SharedWith names the other enforcing rules that give this node the same taint.
+	SharedWith []string
+	// Writes says that the plan changes the node on this rule's behalf.
+	Writes bool
+	// Completes says that the plan marks the bootstrap complete. BootstrapStart is
+	// then when it began, or zero for a node in service that was never held.
+	Completes      bool
+	BootstrapStart time.Time
+}
+
+// Unmet returns the requirements that keep the node from passing.
+func (v *Verdict) Unmet() []Finding {
+	if v.Outcome == Pass || len(v.Findings) == 0 {
+		return nil
+	}
+	findings := v.Findings
+	if n := len(v.Rule.Spec.Conditions); v.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && combine(findings[:n], Pass, Fail) == Pass {
+		findings = findings[n:]
+	}
+	var unmet []Finding
+	for _, finding := range findings {
+		if finding.Outcome != Pass {
+			unmet = append(unmet, finding)
+		}
+	}
+	return unmet
+}
+
+// Why says in a few words what led to the state.
+func (v *Verdict) Why() string {
+	switch v.State {
+	case StateReleased:
+		return "all requirements are met"
+	case StateSettling:
+		return "all requirements are met, and must stay so until " + moment(v.Due)
+	case StateComplete:
+		if v.Outcome == Pass {
+			return "all requirements are met, and the bootstrap is complete"
+		}
+		return "the bootstrap is complete"
+	case StateBypassed:
+		return "bypassed until " + moment(v.Due)
+	case StateUnselected:
+		return "the rule no longer selects the node"
+	case StateLeaving:
+		return whyDeleted
+	case StateFrozen:
+		return "the rule is not in force, and leaves its taint as it is"
+	}
+	return v.lacks()
+}
+
+// lacks says what stands between the node and its release.
+func (v *Verdict) lacks() string {
+	if v.Outcome == Pass {
+		return "the node has not passed for releaseAfter yet"
+	}
+	var reasons []string
+	for _, finding := range v.Unmet() {
+		reasons = append(reasons, finding.String())
+	}
+	return strings.Join(reasons, "; ")
+}
+
+const whyDeleted = "the rule was deleted"
+
+// String names the requirement and says what was seen.
+func (f Finding) String() string {
+	return strings.ToLower(string(f.Kind)) + " " + f.Name + ": " + f.Reason
+}

@@ -1,0 +1,68 @@
+package gate
+
+import (
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// Trim returns a shallow copy of a node without the bulk that no decision reads.
+func Trim(node *corev1.Node) *corev1.Node {
+	trimmed := *node
+	trimmed.TypeMeta, trimmed.ManagedFields, trimmed.Status.Images = metav1.TypeMeta{}, nil, nil
+	return &trimmed
+}
+
+// expressionView also hides all that a plan writes. An expression that read its own
+// rule's taint would add and lift it in a loop.
+func expressionView(node *corev1.Node) *corev1.Node {
+	view := Trim(node)
+	view.ResourceVersion = ""
+	view.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return IDOf(t).Permitted() })
+	view.Labels, view.Annotations = maps.Clone(node.Labels), maps.Clone(node.Annotations)
+	delete(view.Labels, v1alpha1.OverdueLabel)
+	maps.DeleteFunc(view.Annotations, func(key, _ string) bool { return writtenAnnotation(key) })
+	return view
+}
+
+func writtenAnnotation(key string) bool {
+	return key == v1alpha1.RecordAnnotation || strings.HasPrefix(key, v1alpha1.CompletionMarkerPrefix)
+}
+
+var digestSeed = maphash.MakeSeed()
+
+// Digest sums up what decisions read of a node, apart from those about a rule that
+// ReadsBeyondDigest. A heartbeat leaves it unchanged. It means nothing outside this process.
+func Digest(node *corev1.Node) uint64 {
+	var sum uint64 // Addition makes the order of map entries irrelevant.
+	add := func(parts ...string) {
+		var fixed [4]string
+		copy(fixed[:], parts)
+		sum += maphash.Comparable(digestSeed, fixed)
+	}
+	add("uid", string(node.UID))
+	for key, value := range node.Labels {
+		add("label", key, value)
+	}
+	for key, value := range node.Annotations {
+		if writtenAnnotation(key) || key == v1alpha1.BypassAnnotation {
+			add("annotation", key, value)
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		add("taint", taint.Key, string(taint.Effect))
+	}
+	for _, condition := range node.Status.Conditions {
+		add("condition", string(condition.Type), string(condition.Status), condition.Reason)
+	}
+	for name, amount := range node.Status.Allocatable {
+		add("allocatable", string(name), amount.String())
+	}
+	return sum
+}
