@@ -40,7 +40,7 @@ playground: control-plane build ## Keep a demo cluster up, and print its kubecon
 
 .PHONY: test
 test: control-plane $(TEST_TOOLS) ## Run the unit and integration tests; flags go in TESTFLAGS
-	go test -timeout 20m $(TESTFLAGS) ./...
+	go test -timeout 20m -parallel 8 $(TESTFLAGS) ./...
 
 .PHONY: bench
 bench: control-plane build ## Measure speed and memory; flags go in ARGS

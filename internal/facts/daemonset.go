@@ -58,21 +58,23 @@ func only(f *feed[daemonSet]) *daemonSet {
 // daemonPodQuery narrows the pods by the DaemonSet's selector. A Ready pod counts
 // even while its DaemonSet is missing or cannot be read: then the last selector stays,
 // or with none the owner reference alone picks the pods.
-func daemonPodQuery(name types.NamespacedName, f *feed[daemonSet], last podQuery) (podQuery, bool) {
+func daemonPodQuery(name types.NamespacedName, f *feed[daemonSet], earlier map[checkID]podQuery) (podQuery, bool) {
 	query := podQuery{namespace: name.Namespace, daemonSet: name.Name}
 	if d := only(f); d != nil {
 		query.selector = d.selector
 		return query, true
 	}
-	if last.namespace == query.namespace && last.daemonSet == query.daemonSet {
-		return last, true
+	for _, last := range earlier {
+		if last.namespace == query.namespace && last.daemonSet == query.daemonSet {
+			return last, true
+		}
 	}
 	p := f.problem()
 	return query, p == nil || p.reason == v1alpha1.ReasonWatchForbidden
 }
 
 func (s *Store) daemonPods(rule *gate.Rule, check v1alpha1.Check) *feed[pod] {
-	return s.pods[s.podQueries[checkID{rule.UID, check.Name}]]
+	return s.pods[s.podQueries[idOf(rule, check)]]
 }
 
 func (s *Store) observeDaemonSet(rule *gate.Rule, check v1alpha1.Check, node *corev1.Node, now time.Time) gate.Observation {

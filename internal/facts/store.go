@@ -42,9 +42,15 @@ type Store struct {
 	podQueries map[checkID]podQuery
 }
 
+// checkID has the generation, so that an edited check is never answered from its former pods.
 type checkID struct {
-	rule  types.UID
-	check string
+	rule       types.UID
+	generation int64
+	check      string
+}
+
+func idOf(rule *gate.Rule, check v1alpha1.Check) checkID {
+	return checkID{rule.UID, rule.Generation, check.Name}
 }
 
 // Watch returns a store that follows what the rules given to Track need, until the context ends.
@@ -88,7 +94,7 @@ func (s *Store) track() {
 			continue
 		}
 		for _, check := range rule.Spec.Checks {
-			id := checkID{rule.UID, check.Name}
+			id := idOf(rule, check)
 			if query, ok := s.need(id, check); ok {
 				queries[id] = query
 				s.pods.need(query, rule.UID, s.podFeed, s.start)
@@ -107,7 +113,7 @@ func (s *Store) need(id checkID, check v1alpha1.Check) (podQuery, bool) {
 	switch {
 	case check.DaemonSet != nil:
 		name := daemonSetName(check.DaemonSet)
-		return daemonPodQuery(name, s.daemonSets.need(name, id.rule, s.daemonSetFeed, s.start), s.podQueries[id])
+		return daemonPodQuery(name, s.daemonSets.need(name, id.rule, s.daemonSetFeed, s.start), s.podQueries)
 	case check.Pods != nil:
 		selector, err := check.Pods.Selector.Parse()
 		if err != nil {
@@ -134,7 +140,7 @@ func (s *Store) Observe(rule *gate.Rule, check v1alpha1.Check, node *corev1.Node
 	}
 	switch {
 	case check.Pods != nil:
-		query := s.podQueries[checkID{rule.UID, check.Name}]
+		query := s.podQueries[idOf(rule, check)]
 		return observePods(s.pods[query], node, now, "no pod in namespace "+query.namespace+" with labels "+query.selector+" is on the node")
 	case check.CSIDriver != nil:
 		return observeCSIDriver(s.csiNodes[struct{}{}], check.CSIDriver, node)
@@ -165,7 +171,7 @@ func (s *Store) problem(rule *gate.Rule, check v1alpha1.Check) *problem {
 	case check.DaemonSet != nil:
 		return s.daemonSetProblem(rule, check)
 	case check.Pods != nil:
-		query, ok := s.podQueries[checkID{rule.UID, check.Name}]
+		query, ok := s.podQueries[idOf(rule, check)]
 		if !ok {
 			if _, err := check.Pods.Selector.Parse(); err != nil {
 				return &problem{v1alpha1.ReasonInvalidRule, "the selector does not parse (" + err.Error() + ")", "correct it"}

@@ -1,0 +1,40 @@
+package node
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+)
+
+const pageSize = 200
+
+// packed is a trimmed node as protobuf. That is a third of the size of the structs,
+// and has no pointers for the garbage collector to follow, so that its work does not
+// grow with the cluster. Unpacking takes microseconds.
+type packed struct {
+	data   []byte
+	digest uint64
+}
+
+// pack and unpack drop errors: the generated code has none for a node that it decoded or encoded itself.
+func pack(node *corev1.Node) *packed {
+	data, _ := gate.Trim(node).Marshal()
+	return &packed{data, gate.Digest(node)}
+}
+
+func (p *packed) unpack() *corev1.Node {
+	node := &corev1.Node{}
+	_ = node.Unmarshal(p.data)
+	return node
+}
+
+func newMirror(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *mirror.Mirror[*corev1.Node, packed] {
+	return mirror.New(mirror.Config[*corev1.Node, packed]{
+		Source:   cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", func(*metav1.ListOptions) {}),
+		PageSize: pageSize, Reduce: pack, OnChange: onChange, OnHealth: onHealth,
+	})
+}

@@ -1,0 +1,203 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// conflictRetries is how often a worker decides again at once, before it lets other nodes go first.
+const conflictRetries = 5
+
+const shortTimer = time.Minute
+
+// errGone says that the node was deleted or replaced, and that the watch will tell.
+var errGone = errors.New("the node is gone")
+
+// decision is a plan with what it was made from.
+type decision struct {
+	gate.Plan
+	node    *corev1.Node
+	edition *rulebook.Edition
+	took    time.Duration
+}
+
+// Reconcile brings one node in line with all rules.
+func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ctx, cancel := c.Lease.Fence(ctx)
+	defer cancel()
+	if !c.Lease.Held() {
+		return reconcile.Result{}, lease.ErrNotHeld
+	}
+	m := c.memories.of(request.Name)
+	seen := m.takeChange(c.Clock.Now())
+	result := tally.Result{Node: request.Name, Epoch: c.Tally.Epoch()}
+
+	d, err := c.converge(ctx, request.Name, m)
+	now := c.Clock.Now()
+	switch {
+	case d == nil:
+		c.memories.drop(request.Name)
+		c.Tally.Record(result, now)
+		return reconcile.Result{}, nil
+	case errors.Is(err, errGone):
+		c.Tally.Record(result, now)
+		return reconcile.Result{RequeueAfter: slowestRetry}, nil
+	case apierrors.IsConflict(err):
+		// Nothing is wrong with the node, and there is no verdict yet.
+		m.noteChange(seen)
+		return reconcile.Result{}, err
+	}
+	c.Metrics.Decided(&d.Plan, d.took)
+	result.Verdicts, result.Unsure = d.Verdicts, m.worker.unsure
+	if err != nil {
+		result.Failure = text.Plain(err.Error(), 512)
+		c.Tally.Record(result, now)
+		m.noteChange(seen)
+		c.reportFailure(d, m, result.Failure, now)
+		return reconcile.Result{Priority: new(priorityRetry)}, err
+	}
+	c.Tally.Record(result, now)
+	c.reportSuccess(ctx, d, m, seen, now)
+	// A sweep that meets a waiting node takes on its priority, so only short timers get a high one.
+	next := reconcile.Result{RequeueAfter: d.wait(now), Priority: new(prioritySweep)}
+	if next.RequeueAfter <= shortTimer {
+		next.Priority = new(priorityLive)
+	}
+	return next, nil
+}
+
+// wait is zero if only a change can alter the plan.
+func (d *decision) wait(now time.Time) time.Duration {
+	due := d.NextDue
+	if retry := now.Add(rulebook.ConfirmPause); len(d.Unconfirmed) > 0 && (due.IsZero() || retry.Before(due)) {
+		due = retry
+	}
+	if due.IsZero() {
+		return 0
+	}
+	return max(due.Sub(now), time.Millisecond)
+}
+
+// converge decides and writes, and on a conflict does so again from fresh data. It
+// returns no decision if the node does not exist.
+func (c *Controller) converge(ctx context.Context, name string, m *memory) (*decision, error) {
+	var unread error
+	if m.worker.unsure {
+		unread = c.refresh(ctx, name)
+		m.worker.unsure = unread != nil
+	}
+	for attempt := 0; ; attempt++ {
+		d, unconfirmed := c.plan(ctx, name)
+		if d == nil {
+			return nil, nil
+		}
+		if m.worker.uid != d.node.UID {
+			m.worker = new(memory).worker
+			m.worker.uid, unread = d.node.UID, nil
+		}
+		if !d.Writes() {
+			return d, errors.Join(unread, unconfirmed)
+		}
+		err := c.write(ctx, d, m)
+		if !apierrors.IsConflict(err) || attempt == conflictRetries {
+			return d, err
+		}
+		if unread = c.refresh(ctx, name); unread != nil {
+			return d, unread
+		}
+	}
+}
+
+// plan decides, and again if the plan asks for something that can be had: proof that
+// a rule is gone, or a place under maxHeld.
+func (c *Controller) plan(ctx context.Context, name string) (d *decision, err error) {
+	if d = c.decide(name, nil); d != nil && len(d.Unconfirmed) > 0 {
+		if err = d.edition.Confirm(ctx, d.Unconfirmed, c.Clock.Now()); err == nil {
+			d = c.decide(name, nil)
+		} else if errors.Is(err, rulebook.ErrBehind) {
+			err = nil
+		}
+	}
+	if d == nil {
+		return nil, nil
+	}
+	var granted map[types.UID]bool
+	for _, verdict := range d.Verdicts {
+		if verdict.State == gate.StateWaiting && c.Tally.Reserve(verdict.Rule, name) {
+			if granted == nil {
+				granted = map[types.UID]bool{}
+			}
+			granted[verdict.Rule.UID] = true
+		}
+	}
+	if granted != nil {
+		d = c.decide(name, granted)
+	}
+	return d, err
+}
+
+// decide uses only memory. It returns nil if the node does not exist.
+func (c *Controller) decide(name string, granted map[types.UID]bool) *decision {
+	m := c.memories.of(name)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	cached := c.nodes.Get(name)
+	if cached == nil {
+		return nil
+	}
+	d, now := &decision{node: cached.unpack(), edition: c.Rules.Edition()}, c.Clock.Now()
+	if m.uid != d.node.UID {
+		m.uid, m.streaks = d.node.UID, nil
+	}
+	facts := gate.Facts{Observer: c.facts, Streaks: m.streaks, Granted: granted, Departed: d.edition.Departed, WatchingSince: now}
+	if c.nodes.Health() == nil {
+		facts.WatchingSince = *c.watchingSince.Load()
+	}
+	d.Plan = gate.Decide(d.node, d.edition.Rules, facts, now)
+	m.streaks, d.took = d.Streaks, c.Clock.Since(now)
+	return d
+}
+
+func (c *Controller) write(ctx context.Context, d *decision, m *memory) error {
+	c.Events.MakeWay()
+	stored, err := nodewrite.Patch(ctx, c.Client.CoreV1().Nodes(), d.node, &d.Plan)
+	var answer apierrors.APIStatus
+	switch {
+	case err == nil:
+		// The next decision must not start from the version before our own write.
+		c.nodes.Advance(stored)
+		m.worker.unsure = false
+	case apierrors.IsNotFound(err):
+		return errGone
+	case !errors.As(err, &answer) || answer.Status().Code >= 500:
+		m.worker.unsure = true
+	}
+	return err
+}
+
+// refresh reads a node past the watch, which may be far behind during a burst.
+func (c *Controller) refresh(ctx context.Context, name string) error {
+	node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && !c.nodes.Advance(node) {
+		return errGone
+	}
+	if err != nil {
+		return fmt.Errorf("get node %s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package rule
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+const messageLimit = 2048
+
+// conditions returns all four, so that one which turns False says so.
+func conditions(report tally.Report, problems []gate.Problem, now time.Time) []metav1.Condition {
+	var all []metav1.Condition
+	add := func(conditionType string) func(bool, string, string) {
+		return func(holds bool, reason, message string) {
+			condition := metav1.Condition{
+				Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, Message: text.Plain(message, messageLimit),
+				ObservedGeneration: report.Rule.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+			}
+			if holds {
+				condition.Status = metav1.ConditionTrue
+			}
+			all = append(all, condition)
+		}
+	}
+	add(v1alpha1.ConditionReady)(ready(report, problems))
+	add(v1alpha1.ConditionConflict)(conflict(report.Summary))
+	add(v1alpha1.ConditionLimited)(limited(report.Summary))
+	add(v1alpha1.ConditionBypassed)(bypassed(report.Rule, now))
+	return all
+}
+
+func ready(report tally.Report, problems []gate.Problem) (holds bool, reason, message string) {
+	switch {
+	case report.Rule.Deleting:
+		return false, v1alpha1.ReasonDeleting, fmt.Sprintf("The rule goes once it is off %s: see failedNodes.", nodes(report.Counts.Unfinished))
+	case len(problems) > 0:
+		messages := make([]string, len(problems))
+		for i, problem := range problems {
+			messages[i] = problem.Message
+		}
+		return false, problems[0].Reason, strings.Join(messages, "; ")
+	case report.Counts.Failed > 0:
+		message = nodes(report.Counts.Failed) + " cannot be written, and will be tried again"
+		if len(report.Lines) > 0 {
+			message += ": " + report.Lines[0].FailureMessage
+		}
+		return false, v1alpha1.ReasonNodesFailing, message
+	case report.Rule.Spec.DryRun:
+		return true, v1alpha1.ReasonDryRun, "The rule is previewed in dryRunResults, and writes nothing to nodes."
+	}
+	return true, v1alpha1.ReasonEnforced, "The rule is in force."
+}
+
+func conflict(summary tally.Summary) (holds bool, reason, message string) {
+	if len(summary.Counts.Shared) == 0 {
+		return false, v1alpha1.ReasonNoConflict, "No other rule gives these nodes the same taint."
+	}
+	return true, v1alpha1.ReasonSharedTaint, fmt.Sprintf("Taint %s stays on a node while any rule holds it. Give each rule its own key. It is shared with: %s",
+		summary.Rule.Taint, strings.Join(slices.Sorted(maps.Keys(summary.Counts.Shared)), ", "))
+}
+
+func limited(summary tally.Summary) (holds bool, reason, message string) {
+	if counts := summary.Counts; counts.Waiting > 0 && summary.Full {
+		return true, v1alpha1.ReasonMaxHeldReached, fmt.Sprintf("maxHeld is %s, and the rule holds %s in service. It leaves %s failing but not tainted: check the rule and its agent.",
+			summary.Rule.Spec.MaxHeld, nodes(counts.HeldInService), nodes(counts.Waiting))
+	}
+	return false, v1alpha1.ReasonWithinLimit, "No node is waiting on maxHeld."
+}
+
+func bypassed(rule *gate.Rule, now time.Time) (holds bool, reason, message string) {
+	switch {
+	case rule.Bypass.Fault != "":
+		return false, v1alpha1.ReasonInvalidBypass, "The " + rule.Bypass.Fault
+	case rule.Bypass.Active(now):
+		return true, v1alpha1.ReasonBypassed, "The rule holds no node until " + rule.Bypass.Until.Format(time.RFC3339)
+	}
+	return false, v1alpha1.ReasonNotBypassed, "No bypass is in force."
+}

@@ -1,0 +1,144 @@
+// Package rule is the only writer of rules. It owns their finalizer and their status,
+// which it makes from the tally.
+package rule
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+)
+
+const firstRetry, slowestRetry = 200 * time.Millisecond, 5 * time.Second
+
+// Controller keeps rules' finalizers and status.
+type Controller struct {
+	Rules   *rulebook.Book
+	Tally   *tally.Tally
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Lease   *lease.Lease
+	Clock   clock.PassiveClock
+	// Problems lists why some of a rule's facts cannot be had.
+	Problems func(*gate.Rule) []gate.Problem
+	Workers  int
+	// NodeLimit bounds the lists in a status.
+	NodeLimit int
+
+	mu       sync.Mutex
+	memories map[string]*memory
+}
+
+// Register has the manager run the controller while it leads.
+func (c *Controller) Register(mgr manager.Manager) error {
+	c.memories = map[string]*memory{}
+	runner, err := controller.New("nodereadiness-controller", mgr, controller.Options{
+		Reconciler:              c,
+		MaxConcurrentReconciles: c.Workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
+	})
+	if err != nil {
+		return err
+	}
+	return runner.Watch(source{c})
+}
+
+type source struct{ *Controller }
+
+func (source) String() string { return "rules and their tally" }
+
+func (s source) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	enqueue := func(name string) { queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}) }
+	s.Tally.OnRule(enqueue)
+	s.Rules.OnObject(enqueue)
+	return nil
+}
+
+// Reconcile updates one rule.
+func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ctx, cancel := c.Lease.Fence(ctx)
+	defer cancel()
+	stored := c.Rules.Get(request.Name)
+	if stored == nil || gate.Finalized(stored) {
+		c.forget(request.Name)
+		return reconcile.Result{}, nil
+	}
+	wait, err := c.update(ctx, stored)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// Someone else wrote the rule, and the watch will bring their version.
+		return reconcile.Result{RequeueAfter: slowestRetry}, nil
+	}
+	return reconcile.Result{RequeueAfter: wait}, err
+}
+
+func (c *Controller) update(ctx context.Context, stored *v1alpha1.NodeReadinessRule) (time.Duration, error) {
+	if !slices.Contains(stored.Finalizers, v1alpha1.Finalizer) {
+		return 0, c.setFinalizers(ctx, stored, append(slices.Clone(stored.Finalizers), v1alpha1.Finalizer))
+	}
+	summary := c.Tally.Summary(stored.UID)
+	if !summary.Settled || !rulebook.Current(summary.Rule, stored) {
+		return 0, nil // The tally calls when every node has been decided.
+	}
+	if summary.Rule.Deleting && summary.Counts.Unfinished == 0 {
+		return 0, c.setFinalizers(ctx, stored, slices.DeleteFunc(slices.Clone(stored.Finalizers), func(f string) bool { return f == v1alpha1.Finalizer }))
+	}
+	return c.updateStatus(ctx, stored, summary)
+}
+
+// setFinalizers sends nothing but the list, so that a spec stored under a laxer schema stays as it is.
+func (c *Controller) setFinalizers(ctx context.Context, stored *v1alpha1.NodeReadinessRule, finalizers []string) error {
+	list, err := json.Marshal(finalizers)
+	if err == nil {
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"finalizers":%s}}`, stored.ResourceVersion, list)
+		_, err = c.send(ctx, c.Rules.Client.Patch(types.MergePatchType).Name(stored.Name).Body(patch))
+	}
+	if err != nil {
+		return fmt.Errorf("set the finalizers of rule %s: %w", stored.Name, err)
+	}
+	return nil
+}
+
+// send writes a rule. The older CRD drops our extra fields, which needs no warning.
+func (c *Controller) send(ctx context.Context, request *rest.Request) (*v1alpha1.NodeReadinessRule, error) {
+	result := &v1alpha1.NodeReadinessRule{}
+	err := request.Resource(v1alpha1.Resource).Param("fieldManager", v1alpha1.ControllerName).Param("fieldValidation", "Ignore").Do(ctx).Into(result)
+	if err != nil {
+		return nil, err
+	}
+	c.Rules.Wrote(result)
+	return result, nil
+}
+
+func (c *Controller) memoryOf(rule *v1alpha1.NodeReadinessRule) *memory {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m := c.memories[rule.Name]; m == nil || m.uid != rule.UID {
+		c.memories[rule.Name] = &memory{uid: rule.UID}
+	}
+	return c.memories[rule.Name]
+}
+
+func (c *Controller) forget(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.memories, name)
+}

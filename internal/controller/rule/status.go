@@ -1,0 +1,152 @@
+package rule
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+)
+
+const (
+	objectLimit = 1 << 20
+	// reserve is for what the lists' budget cannot see: conditions, counts and managed fields.
+	reserve = 96 << 10
+)
+
+func buildStatus(stored *v1alpha1.NodeReadinessRule, previous *v1alpha1.NodeReadinessRuleStatus, report tally.Report, problems []gate.Problem, now time.Time) *v1alpha1.NodeReadinessRuleStatus {
+	counts := report.Counts
+	status := &v1alpha1.NodeReadinessRuleStatus{
+		ObservedGeneration: report.Rule.Generation,
+		Conditions:         slices.Clone(previous.Conditions),
+		Nodes: &v1alpha1.NodeCounts{
+			Matched: int32(counts.Matched), Held: int32(counts.Held), Released: int32(counts.Matched - counts.Held),
+			Failed: int32(counts.Failed), Overdue: int32(counts.Overdue),
+		},
+	}
+	for _, condition := range conditions(report, problems, now) {
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	if report.Rule.Spec.DryRun {
+		status.DryRunResults = dryRunResults(report.Rule, counts)
+	}
+	listed := fillLists(status, report, listBudget(stored))
+	status.OmittedNodes = int32(report.Total - listed)
+	keepTimes(status, previous)
+	return status
+}
+
+// listBudget returns how many bytes the three lists may take.
+func listBudget(stored *v1alpha1.NodeReadinessRule) int {
+	budget := objectLimit - reserve - size(stored.ObjectMeta) - size(stored.Spec)
+	if stored.Status.Nodes == nil {
+		// This may be the older CRD, which keeps managed fields for each entry of a list.
+		budget = budget * 2 / 5
+	}
+	return budget
+}
+
+func size[T any](value T) int {
+	encoded, _ := json.Marshal(value) // The API's types always encode.
+	return len(encoded) + len(",")
+}
+
+// fillLists returns how many nodes fit.
+func fillLists(status *v1alpha1.NodeReadinessRuleStatus, report tally.Report, budget int) int {
+	rule := report.Rule
+	for i, line := range report.Lines {
+		evaluation := evaluate(rule, line)
+		failure := v1alpha1.NodeFailure{NodeName: line.Node, Reason: line.FailureReason, Message: line.FailureMessage, LastEvaluationTime: evaluation.LastEvaluationTime}
+		budget -= size(evaluation) + len(line.Node) + len(`"",`)
+		if line.Failed() {
+			budget -= size(failure)
+		}
+		if budget < 0 {
+			return i
+		}
+		if line.Failed() {
+			status.FailedNodes = append(status.FailedNodes, failure)
+		}
+		if line.Selected {
+			status.NodeEvaluations = append(status.NodeEvaluations, evaluation)
+		}
+		if line.Selected && !line.Failed() && rule.Enforcing() {
+			status.AppliedNodes = append(status.AppliedNodes, line.Node)
+		}
+	}
+	return len(report.Lines)
+}
+
+func evaluate(rule *gate.Rule, line tally.Line) v1alpha1.NodeEvaluation {
+	evaluation := v1alpha1.NodeEvaluation{
+		NodeName: line.Node, TaintStatus: v1alpha1.TaintStatusAbsent, LastEvaluationTime: metav1.NewTime(line.ChangedAt), Unmet: line.Unmet,
+		ConditionResults: []v1alpha1.ConditionResult{}, // It is required, so it must not be null.
+	}
+	if line.Tainted {
+		evaluation.TaintStatus = v1alpha1.TaintStatusPresent
+	}
+	for i, seen := range line.Statuses[:min(len(line.Statuses), len(rule.Spec.Conditions))] {
+		want := rule.Spec.Conditions[i]
+		evaluation.ConditionResults = append(evaluation.ConditionResults, v1alpha1.ConditionResult{
+			Type: want.Type, CurrentStatus: cmp.Or(seen, corev1.ConditionUnknown), RequiredStatus: want.RequiredStatus, DefaultStatus: want.DefaultStatus,
+		})
+	}
+	return evaluation
+}
+
+// keepTimes gives each unchanged entry its earlier time, so that a restart writes nothing.
+func keepTimes(status, previous *v1alpha1.NodeReadinessRuleStatus) {
+	evaluations := make(map[string]*v1alpha1.NodeEvaluation, len(previous.NodeEvaluations))
+	for i := range previous.NodeEvaluations {
+		evaluations[previous.NodeEvaluations[i].NodeName] = &previous.NodeEvaluations[i]
+	}
+	unmetDropped := previous.Nodes == nil
+	for i := range status.NodeEvaluations {
+		e := &status.NodeEvaluations[i]
+		if old := evaluations[e.NodeName]; old != nil && old.TaintStatus == e.TaintStatus &&
+			slices.Equal(old.ConditionResults, e.ConditionResults) && (unmetDropped || slices.Equal(old.Unmet, e.Unmet)) {
+			e.LastEvaluationTime = old.LastEvaluationTime
+		}
+	}
+	failures := make(map[string]v1alpha1.NodeFailure, len(previous.FailedNodes))
+	for _, failure := range previous.FailedNodes {
+		failures[failure.NodeName] = failure
+	}
+	for i := range status.FailedNodes {
+		f := &status.FailedNodes[i]
+		if old := failures[f.NodeName]; old.Reason == f.Reason && old.Message == f.Message {
+			f.LastEvaluationTime = old.LastEvaluationTime
+		}
+	}
+}
+
+func dryRunResults(rule *gate.Rule, counts tally.Counts) *v1alpha1.DryRunResults {
+	spared := max(0, counts.WouldAddInService-max(0, rule.HeldLimit(counts.Matched)-counts.WouldKeep))
+	results := &v1alpha1.DryRunResults{
+		AffectedNodes: int32(counts.Matched), TaintsToAdd: int32(counts.WouldAdd - spared),
+		TaintsToRemove: int32(counts.WouldLift), RiskyOperations: int32(counts.LackCondition),
+	}
+	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and lift it from %d.", nodes(counts.Matched), results.TaintsToAdd, results.TaintsToRemove)
+	if spared > 0 {
+		results.Summary += fmt.Sprintf(" maxHeld would spare %d more.", spared)
+	}
+	if counts.LackCondition > 0 {
+		results.Summary += fmt.Sprintf(" A condition is not reported on %s.", nodes(counts.LackCondition))
+	}
+	return results
+}
+
+func nodes(n int) string {
+	if n == 1 {
+		return "1 node"
+	}
+	return fmt.Sprintf("%d nodes", n)
+}

@@ -1,0 +1,62 @@
+package manager
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
+)
+
+const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+// connect returns the configuration for all requests but those for the lease, which no limit may hold up.
+func (o *Options) connect(identity string) (*rest.Config, *lease.Lease, error) {
+	base, err := config.GetConfig()
+	if err != nil {
+		return nil, nil, fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)
+	}
+	base.UserAgent, base.QPS = v1alpha1.ControllerName+"/"+version.String(), -1
+	held, err := o.newLease(base, identity)
+	if err != nil {
+		return nil, nil, err
+	}
+	limited := rest.CopyConfig(base)
+	if o.qps > 0 {
+		burst := o.burst
+		if burst <= 0 {
+			burst = int(math.Ceil(o.qps))
+		}
+		limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(o.qps), burst)
+	}
+	return limited, held, nil
+}
+
+func (o *Options) newLease(config *rest.Config, identity string) (*lease.Lease, error) {
+	if !o.leaderElect {
+		return lease.Unelected(), nil
+	}
+	namespace := o.leaseNamespace
+	if namespace == "" {
+		own, err := os.ReadFile(podNamespaceFile)
+		if err != nil {
+			return nil, fmt.Errorf("--leader-elect needs --leader-election-namespace outside a pod with a service account: %w", err)
+		}
+		namespace = strings.TrimSpace(string(own))
+	}
+	return lease.New(config, namespace, identity, o.renewDeadline())
+}
+
+func protobuf(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	return config
+}

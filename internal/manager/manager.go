@@ -1,0 +1,139 @@
+// Package manager wires the controller's parts into one process.
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
+)
+
+// parts are the pieces of a running manager.
+type parts struct {
+	*Options
+	log     logr.Logger
+	config  *rest.Config
+	client  kubernetes.Interface
+	lease   *lease.Lease
+	rules   *rulebook.Book
+	nodes   *node.Controller
+	events  *events.Recorder
+	metrics *metrics.Metrics
+	tally   *tally.Tally
+	synced  atomic.Bool
+}
+
+// Run runs the controller until the context ends or the lease is lost.
+func Run(ctx context.Context, options *Options) error {
+	logger := zap.New(zap.UseFlagOptions(&options.zap))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	logger.Info("Starting node-readiness-controller", "version", version.String())
+	if options.nodeReadinessEvaluation {
+		logger.Info("The flag --enable-node-readiness-evaluation has no effect")
+	}
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
+		debug.SetGCPercent(50)
+	}
+
+	p := &parts{Options: options, log: logger, tally: tally.New()}
+	if err := p.build(); err != nil {
+		return err
+	}
+	mgr, err := p.newManager()
+	if err != nil {
+		return err
+	}
+	// Events outlive the manager, to report its last writes.
+	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
+	var sender sync.WaitGroup
+	sender.Go(func() { p.events.Run(sending) })
+	defer sender.Wait()
+	defer stopSending()
+
+	stopped := make(chan error, 1)
+	go func() { stopped <- mgr.Start(ctx) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+		if !p.synced.Load() {
+			return nil // Start never returns while a cache has not synced, and nothing has begun that needs ending.
+		}
+		return <-stopped
+	}
+}
+
+func (p *parts) build() (err error) {
+	hostname, _ := os.Hostname() // The UUID alone makes the identity unique.
+	identity := hostname + "_" + string(uuid.NewUUID())
+	if p.config, p.lease, err = p.connect(identity); err != nil {
+		return err
+	}
+	httpClient, err := rest.HTTPClientFor(p.config)
+	if err != nil {
+		return fmt.Errorf("set up the connection to %s: %w", p.config.Host, err)
+	}
+	if p.client, err = kubernetes.NewForConfigAndClient(protobuf(p.config), httpClient); err != nil {
+		return fmt.Errorf("create the client: %w", err)
+	}
+	if p.rules, err = rulebook.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
+		return err
+	}
+	p.metrics, err = metrics.New(ctrlmetrics.Registry, metrics.Options{
+		Tally: p.tally, NodeStates: p.nodeStateMetrics, Leading: func() bool { return p.synced.Load() && p.lease.Held() },
+	})
+	if err != nil {
+		return fmt.Errorf("register metrics: %w", err)
+	}
+	p.events = events.New(p.client, identity, p.log, p.metrics.EventsDropped.Inc)
+	p.nodes = node.New(node.Config{
+		Client: p.client, Rules: p.rules, Tally: p.tally, Events: p.events, Metrics: p.metrics, Lease: p.lease,
+		Clock: clock.RealClock{}, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource),
+	})
+	return nil
+}
+
+func (p *parts) newManager() (manager.Manager, error) {
+	mgr, err := p.newRuntime()
+	if err != nil {
+		return nil, err
+	}
+	rules := &rule.Controller{
+		Rules: p.rules, Tally: p.tally, Events: p.events, Metrics: p.metrics, Lease: p.lease, Clock: clock.RealClock{},
+		Problems: p.nodes.Problems, Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit,
+	}
+	return mgr, errors.Join(
+		mgr.Add(&caches{parts: p}),
+		mgr.AddHealthzCheck("healthz", func(*http.Request) error { return nil }),
+		mgr.AddReadyzCheck("caches", p.checkSynced),
+		mgr.Add(&lease.Guard{Client: p.client, Namespace: p.lease.Namespace, Events: p.events, Log: p.log, Found: p.metrics.DuplicateInstalls.Set}),
+		p.nodes.Register(mgr),
+		rules.Register(mgr),
+	)
+}

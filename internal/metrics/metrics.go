@@ -1,0 +1,163 @@
+// Package metrics owns the controller's Prometheus metrics. No series names a node,
+// and a rule's series go when the rule does.
+package metrics
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
+)
+
+// Metrics counts what happens. How things stand is read from the tally at each scrape.
+type Metrics struct {
+	// EventsDropped and DuplicateInstalls are for their owners to set.
+	EventsDropped     prometheus.Counter
+	DuplicateInstalls prometheus.Gauge
+
+	taintOperations, failures, conditionFailures, bootstraps *prometheus.CounterVec
+	bootstrapDuration, latency, evaluationDuration           *prometheus.HistogramVec
+	ruleReady, lastReconciliation                            *prometheus.GaugeVec
+
+	// mu keeps a decision in flight from bringing back the series of a deleted rule.
+	mu    sync.RWMutex
+	rules sets.Set[string]
+}
+
+// Options say where the gauges come from.
+type Options struct {
+	Tally      *tally.Tally
+	Leading    func() bool
+	NodeStates bool
+}
+
+// New registers all metrics.
+func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
+	m := &Metrics{
+		EventsDropped: eventsDropped.counter().WithLabelValues(), DuplicateInstalls: duplicateInstalls.gauge().WithLabelValues(),
+		taintOperations: taintOperations.counter(), failures: failures.counter(),
+		conditionFailures: conditionFailures.counter(), bootstraps: bootstraps.counter(),
+		bootstrapDuration:  bootstrapDuration.histogram(1, 5, 10, 30, 60, 120, 300, 600, 1200),
+		latency:            latency.histogram(0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300),
+		evaluationDuration: evaluationDuration.histogram(prometheus.DefBuckets...),
+		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
+	}
+	build := buildInfo.gauge().WithLabelValues(version.String())
+	build.Set(1)
+	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped), registry.Register(m.DuplicateInstalls), registry.Register(standing(options)))
+	for _, vec := range m.perRule() {
+		err = errors.Join(err, registry.Register(vec))
+	}
+	return m, err
+}
+
+func (m *Metrics) perRule() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{
+		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec, m.bootstrapDuration.MetricVec,
+		m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec, m.lastReconciliation.MetricVec,
+	}
+}
+
+// SetRules says which rules exist. Their counters start at 0, so that rate() sees the first step.
+func (m *Metrics) SetRules(rules []*gate.Rule) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	names := sets.New[string]()
+	for _, rule := range rules {
+		names.Insert(rule.Name)
+		for _, operation := range operations {
+			m.taintOperations.WithLabelValues(rule.Name, operation)
+			m.latency.WithLabelValues(rule.Name, operation+"_taint")
+		}
+		for _, reason := range []string{v1alpha1.ReasonEvaluationError, v1alpha1.ReasonAddTaintError, v1alpha1.ReasonRemoveTaintError} {
+			m.failures.WithLabelValues(rule.Name, reason)
+		}
+		if rule.BootstrapOnly() {
+			m.bootstraps.WithLabelValues(rule.Name)
+			m.bootstrapDuration.WithLabelValues(rule.Name)
+		}
+	}
+	for name := range m.rules.Difference(names) {
+		for _, vec := range m.perRule() {
+			vec.DeletePartialMatch(prometheus.Labels{"rule": name})
+		}
+	}
+	m.rules = names
+}
+
+var operations = map[string]string{v1alpha1.ReasonTaintAdded: "add", v1alpha1.ReasonTaintRemoved: "remove"}
+
+// Decided counts one decision.
+func (m *Metrics) Decided(plan *gate.Plan, took time.Duration) {
+	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
+		if v.Selected {
+			m.evaluationDuration.WithLabelValues(rule).Observe(took.Seconds())
+		}
+		for _, finding := range v.Findings {
+			if finding.Kind == v1alpha1.RequirementCondition && finding.Outcome != gate.Pass {
+				m.conditionFailures.WithLabelValues(rule, finding.Name).Inc()
+			}
+		}
+	})
+}
+
+// Wrote counts a plan that was stored, in answer to a change seen at the given time.
+func (m *Metrics) Wrote(plan *gate.Plan, seen, now time.Time) {
+	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
+		for _, change := range plan.Changes {
+			if operation := operations[change.Reason]; operation != "" && change.Rule == rule {
+				m.taintOperations.WithLabelValues(rule, operation).Inc()
+				m.latency.WithLabelValues(rule, operation+"_taint").Observe(now.Sub(seen).Seconds())
+			}
+		}
+		if v.Completes {
+			m.bootstraps.WithLabelValues(rule).Inc()
+		}
+		if v.Completes && !v.BootstrapStart.IsZero() {
+			m.bootstrapDuration.WithLabelValues(rule).Observe(max(0, now.Sub(v.BootstrapStart).Seconds()))
+		}
+	})
+}
+
+// Failed counts a plan that could not be stored.
+func (m *Metrics) Failed(plan *gate.Plan) {
+	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
+		if v.Writes {
+			m.failures.WithLabelValues(rule, tally.FailureReason(v)).Inc()
+		}
+	})
+}
+
+// Reported notes that a rule's status was checked.
+func (m *Metrics) Reported(rule string, ready bool, now time.Time) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.rules.Has(rule) {
+		m.ruleReady.WithLabelValues(rule).Set(float64(one(ready)))
+		m.lastReconciliation.WithLabelValues(rule).Set(float64(now.Unix()))
+	}
+}
+
+func (m *Metrics) eachVerdict(plan *gate.Plan, f func(rule string, v *gate.Verdict)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for i := range plan.Verdicts {
+		if v := &plan.Verdicts[i]; m.rules.Has(v.Rule.Name) {
+			f(v.Rule.Name, v)
+		}
+	}
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

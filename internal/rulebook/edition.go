@@ -1,0 +1,89 @@
+package rulebook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// ErrBehind says that the API server has rules which this edition lacks. A new one will follow.
+var ErrBehind = errors.New("the watch of rules is behind the API server")
+
+// ConfirmPause is how long a failed confirmation answers for all that ask again.
+const ConfirmPause = time.Second
+
+// Edition is all rules at one moment.
+type Edition struct {
+	// Rules are sorted by name.
+	Rules []*gate.Rule
+	// Timed and ReadsBeyondDigest say whether that is so of any rule.
+	Timed, ReadsBeyondDigest bool
+
+	book     *Book
+	departed sync.Map
+
+	confirming sync.Mutex
+	failure    error
+	failedAt   time.Time
+}
+
+func newEdition(book *Book, rules []*gate.Rule) *Edition {
+	return &Edition{
+		Rules: rules, book: book,
+		Timed:             slices.ContainsFunc(rules, (*gate.Rule).Timed),
+		ReadsBeyondDigest: slices.ContainsFunc(rules, (*gate.Rule).ReadsBeyondDigest),
+	}
+}
+
+// Departed says whether Confirm has found a rule missing or deleted.
+func (e *Edition) Departed(uid types.UID) bool {
+	_, ok := e.departed.Load(uid)
+	return ok
+}
+
+// Confirm checks with a live list that rules are missing or deleted, and that this
+// edition has every other rule, any of which might want the same taint. A deletion
+// is final, so one list serves every node.
+func (e *Edition) Confirm(ctx context.Context, uids []types.UID, now time.Time) error {
+	e.confirming.Lock()
+	defer e.confirming.Unlock()
+	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !e.Departed(uid) }) {
+		return nil
+	}
+	if e.failure != nil && now.Before(e.failedAt.Add(ConfirmPause)) {
+		return e.failure
+	}
+	if e.failure, e.failedAt = e.compare(ctx), now; e.failure != nil {
+		return e.failure
+	}
+	// Every live rule is in this edition, so those that it has as missing or deleted are.
+	for _, uid := range uids {
+		e.departed.Store(uid, true)
+	}
+	return nil
+}
+
+func (e *Edition) compare(ctx context.Context) error {
+	list, err := e.book.metadata.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list rules to confirm a deletion: %w", err)
+	}
+	generations := map[types.UID]int64{}
+	for _, rule := range e.Rules {
+		generations[rule.UID] = rule.Generation
+	}
+	for _, live := range list.Items {
+		if live.DeletionTimestamp == nil && generations[live.UID] != live.Generation {
+			return ErrBehind
+		}
+	}
+	return nil
+}
