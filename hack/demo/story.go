@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+)
+
+const (
+	networkReady = "example.com/NetworkReady"
+	driverReady  = "example.com/DriverReady"
+)
+
+var workers = []string{"worker-1", "worker-2", "gpu-1"}
+
+func (s *stage) story() {
+	s.chapter("Three nodes join. They say Ready, but their network agent has not reported.")
+	s.join()
+	s.showNodes()
+
+	s.chapter("A pod arrives, and the scheduler has nowhere to put it.")
+	s.create(testcluster.NewPod("default", "web", "", nil))
+	s.awaitPod("web", func(pod *corev1.Pod) string {
+		for _, c := range pod.Status.Conditions {
+			if c.Reason == corev1.PodReasonUnschedulable {
+				reason, _, _ := strings.Cut(c.Message, ". ")
+				return fmt.Sprintf("pod web is %s: %s", pod.Status.Phase, reason)
+			}
+		}
+		return ""
+	})
+	s.plugin("explain", "node", "worker-1")
+
+	s.chapter("The agent on worker-1 reports in. The taint goes, and the pod is placed.")
+	s.report("worker-1", networkReady, corev1.ConditionTrue)
+	s.showEvent("worker-1", v1alpha1.ReasonTaintRemoved, "network")
+	s.awaitPod("web", func(pod *corev1.Pod) string {
+		if pod.Spec.NodeName == "" {
+			return ""
+		}
+		return "pod web is scheduled on " + pod.Spec.NodeName
+	})
+
+	s.continuous()
+	s.daemonSet()
+	s.wrongRule()
+
+	s.chapter("Deleting a rule lifts its taints.")
+	s.deleteRule("typo")
+	s.deleteRule("gpu")
+	s.showNodes()
+	s.say("\nThat is all. `make playground` keeps such a cluster up for your own kubectl.")
+}
+
+// join registers the nodes as kubelets would, with the start-up taint.
+func (s *stage) join() {
+	s.apply("network.yaml")
+	for _, name := range workers {
+		node := testcluster.NewNode(name, map[string]string{"pool": "workers"}, corev1.Taint{Key: v1alpha1.TaintPrefix + "network", Effect: corev1.TaintEffectNoSchedule})
+		if name == "gpu-1" {
+			node.Labels["accelerator"] = "gpu"
+			node.Status.Conditions = append(node.Status.Conditions, testcluster.Condition(driverReady, corev1.ConditionTrue))
+		}
+		s.create(node)
+	}
+	s.awaitHeld("network", len(workers))
+}
+
+func (s *stage) continuous() {
+	s.chapter("A continuous rule keeps watching. The GPU driver breaks, and the taint is back.")
+	s.report("worker-2", networkReady, corev1.ConditionTrue)
+	s.report("gpu-1", networkReady, corev1.ConditionTrue)
+	s.apply("gpu.yaml")
+	s.awaitHeld("gpu", 0)
+	s.report("gpu-1", driverReady, corev1.ConditionFalse)
+	s.showEvent("gpu-1", v1alpha1.ReasonTaintAdded, "gpu")
+}
+
+func (s *stage) daemonSet() {
+	s.chapter("A node waits for a DaemonSet's pod. No condition or sidecar is involved.")
+	agent := testcluster.NewDaemonSet("kube-system", "storage-agent", corev1.Toleration{Operator: corev1.TolerationOpExists})
+	s.create(agent)
+	s.apply("daemonset.yaml")
+	s.awaitHeld("storage", 0)
+	s.create(testcluster.NewNode("storage-1", map[string]string{"pool": "storage"}))
+	s.showEvent("storage-1", v1alpha1.ReasonTaintAdded, "storage")
+	pod := testcluster.NewDaemonPod(agent, "storage-1")
+	s.create(pod)
+	s.do(func() error { return s.cluster.SetPodReady(s.ctx, pod.Namespace, pod.Name, corev1.ConditionTrue) })
+	s.say("  > pod %s turns Ready", pod.Name)
+	s.showEvent("storage-1", v1alpha1.ReasonTaintRemoved, "storage")
+}
+
+func (s *stage) wrongRule() {
+	s.chapter("Someone applies a rule with a typo. maxHeld keeps it from tainting the pool.")
+	s.apply("max-held.yaml")
+	s.awaitRule("typo", func(status v1alpha1.NodeReadinessRuleStatus) bool {
+		limited := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionLimited)
+		if limited {
+			s.wrap("rule typo is Limited: " + meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Message)
+		}
+		return limited
+	})
+	s.plugin("status")
+}
+
+func (s *stage) playground() {
+	s.chapter("Three simulated nodes are held until they report " + networkReady + ".")
+	s.join()
+	s.showNodes()
+	path := s.bin
+	if kubectl, err := testcluster.Asset("kubectl"); err == nil {
+		path += ":" + filepath.Dir(kubectl)
+	}
+	s.say(`
+In another terminal:
+
+  export KUBECONFIG=%s PATH=%s:$PATH
+  kubectl get nrr
+  kubectl readiness explain node worker-1
+  kubectl patch node worker-1 --subresource status \
+    -p '{"status":{"conditions":[{"type":"%s","status":"True"}]}}'
+
+Ctrl-C here ends the cluster.`, s.cluster.Kubeconfig, path, networkReady)
+	s.do(func() error {
+		<-s.ctx.Done()
+		return nil
+	})
+}
