@@ -109,13 +109,14 @@ func (r *Reporter) publish(ctx context.Context, latest <-chan verdict) {
 		failure string           // Why the last write failed.
 	)
 	backoff := newBackoff()
-	for open := true; ; {
+	for {
 		select {
 		case <-timer:
-		case v, open = <-latest:
+		case next, open := <-latest:
 			if !open {
 				return
 			}
+			v = next
 			if timer != nil && (failure != "" || !v.changes(r.writer.Stored())) {
 				r.metrics.writes.WithLabelValues(writeSkipped).Inc()
 				continue

@@ -26,7 +26,8 @@ func runContained(cmd *exec.Cmd) error {
 	err := cmd.Wait()
 	_ = cmd.Cancel() // Most often the group is empty.
 	// Each round hands the next generation to this process.
-	for statErr == nil && reapOrphans(command.Starttime) {
+	for more := statErr == nil; more; {
+		more = reapOrphans(command.Starttime)
 	}
 	return err
 }

@@ -45,6 +45,8 @@ func get(ctx context.Context, endpoint, caFile string) (Outcome, string) {
 	if err != nil {
 		return NoAnswer, err.Error()
 	}
+	// This also ends a dial or TLS handshake, which would outlive its request.
+	defer transport.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint, nil)
 	if err != nil {
 		return NoAnswer, withoutURL(err)
