@@ -1,0 +1,80 @@
+// Command bench measures the manager against a floor: a bare watcher that sends one
+// unconditional patch for each change. docs/performance.md gives the method. It reads
+// memory and CPU from /proc, so it needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+type options struct {
+	bin, plot, managerArgs string
+	nodes, rules           int
+	cases                  []string
+}
+
+var allCases = []string{"burst", "single", "idle", "sweep", "plugin", "scale", "daemonset"}
+
+func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
+
+func main() {
+	var o options
+	flag.StringVar(&o.bin, "bin", "bin", "Folder with the built commands.")
+	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100.")
+	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
+	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
+	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager, such as --pprof-bind-address.")
+	cases := flag.String("cases", strings.Join(allCases, ","), "Cases to run. All but daemonset also run burst.")
+	flag.Parse()
+	o.cases = strings.Split(*cases, ",")
+	log.SetLogger(logr.Discard())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	if o.nodes < 100 || o.rules < 1 {
+		return errors.New("use at least 100 nodes and 1 rule")
+	}
+	for _, name := range o.cases {
+		if !slices.Contains(allCases, name) {
+			return fmt.Errorf("there is no case %q: use some of %v", name, allCases)
+		}
+	}
+	table := &table{}
+	defer table.print(os.Stdout)
+	if slices.ContainsFunc(o.cases, func(name string) bool { return name != "daemonset" }) {
+		full, err := runConditions(ctx, o, table)
+		if err != nil {
+			return err
+		}
+		if o.has("scale") {
+			if err := runScale(ctx, o, full, table); err != nil {
+				return err
+			}
+		}
+	}
+	if o.has("daemonset") {
+		if err := runDaemonSet(ctx, o, table); err != nil {
+			return err
+		}
+	}
+	return table.missed()
+}

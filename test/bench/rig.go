@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+)
+
+// workers is how many requests the load and the floor have in flight. It is the manager's default.
+const workers = 16
+
+// rig is a cluster full of nodes. The first error cancels its context, which ends
+// every later step at once, so a case checks for errors only at its end.
+type rig struct {
+	options
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	cluster *testcluster.Cluster
+	client  kubernetes.Interface
+	taints  *observer
+	manager *testcluster.Manager
+	// peak is the most memory that any manager process has had resident, in MiB.
+	peak float64
+}
+
+func withRig(ctx context.Context, o options, body func(*rig)) error {
+	progress("creating %d nodes", o.nodes)
+	cluster, err := testcluster.Start(ctx, testcluster.Options{})
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	config := rest.CopyConfig(cluster.Config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	r := &rig{options: o, cluster: cluster}
+	if r.client, err = kubernetes.NewForConfig(config); err != nil {
+		return err
+	}
+	r.ctx, r.fail = context.WithCancelCause(ctx)
+	defer r.fail(nil)
+	limit := time.AfterFunc(time.Hour, func() { r.fail(os.ErrDeadlineExceeded) })
+	defer limit.Stop()
+
+	r.check(cluster.Install(ctx))
+	r.each(o.nodes, func(i int) error {
+		_, err := r.client.CoreV1().Nodes().Create(r.ctx, newNode(i, o.rules), metav1.CreateOptions{})
+		return err
+	})
+	r.taints = r.observe()
+	body(r)
+	return context.Cause(r.ctx)
+}
+
+func (r *rig) check(err error) bool {
+	if err != nil {
+		r.fail(err)
+	}
+	return err == nil
+}
+
+func (r *rig) each(n int, do func(i int) error) {
+	workqueue.ParallelizeUntil(r.ctx, workers, n, func(i int) { r.check(do(i)) })
+}
+
+func (r *rig) sleep(length time.Duration) {
+	select {
+	case <-r.ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+func (r *rig) report(node int, status corev1.ConditionStatus) error {
+	return r.patchConditions(node, conditions(r.rules, status))
+}
+
+func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
+	_, err := r.client.CoreV1().Nodes().PatchStatus(r.ctx, nodeName(node), mustJSON(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": list}}))
+	return err
+}
+
+// startManager replaces the running manager, if there is one.
+func (r *rig) startManager() {
+	if r.manager != nil {
+		r.notePeak()
+		r.manager.Stop()
+	}
+	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"), strings.Fields(r.managerArgs)...)
+	if r.check(err) {
+		r.manager = manager
+	}
+}
+
+func (r *rig) process() (procfs.Proc, bool) {
+	if r.manager == nil {
+		return procfs.Proc{}, false
+	}
+	process, err := procfs.NewProc(r.manager.PID())
+	return process, r.check(err)
+}
+
+func (r *rig) notePeak() float64 {
+	if process, ok := r.process(); ok {
+		status, err := process.NewStatus()
+		r.check(err)
+		r.peak = max(r.peak, float64(status.VmHWM)/(1<<20))
+	}
+	return r.peak
+}
+
+func (r *rig) managerCPU() time.Duration {
+	process, ok := r.process()
+	if !ok {
+		return 0
+	}
+	stat, err := process.Stat()
+	r.check(err)
+	return time.Duration(stat.CPUTime() * float64(time.Second))
+}
+
+// requests is the API server's own count, whatever the answer was.
+type requests testcluster.Metrics
+
+func (r *rig) requests() requests {
+	metrics, err := r.cluster.APIServerMetrics(r.ctx)
+	r.check(err)
+	return requests(metrics)
+}
+
+func (q requests) count(labels map[string]string, verbs ...string) (total float64) {
+	for _, verb := range verbs {
+		labels["verb"] = verb
+		sum, _ := testcluster.Metrics(q).Sum("apiserver_request_total", labels)
+		total += sum
+	}
+	return total
+}
+
+var writeVerbs = []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}
+
+func (q requests) nodeWrites() float64 {
+	return q.count(map[string]string{"resource": "nodes", "subresource": ""}, writeVerbs...)
+}
+
+// controllerWrites is all writes but leases and the nodes' own status.
+func (q requests) controllerWrites() float64 {
+	return q.count(map[string]string{}, writeVerbs...) - q.count(map[string]string{"resource": "leases"}, writeVerbs...) -
+		q.count(map[string]string{"resource": "nodes", "subresource": "status"}, writeVerbs...)
+}
+
+// awaitQuiet waits until events and status have been written.
+func (r *rig) awaitQuiet() {
+	for last := -1.0; r.ctx.Err() == nil; r.sleep(2500 * time.Millisecond) {
+		now := r.requests().controllerWrites()
+		if now == last {
+			return
+		}
+		last = now
+	}
+}
+
+func (r *rig) timed(what string, do func()) time.Duration {
+	start := time.Now()
+	do()
+	took := time.Since(start)
+	progress("%s: %s", what, short(took))
+	return took
+}
+
+func mustJSON[T any](value T) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("encode %T: %v", value, err))
+	}
+	return encoded
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// table collects results, as Markdown.
+type table struct {
+	rows   []string
+	misses []string
+}
+
+func (t *table) add(measure, ours, reference string, value, limit float64, unit string) {
+	verdict := "met"
+	if !(value <= limit) { // NaN misses too.
+		verdict, t.misses = "**missed**", append(t.misses, measure)
+	}
+	row := fmt.Sprintf("| %s | %s | %s | %.3g%s | at most %g%s | %s |", measure, ours, reference, value, unit, limit, unit, verdict)
+	t.rows = append(t.rows, row)
+	progress("%s", row)
+}
+
+func (t *table) ratio(measure string, ours, reference time.Duration, limit float64) {
+	t.add(measure, short(ours), short(reference), float64(ours)/float64(reference), limit, "×")
+}
+
+func (t *table) print(out io.Writer) {
+	fmt.Fprintln(out, "\n| Measure | Ours | Reference | Result | Target | |\n|---|---|---|---|---|---|\n"+strings.Join(t.rows, "\n"))
+}
+
+func (t *table) missed() error {
+	if len(t.misses) > 0 {
+		return fmt.Errorf("missed: %s", strings.Join(t.misses, "; "))
+	}
+	return nil
+}
+
+func short(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
+	}
+	return fmt.Sprintf("%.3g s", d.Seconds())
+}
+
+// percentile uses the nearest rank.
+func percentile(samples []time.Duration, fraction float64) time.Duration {
+	return slices.Sorted(slices.Values(samples))[int(math.Ceil(fraction*float64(len(samples))))-1]
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, time.Now().Format(time.TimeOnly)+" "+format+"\n", args...)
+}
