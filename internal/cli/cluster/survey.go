@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Decided is a node, and what the rules want of it.
+type Decided struct {
+	Node *corev1.Node
+	Plan gate.Plan
+}
+
+// Survey is the decisions about many nodes, by name.
+type Survey struct {
+	*Rules
+	Nodes []Decided
+	Now   time.Time
+}
+
+// Decide decides as a controller would that had just started: its timers start now,
+// and it has granted no place under maxHeld.
+func (r *Rules) Decide(node *corev1.Node, now time.Time) Decided {
+	return Decided{node, gate.Decide(node, r.Compiled, gate.Facts{Observer: r.Facts}, now)}
+}
+
+// nodeBacklog lets the largest supported cluster be read while the facts still are.
+const nodeBacklog = 5000
+
+// Survey reads the rules' facts and the nodes that match a label selector, and decides
+// about each node while later ones are read. If the nodes cannot be listed it returns
+// a survey without them, beside the error.
+func (c *Client) Survey(ctx context.Context, rules *Rules, selector string) (*Survey, error) {
+	var err error
+	nodes := make(chan *corev1.Node, nodeBacklog)
+	go func() {
+		defer close(nodes)
+		err = c.EachNode(ctx, selector, func(node *corev1.Node) { nodes <- node })
+	}()
+	c.ReadFacts(ctx, rules)
+	survey := rules.survey(nodes, c.Now())
+	if err != nil {
+		survey.Nodes = nil
+	}
+	return survey, err
+}
+
+// EachNode visits the nodes that match a label selector, trimmed.
+func (c *Client) EachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
+	err := Each(ctx, c.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: selector}, func(node *corev1.Node) { visit(gate.Trim(node)) })
+	if err != nil {
+		return fmt.Errorf("list nodes: %w", err)
+	}
+	return nil
+}
+
+func (r *Rules) survey(nodes <-chan *corev1.Node, now time.Time) *Survey {
+	shares := make([][]Decided, runtime.GOMAXPROCS(0))
+	var workers sync.WaitGroup
+	for i := range shares {
+		workers.Go(func() {
+			for node := range nodes {
+				shares[i] = append(shares[i], r.Decide(node, now))
+			}
+		})
+	}
+	workers.Wait()
+	survey := &Survey{Rules: r, Nodes: slices.Concat(shares...), Now: now}
+	slices.SortFunc(survey.Nodes, func(a, b Decided) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	return survey
+}

@@ -1,0 +1,176 @@
+package explain
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// NodeReport is the result of explain node.
+type NodeReport struct {
+	Name  string     `json:"name"`
+	State gate.State `json:"state"`
+	Held  bool       `json:"held"`
+	Rules []NodeRule `json:"rules"`
+	// OtherRules do not select the node.
+	OtherRules  []string     `json:"otherRules,omitempty"`
+	OtherTaints []OtherTaint `json:"otherTaints,omitempty"`
+	Problems    []string     `json:"problems,omitempty"`
+	command.Gaps
+
+	now time.Time
+}
+
+// NodeRule is one rule's view of the node.
+type NodeRule struct {
+	standing.Rule
+	Requirements []Requirement `json:"requirements"`
+	NextSteps    []Step        `json:"nextSteps,omitempty"`
+}
+
+// Requirement sets what a rule wants beside what was seen.
+type Requirement struct {
+	Kind    v1alpha1.RequirementKind `json:"kind"`
+	Name    string                   `json:"name"`
+	Outcome gate.Outcome             `json:"outcome"`
+	Wanted  string                   `json:"wanted"`
+	Seen    string                   `json:"seen"`
+}
+
+// OtherTaint is a taint that no rule holds.
+type OtherTaint struct {
+	Taint   string `json:"taint"`
+	Meaning string `json:"meaning"`
+}
+
+// stateUnknown is the state of a node whose rules may not be read.
+const stateUnknown gate.State = "Unknown"
+
+func explainNode(ctx context.Context, client *cluster.Client, name string) (*NodeReport, error) {
+	node, err := client.Node(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	report := &NodeReport{Name: name, Rules: []NodeRule{}}
+	rules, hidden, err := readRules(ctx, client, &report.Gaps)
+	if err != nil {
+		return nil, err
+	}
+	client.ReadFactsOf(ctx, rules, node)
+	for _, rule := range rules.Compiled {
+		if !rule.Selects(node) {
+			report.OtherRules = append(report.OtherRules, rule.Name)
+		}
+	}
+	report.Unseen, report.now = append(report.Unseen, rules.Unseen()...), client.Now()
+	decided := rules.Decide(node, report.now)
+	stands := standing.Of(&decided)
+	if hidden {
+		stands.State, stands.Rules = stateUnknown, nil
+	}
+	report.fill(rules, &decided, &stands)
+	for _, taint := range node.Spec.Taints {
+		if len(stands.Holders(taint)) == 0 {
+			report.OtherTaints = append(report.OtherTaints, OtherTaint{taint.ToString(), meaningOf(node, taint, hidden)})
+		}
+	}
+	return report, nil
+}
+
+func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, stands *standing.Node) {
+	r.State, r.Held = stands.State, stands.Held
+	for _, rule := range stands.Rules {
+		if rule.State == gate.StateUnselected {
+			continue
+		}
+		r.Rules = append(r.Rules, NodeRule{rule, requirements(decided.Node, rule.Verdict), nextSteps(rules, decided.Node, &rule)})
+		r.OtherRules = slices.DeleteFunc(r.OtherRules, func(name string) bool { return name == rule.Name })
+	}
+	if fault := decided.Plan.Bypass.Fault; fault != "" {
+		r.Problems = append(r.Problems, fault)
+	}
+	if fault := decided.Plan.RecordFault; fault != nil {
+		r.Problems = append(r.Problems, fault.Error()+"; the controller takes it as lost, and adopts the taints again")
+	}
+}
+
+// Render implements command.Report.
+func (r *NodeReport) Render(page *screen.Page) {
+	page.Text(0, "%s", r.headline())
+	for _, problem := range r.Problems {
+		page.Item(0, screen.Bad.Cell("Problem:"), "%s", problem)
+	}
+	for i := range r.Rules {
+		r.Rules[i].render(page, r.now)
+	}
+	if len(r.OtherTaints) > 0 {
+		page.Heading(screen.Strong.Cell("Other taints"), "")
+	}
+	for _, taint := range r.OtherTaints {
+		page.Line(2, screen.Warn.Cell(taint.Taint))
+		page.Text(4, "%s", taint.Meaning)
+	}
+	if len(r.OtherRules) > 0 {
+		page.Blank()
+		page.Text(0, "Not selected by %s.", page.List(r.OtherRules))
+	}
+}
+
+func (r *NodeReport) headline() string {
+	var holders []string
+	for _, rule := range r.Rules {
+		if rule.Held {
+			holders = append(holders, rule.Name)
+		}
+	}
+	switch {
+	case len(holders) > 0:
+		return "Node " + r.Name + " is held by " + strings.Join(holders, ", ") + "."
+	case r.Held && r.State == stateUnknown:
+		return "Node " + r.Name + " has a readiness taint."
+	case r.Held:
+		return "Node " + r.Name + " has a readiness taint that no rule claims."
+	case r.State == standing.TaintPending:
+		return "Node " + r.Name + " should be held, but has no readiness taint yet."
+	}
+	return "Node " + r.Name + " is not held by any rule."
+}
+
+var outcomes = map[gate.Outcome]screen.Cell{
+	gate.Pass: screen.Good.Cell("ok  "), gate.Fail: screen.Bad.Cell("FAIL"), gate.Unknown: screen.Warn.Cell("??  "),
+}
+
+func (r *NodeRule) render(page *screen.Page, now time.Time) {
+	title, summary := standing.Cell(r.State), r.Taint+", deleted"
+	title.Text = r.Name + ": " + title.Text
+	if !r.HeldSince.IsZero() {
+		title.Text += ", tainted for " + screen.Span(now.Sub(r.HeldSince))
+	}
+	if r.Verdict != nil {
+		summary = standing.Summary(r.Verdict.Rule)
+	}
+	page.Heading(title, "")
+	page.Text(2, "%s", summary)
+	if r.Verdict != nil && r.Verdict.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
+		page.Text(2, "Any one of the conditions is enough.")
+	}
+	for _, requirement := range r.Requirements {
+		page.Item(2, outcomes[requirement.Outcome], "%s %s", strings.ToLower(string(requirement.Kind)), requirement.Name)
+		page.Item(7, screen.Normal.Cell("wanted"), "%s", requirement.Wanted)
+		page.Item(7, screen.Normal.Cell("seen  "), "%s", requirement.Seen)
+	}
+	for _, step := range r.NextSteps {
+		page.Item(2, screen.Strong.Cell("Next"), "%s", step.Advice)
+		if step.Command != "" {
+			page.Line(7, screen.Normal.Cell(step.Command))
+		}
+	}
+}

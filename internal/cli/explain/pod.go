@@ -1,0 +1,212 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Answer says what keeps a pod from a node.
+type Answer string
+
+// The answers.
+const (
+	// AnswerTaints says that every node that the pod may run on has a taint against it.
+	AnswerTaints Answer = "Taints"
+	// AnswerOther says that some node is open to the pod, so something else is missing there.
+	AnswerOther     Answer = "Other"
+	AnswerScheduled Answer = "Scheduled"
+	AnswerGated     Answer = "SchedulingGates"
+	AnswerNoMatch   Answer = "NoMatchingNode"
+	// AnswerUnknown is for a reader who may not list nodes.
+	AnswerUnknown Answer = "Unknown"
+)
+
+// PodReport is the result of explain pod.
+type PodReport struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Answer    Answer `json:"answer"`
+	Summary   string `json:"summary"`
+	// SchedulerMessage is from the pod's PodScheduled condition.
+	SchedulerMessage string `json:"schedulerMessage,omitempty"`
+	// MatchingNodes counts the nodes that the pod's selector and required affinity allow.
+	MatchingNodes int `json:"matchingNodes"`
+	// OpenNodes are those of them with no taint against the pod.
+	OpenNodes []string `json:"openNodes,omitempty"`
+	// Causes has the most common first. A node may be under several.
+	Causes []*Cause `json:"causes,omitempty"`
+	command.Gaps
+}
+
+// Cause is a taint that is on some nodes for one reason.
+type Cause struct {
+	Taint string `json:"taint"`
+	// Rule is empty for a taint that no rule holds.
+	Rule string `json:"rule,omitempty"`
+	// Reason is that of the first of the nodes.
+	Reason     string            `json:"reason"`
+	Nodes      []string          `json:"nodes"`
+	Toleration corev1.Toleration `json:"toleration"`
+
+	// about tells the causes of one taint and rule apart.
+	about string
+}
+
+func explainPod(ctx context.Context, client *cluster.Client, namespace, name string) (*PodReport, error) {
+	pod, err := client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("get pod %s in namespace %s: %w", name, namespace, err)
+	}
+	report := &PodReport{Namespace: namespace, Name: name}
+	if pod.Spec.NodeName != "" {
+		report.Answer = AnswerScheduled
+		report.Summary = fmt.Sprintf("Taints are not the cause: the pod is on node %s, and is %s.", pod.Spec.NodeName, pod.Status.Phase)
+		return report, nil
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			report.SchedulerMessage = condition.Message
+		}
+	}
+	rules, hidden, err := readRules(ctx, client, &report.Gaps)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := client.Survey(ctx, rules, "")
+	if apierrors.IsForbidden(err) {
+		report.Answer, report.Summary = AnswerUnknown, "The pod has no node. Without the right to list nodes, only the scheduler can say why."
+		report.Miss("could not see the nodes: %v", err)
+		return report, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	report.Unseen = append(report.Unseen, rules.Unseen()...)
+	report.gather(pod, survey, hidden)
+	report.conclude(pod, len(survey.Nodes))
+	return report, nil
+}
+
+func (r *PodReport) gather(pod *corev1.Pod, survey *cluster.Survey, rulesHidden bool) {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	for i := range survey.Nodes {
+		node := survey.Nodes[i].Node
+		// An affinity that does not parse matches no node for the scheduler either.
+		if matches, _ := affinity.Match(node); !matches {
+			continue
+		}
+		r.MatchingNodes++
+		against := taintsAgainst(pod, node)
+		if len(against) == 0 {
+			r.OpenNodes = append(r.OpenNodes, node.Name)
+			continue
+		}
+		stands := standing.Of(&survey.Nodes[i])
+		for _, taint := range against {
+			holders := stands.Holders(taint)
+			if len(holders) == 0 || rulesHidden {
+				meaning := meaningOf(node, taint, rulesHidden)
+				r.add(node.Name, taint, Cause{Reason: meaning, about: meaning})
+				continue
+			}
+			for _, holder := range holders {
+				r.add(node.Name, taint, ruleCause(&holder))
+			}
+		}
+	}
+	slices.SortStableFunc(r.Causes, func(a, b *Cause) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+}
+
+func ruleCause(holder *standing.Rule) Cause {
+	cause := Cause{Rule: holder.Name, Reason: holder.Reason(), about: string(holder.State)}
+	switch holder.State {
+	case standing.LiftPending:
+		cause.Reason = "the controller has yet to lift the taint: " + cause.Reason
+	case gate.StateHeld, standing.Overdue:
+		// A reason may name a node's own pod, so the requirement is what nodes have in common.
+		cause.about = string(holder.Unmet[0].Kind) + " " + holder.Unmet[0].Name
+	}
+	return cause
+}
+
+func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
+	taints := slices.Clone(node.Spec.Taints)
+	// The scheduler takes a cordon for this taint, even before it is on the node.
+	if cordon := (corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}); node.Spec.Unschedulable && !gate.IDOf(cordon).In(taints) {
+		taints = append(taints, cordon)
+	}
+	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return facts.Tolerates(pod.Spec.Tolerations, taint) })
+}
+
+func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
+	cause.Taint = gate.IDOf(taint).String()
+	i := slices.IndexFunc(r.Causes, func(c *Cause) bool { return c.Taint == cause.Taint && c.Rule == cause.Rule && c.about == cause.about })
+	if i < 0 {
+		cause.Toleration = corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
+		i, r.Causes = len(r.Causes), append(r.Causes, &cause)
+	}
+	r.Causes[i].Nodes = append(r.Causes[i].Nodes, node)
+}
+
+func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
+	switch {
+	case len(pod.Spec.SchedulingGates) > 0:
+		var gates []string
+		for _, g := range pod.Spec.SchedulingGates {
+			gates = append(gates, g.Name)
+		}
+		r.Answer, r.Summary = AnswerGated, "Taints are not the cause yet: the scheduler leaves the pod alone while it has the scheduling gates "+strings.Join(gates, ", ")+"."
+	case r.MatchingNodes == 0:
+		r.Answer, r.Summary = AnswerNoMatch, fmt.Sprintf("Taints are not the cause: the pod's node selector and affinity allow none of the cluster's %s.", screen.Count(nodes, "node"))
+	case len(r.OpenNodes) == 0:
+		r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("Taints keep the pod off every node that its selector and affinity allow (%d of %d).", r.MatchingNodes, nodes)
+	default:
+		r.Answer, r.Summary = AnswerOther, "Taints are not the cause"
+		if len(r.Causes) > 0 {
+			r.Summary = "Taints are not the only cause"
+		}
+		r.Summary += fmt.Sprintf(": the pod tolerates those of %d of the %s that its selector and affinity allow. Look at resources, volumes and pod affinity there.",
+			len(r.OpenNodes), screen.Count(r.MatchingNodes, "node"))
+	}
+}
+
+// Render implements command.Report.
+func (r *PodReport) Render(page *screen.Page) {
+	page.Line(0, screen.Strong.Cell("Pod "+r.Namespace+"/"+r.Name))
+	page.Text(0, "%s", r.Summary)
+	if len(r.OpenNodes) > 0 {
+		page.Item(2, screen.Normal.Cell("Open    "), "%s", page.List(r.OpenNodes))
+	}
+	for _, cause := range r.Causes {
+		page.Heading(screen.Warn.Cell(cause.Taint), "on "+screen.Count(len(cause.Nodes), "node"))
+		if cause.Rule != "" {
+			page.Item(2, screen.Normal.Cell("Rule    "), "%s", cause.Rule)
+		}
+		page.Item(2, screen.Normal.Cell("Why     "), "%s", cause.Reason)
+		page.Item(2, screen.Normal.Cell("Nodes   "), "%s", page.List(cause.Nodes))
+		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", standing.Toleration(gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}))
+	}
+	if r.SchedulerMessage != "" {
+		page.Blank()
+		page.Item(0, screen.Strong.Cell("Scheduler:"), "%s", r.SchedulerMessage)
+	}
+	if i := slices.IndexFunc(r.Causes, func(c *Cause) bool { return c.Rule != "" }); i >= 0 {
+		page.Blank()
+		page.Line(0, screen.Strong.Cell("Next: "), screen.Normal.Cell("kubectl readiness explain node "+r.Causes[i].Nodes[0]))
+	}
+}

@@ -1,0 +1,168 @@
+// Package standing sets a decision beside the node as it is. The gate says what should
+// be; an operator must also know whether the controller has done it.
+package standing
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// The states that the plugin adds to the gate's.
+const (
+	// TaintPending is a node that the controller has yet to taint.
+	TaintPending gate.State = "TaintPending"
+	// LiftPending is a node whose taint the controller has yet to lift.
+	LiftPending gate.State = "LiftPending"
+	// Overdue is a node that is held past the rule's deadline.
+	Overdue gate.State = "Overdue"
+	// DryRun is a node that a rule only previews.
+	DryRun gate.State = "DryRun"
+	// Unclaimed is a node with a readiness taint that no rule will lift.
+	Unclaimed gate.State = "Unclaimed"
+)
+
+// Urgency orders the states, the one that most needs a person first.
+var Urgency = []gate.State{
+	Overdue, gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending, gate.StateWaiting, gate.StateGrace,
+	gate.StateSpared, gate.StateWaived, gate.StateBypassed, gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
+}
+
+// Rule is where a node stands with one rule.
+type Rule struct {
+	Name  string     `json:"name"`
+	State gate.State `json:"state"`
+	Taint string     `json:"taint"`
+	// Held says that the taint is on the node on this rule's account.
+	Held bool `json:"held"`
+	// HeldSince is from the node's record, and zero until the controller has written one.
+	HeldSince time.Time `json:"heldSince,omitzero"`
+	// Unmet is empty for a node that passes, and once its bootstrap is complete.
+	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
+
+	// Verdict is nil if the rule no longer exists.
+	Verdict *gate.Verdict `json:"-"`
+}
+
+// Node is where a node stands with all rules.
+type Node struct {
+	Name string `json:"name"`
+	// State is the most urgent of the rules' states.
+	State gate.State `json:"state"`
+	// Held says that a readiness taint is on the node.
+	Held  bool   `json:"held"`
+	Rules []Rule `json:"rules"`
+	// UnclaimedTaints have a permitted prefix, but no rule selects the node for them or owns them.
+	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
+}
+
+// Of returns a node's standing, with its rules in order of urgency.
+func Of(decided *cluster.Decided) Node {
+	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
+	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
+	for i := range decided.Plan.Verdicts {
+		verdict := &decided.Plan.Verdicts[i]
+		node.Rules = append(node.Rules, ofVerdict(verdict, record[verdict.Rule.UID]))
+		delete(record, verdict.Rule.UID)
+	}
+	for _, uid := range slices.Sorted(maps.Keys(record)) {
+		if entry := record[uid]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
+			node.Rules = append(node.Rules, Rule{Name: entry.Rule, State: LiftPending, Taint: entry.Taint.String(), Held: true, HeldSince: entry.HeldSince})
+		}
+	}
+	slices.SortStableFunc(node.Rules, func(a, b Rule) int { return rank(a.State) - rank(b.State) })
+	for _, taint := range decided.Node.Spec.Taints {
+		if id := gate.IDOf(taint); id.Permitted() && len(node.Holders(taint)) == 0 {
+			node.UnclaimedTaints = append(node.UnclaimedTaints, id.String())
+		}
+	}
+	node.sumUp()
+	return node
+}
+
+func ofVerdict(v *gate.Verdict, entry gate.Entry) Rule {
+	rule := Rule{Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Verdict: v}
+	if rule.Held = v.WasTainted && v.Held || rule.State == LiftPending; rule.Held {
+		rule.HeldSince = entry.HeldSince
+	}
+	if v.State != gate.StateComplete {
+		for _, finding := range v.Unmet() {
+			rule.Unmet = append(rule.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
+		}
+	}
+	return rule
+}
+
+func stateOf(v *gate.Verdict) gate.State {
+	switch preview := v.Rule.Spec.DryRun && !v.Rule.Deleting; {
+	case preview && v.Held:
+		return gate.StateFrozen
+	case preview:
+		return DryRun
+	case v.Held && !v.WasTainted:
+		return TaintPending
+	case v.WasTainted && !v.Tainted && v.Writes:
+		return LiftPending
+	case v.State == gate.StateHeld && v.Overdue:
+		return Overdue
+	}
+	return v.State
+}
+
+func rank(state gate.State) int { return slices.Index(Urgency, state) }
+
+func (n *Node) sumUp() {
+	n.State = gate.StateUnselected
+	if len(n.Rules) > 0 {
+		n.State = n.Rules[0].State
+	}
+	unclaimed := len(n.UnclaimedTaints) > 0
+	if unclaimed && rank(Unclaimed) < rank(n.State) {
+		n.State = Unclaimed
+	}
+	n.Held = unclaimed || slices.ContainsFunc(n.Rules, func(r Rule) bool { return r.Held })
+}
+
+// Only narrows the standing to one rule.
+func (n Node) Only(rule *gate.Rule) Node {
+	n.Rules = slices.DeleteFunc(slices.Clone(n.Rules), func(r Rule) bool { return r.Name != rule.Name })
+	n.UnclaimedTaints = slices.DeleteFunc(slices.Clone(n.UnclaimedTaints), func(taint string) bool { return taint != rule.Taint.String() })
+	n.sumUp()
+	return n
+}
+
+// Concerned says that a rule selects the node, or that there is something of a rule's on it.
+func (n *Node) Concerned() bool { return n.Held || n.State != gate.StateUnselected }
+
+// Holders returns the rules on whose account a taint is on the node.
+func (n *Node) Holders(taint corev1.Taint) []Rule {
+	id := gate.IDOf(taint).String()
+	var holders []Rule
+	for _, rule := range n.Rules {
+		if rule.Held && rule.Taint == id {
+			holders = append(holders, rule)
+		}
+	}
+	return holders
+}
+
+// Cell returns a state in its colour.
+func Cell(state gate.State) screen.Cell {
+	style := screen.Normal
+	switch {
+	case state == Overdue || state == Unclaimed:
+		style = screen.Bad
+	case rank(state) < rank(gate.StateReleased):
+		style = screen.Warn
+	case state == gate.StateReleased || state == gate.StateComplete:
+		style = screen.Good
+	}
+	return style.Cell(string(state))
+}

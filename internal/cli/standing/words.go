@@ -1,0 +1,89 @@
+package standing
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Describe names a requirement and says what was seen.
+func Describe(unmet v1alpha1.Unmet) string {
+	return gate.Finding{Kind: unmet.Kind, Name: unmet.Name, Observation: gate.Observation{Reason: unmet.Reason}}.String()
+}
+
+// Reason is the first thing to know about a node, and empty if all is well.
+func (n *Node) Reason() string {
+	switch {
+	case n.State == Unclaimed:
+		return "no rule claims the taint " + n.UnclaimedTaints[0]
+	case len(n.Rules) == 0:
+		return ""
+	}
+	return n.Rules[0].Reason()
+}
+
+// Reason is the first unmet requirement, or what else explains the state. It never
+// says when a timer ends: only the controller knows when it began.
+func (r *Rule) Reason() string {
+	switch {
+	case r.Verdict == nil:
+		return "the rule was deleted"
+	case r.State == gate.StateSettling:
+		return "passes, and must do so for " + screen.Span(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
+	case r.State == gate.StateFrozen && r.Verdict.Rule.Invalid == nil:
+		return "the rule is in dry run, and leaves its taint as it is"
+	case r.State == LiftPending && r.Verdict.State == gate.StateWaived:
+		return "the deadline has passed, and its action is Release"
+	case r.State == LiftPending || r.State == gate.StateBypassed || r.State == gate.StateFrozen:
+		return r.Verdict.Why()
+	case len(r.Unmet) > 0:
+		return Describe(r.Unmet[0])
+	}
+	return ""
+}
+
+// Meaning says what a state means for the nodes that are in it under a rule.
+func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
+	switch state {
+	case gate.StateSettling:
+		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", screen.Span(spec.ReleaseAfter.Duration))
+	case gate.StateGrace:
+		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", screen.Span(spec.HoldAfter.Duration))
+		if spec.MaxHeld != nil {
+			meaning += " and maxHeld (" + spec.MaxHeld.String() + ") has room"
+		}
+		return meaning
+	case gate.StateWaiting:
+		return "failing, and not tainted until the controller finds room under maxHeld (" + spec.MaxHeld.String() + ")"
+	}
+	return meanings[state]
+}
+
+var meanings = map[gate.State]string{
+	TaintPending:       "failing, and the controller has yet to add the taint",
+	LiftPending:        "due for release, and the controller has yet to lift the taint",
+	gate.StateFrozen:   "tainted, and left so while the rule is not enforced",
+	gate.StateSpared:   "in service, and not tainted while a requirement is unknown",
+	gate.StateWaived:   "released by the deadline, and not tainted again before a pass",
+	gate.StateBypassed: "not tainted while a bypass lasts",
+}
+
+// Summary gives a rule's mode and taint.
+func Summary(rule *gate.Rule) string {
+	parts := []string{string(rule.Spec.EnforcementMode), rule.Taint.String()}
+	if rule.Spec.DryRun {
+		parts = append(parts, "dry run")
+	}
+	if rule.Deleting {
+		parts = append(parts, "being deleted")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Toleration returns the toleration of a taint, as YAML on one line.
+func Toleration(taint gate.TaintID) string {
+	return fmt.Sprintf("{key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)
+}

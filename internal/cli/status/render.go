@@ -1,0 +1,87 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+)
+
+const (
+	barWidth    = 20
+	topBlockers = 3
+)
+
+// Render implements command.Report.
+func (r *Report) Render(page *screen.Page) {
+	if len(r.Rules) == 0 {
+		page.Text(0, "The cluster has no rules.")
+	}
+	for _, rule := range r.Rules {
+		page.Heading(screen.Strong.Cell(rule.Name), standing.Summary(rule.rule))
+		rule.renderBar(page)
+		rule.renderBlockers(page)
+		rule.renderStates(page)
+		for _, problem := range rule.Problems {
+			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
+		}
+	}
+	if slices.ContainsFunc(r.Rules, func(rule *Rule) bool { return rule.States[standing.TaintPending]+rule.States[standing.LiftPending] > 0 }) {
+		page.Blank()
+		page.Text(0, "If the controller does not catch up, run 'kubectl readiness doctor'.")
+	}
+}
+
+func (r *Rule) renderBar(page *screen.Page) {
+	if r.Nodes.Matched == 0 {
+		page.Text(2, "No nodes.")
+		return
+	}
+	shares := []screen.Share{
+		{Style: screen.Good, Glyph: "█", Count: r.bar.released}, {Style: screen.Warn, Glyph: "░", Count: r.bar.held},
+		{Style: screen.Bad, Glyph: "!", Count: r.bar.overdue}, {Style: screen.Alarm, Glyph: "x", Count: r.bar.failed},
+	}
+	cells := slices.Concat(screen.Row("["), screen.Bar(barWidth, shares...), screen.Row("]"))
+	counts := []int32{r.Nodes.Released, r.Nodes.Held, r.Nodes.Overdue, r.Nodes.Failed}
+	for i, name := range []string{"released", "held", "overdue", "failed"} {
+		if i < 2 || counts[i] > 0 {
+			cells = append(cells, screen.Normal.Cell("  "), shares[i].Style.Cell(shares[i].Glyph), screen.Normal.Cell(fmt.Sprintf(" %d %s", counts[i], name)))
+		}
+	}
+	page.Line(2, cells...)
+}
+
+func (r *Rule) renderBlockers(page *screen.Page) {
+	if r.DryRun && len(r.States) > 0 {
+		page.Text(2, "Enforced, it would hold %s, before any limit by maxHeld.", screen.Count(r.WouldHold, "node"))
+	}
+	for i, blocker := range r.Blockers {
+		if i == topBlockers && !page.Wide {
+			page.Text(2, "and %s: see -o wide", screen.Count(len(r.Blockers)-i, "more unmet requirement"))
+			break
+		}
+		reason := standing.Describe(blocker.Unmet)
+		if blocker.varies {
+			reason += " (on " + blocker.Nodes[0] + "; others differ)"
+		}
+		if page.Wide {
+			reason += ": " + page.List(blocker.Nodes)
+		}
+		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d blocked by", len(blocker.Nodes))), "%s", reason)
+	}
+}
+
+func (r *Rule) renderStates(page *screen.Page) {
+	if !r.BypassedUntil.IsZero() {
+		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", screen.Moment(r.BypassedUntil))
+	}
+	for _, state := range standing.Urgency {
+		if r.States[state] == 0 {
+			continue
+		}
+		if meaning := standing.Meaning(state, &r.rule.Spec); meaning != "" {
+			page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d %s:", r.States[state], state)), "%s", meaning)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Report is the command's result.
+type Report struct {
+	Rules []*Rule `json:"rules"`
+	command.Gaps
+}
+
+// Rule sums up one rule.
+type Rule struct {
+	Name            string                   `json:"name"`
+	EnforcementMode v1alpha1.EnforcementMode `json:"enforcementMode"`
+	Taint           string                   `json:"taint"`
+	DryRun          bool                     `json:"dryRun"`
+	Deleting        bool                     `json:"deleting"`
+	BypassedUntil   time.Time                `json:"bypassedUntil,omitzero"`
+	// Nodes counts as the rule's own status does, but by the taints that are on the nodes.
+	Nodes v1alpha1.NodeCounts `json:"nodes"`
+	// States counts the nodes in each state.
+	States map[gate.State]int `json:"states"`
+	// WouldHold counts the nodes that a dry-run rule would hold.
+	WouldHold int `json:"wouldHold,omitempty"`
+	// Blockers has the most common first.
+	Blockers []*Blocker `json:"blockers,omitempty"`
+	Problems []string   `json:"problems,omitempty"`
+
+	rule *gate.Rule
+	// failed names the nodes that the controller could not write.
+	failed map[string]bool
+	// bar counts each selected node once, under the worst that is true of it.
+	bar struct{ released, held, overdue, failed int }
+}
+
+// Blocker is a requirement that keeps nodes held, or is about to.
+type Blocker struct {
+	// Unmet has the reason of the first of the nodes.
+	v1alpha1.Unmet
+	Nodes []string `json:"nodes"`
+
+	// varies says that other nodes have other reasons.
+	varies bool
+}
+
+func summarize(survey *cluster.Survey, only string) *Report {
+	report := &Report{Rules: []*Rule{}, Gaps: command.Gaps{Unseen: survey.Unseen()}}
+	summaries := map[*gate.Rule]*Rule{}
+	for _, rule := range survey.Compiled {
+		if only == "" || rule.Name == only {
+			summaries[rule] = newRule(survey, rule)
+			report.Rules = append(report.Rules, summaries[rule])
+		}
+	}
+	for i := range survey.Nodes {
+		node := standing.Of(&survey.Nodes[i])
+		for _, s := range node.Rules {
+			if s.Verdict != nil && summaries[s.Verdict.Rule] != nil {
+				summaries[s.Verdict.Rule].count(node.Name, s)
+			}
+		}
+	}
+	for _, rule := range report.Rules {
+		slices.SortStableFunc(rule.Blockers, func(a, b *Blocker) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+	}
+	return report
+}
+
+func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
+	r := &Rule{
+		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(), DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
+		States: map[gate.State]int{}, rule: rule, failed: map[string]bool{},
+	}
+	if rule.Bypass.Active(survey.Now) {
+		r.BypassedUntil = rule.Bypass.Until
+	}
+	for _, problem := range survey.Problems(rule) {
+		r.Problems = append(r.Problems, problem.Message)
+	}
+	// Only the controller knows which of its writes fail, and what it may not read.
+	status := survey.Source(rule.Name).Status
+	for _, failure := range status.FailedNodes {
+		r.failed[failure.NodeName] = true
+	}
+	r.Nodes.Failed = int32(len(r.failed))
+	if status.Nodes != nil {
+		r.Nodes.Failed = status.Nodes.Failed
+	}
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); len(r.Problems) == 0 && !rule.Deleting && ready != nil && ready.Status == metav1.ConditionFalse {
+		r.Problems = append(r.Problems, "the controller reports "+ready.Reason+": "+ready.Message)
+	}
+	if rule.Bypass.Fault != "" {
+		r.Problems = append(r.Problems, rule.Bypass.Fault)
+	}
+	return r
+}
+
+func (r *Rule) count(node string, s standing.Rule) {
+	if !s.Verdict.Selected && !s.Held {
+		return
+	}
+	r.States[s.State]++
+	r.Nodes.Matched++
+	if s.Held {
+		r.Nodes.Held++
+	} else {
+		r.Nodes.Released++
+	}
+	if s.Verdict.Overdue {
+		r.Nodes.Overdue++
+	}
+	switch {
+	case r.failed[node]:
+		r.bar.failed++
+	case s.Verdict.Overdue:
+		r.bar.overdue++
+	case s.Held:
+		r.bar.held++
+	default:
+		r.bar.released++
+	}
+	if s.Verdict.State == gate.StateHeld {
+		if r.DryRun {
+			r.WouldHold++
+		}
+		for _, unmet := range s.Unmet {
+			r.block(node, unmet)
+		}
+	}
+}
+
+func (r *Rule) block(node string, unmet v1alpha1.Unmet) {
+	i := slices.IndexFunc(r.Blockers, func(b *Blocker) bool { return b.Kind == unmet.Kind && b.Name == unmet.Name })
+	if i < 0 {
+		i, r.Blockers = len(r.Blockers), append(r.Blockers, &Blocker{Unmet: unmet})
+	}
+	blocker := r.Blockers[i]
+	blocker.Nodes, blocker.varies = append(blocker.Nodes, node), blocker.varies || blocker.Reason != unmet.Reason
+}
+
+// useReportedCounts is for a reader who may not list nodes.
+func (r *Report) useReportedCounts(rules *cluster.Rules) {
+	for _, rule := range r.Rules {
+		counts := rules.Source(rule.Name).Status.Nodes
+		if counts == nil {
+			r.Miss("the controller has reported no counts for rule %s", rule.Name)
+			continue
+		}
+		rule.Nodes = *counts
+		rule.bar.released, rule.bar.held = int(counts.Released), int(max(0, counts.Held-counts.Overdue))
+		rule.bar.overdue, rule.bar.failed = int(counts.Overdue), int(counts.Failed)
+	}
+}
