@@ -9,9 +9,10 @@ BIN := $(CURDIR)/bin
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X $(MODULE)/internal/version.release=$(VERSION)
 
-# Tests, the demo and images compile alike, so that they share one build cache.
+# Tests, the demo and images compile alike, so that they share one build cache. Without
+# gRPC's trace page nothing calls methods by name, so the linker can drop a third of the manager.
 export CGO_ENABLED := 0
-export GOFLAGS := $(sort $(GOFLAGS) -trimpath)
+export GOFLAGS := $(sort $(GOFLAGS) -trimpath -tags=grpcnotrace)
 
 include hack/make/tools.mk
 include $(filter-out hack/make/tools.mk,$(sort $(wildcard hack/make/*.mk)))
@@ -48,7 +49,7 @@ bench: control-plane build ## Measure speed and memory; flags go in ARGS
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code
-	go vet -tags e2e ./...
+	go vet -tags e2e,grpcnotrace ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: generate-api

@@ -7,6 +7,7 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,12 @@ type Event struct {
 	Time                    time.Time
 }
 
+// queued holds a handle, so that the thousands of events with one message share its bytes.
+type queued struct {
+	Event
+	message unique.Handle[string]
+}
+
 // Recorder queues events until Run sends them.
 type Recorder struct {
 	client   kubernetes.Interface
@@ -51,7 +58,7 @@ type Recorder struct {
 	log      logr.Logger
 	dropped  func()
 
-	queue   chan *Event
+	queue   chan *queued
 	crowded atomic.Bool
 	// newAPI says that the role allows events only in the group events.k8s.io.
 	newAPI  bool
@@ -60,14 +67,15 @@ type Recorder struct {
 
 // New returns a recorder that calls dropped for each event that it gives up.
 func New(client kubernetes.Interface, instance string, log logr.Logger, dropped func()) *Recorder {
-	return &Recorder{client: client, instance: text.Plain(instance, 128), log: log, dropped: dropped, queue: make(chan *Event, capacity)}
+	return &Recorder{client: client, instance: text.Plain(instance, 128), log: log, dropped: dropped, queue: make(chan *queued, capacity)}
 }
 
 // Record never blocks.
 func (r *Recorder) Record(event Event) {
-	event.Message = text.Plain(event.Message, MessageLimit)
+	message := unique.Make(text.Plain(event.Message, MessageLimit))
+	event.Message = message.Value()
 	select {
-	case r.queue <- &event:
+	case r.queue <- &queued{event, message}:
 	default:
 		r.dropped()
 	}
@@ -89,7 +97,7 @@ func (r *Recorder) Run(ctx context.Context) {
 			if r.crowded.Swap(false) && time.Since(event.Time) < patience && len(r.queue) < capacity*3/4 {
 				pause(ctx, pace)
 			}
-			r.deliver(sending, event)
+			r.deliver(sending, &event.Event)
 		}
 	}
 }

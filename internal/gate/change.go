@@ -43,7 +43,7 @@ func (d *decision) describe(r *ruling) {
 	switch {
 	case r.Held && !r.WasTainted:
 		note(v1alpha1.ReasonTaintAdded, r.Why())
-	case r.Held && !d.owned(r.Rule.Taint):
+	case r.Held && (!d.owned(r.Rule.Taint) || d.registered(r)):
 		note(v1alpha1.ReasonTaintAdopted, r.Why())
 	case !r.lifts || !r.WasTainted || r.Tainted || !r.WasHeld && d.owned(r.Rule.Taint):
 	case r.expired || r.State == StateWaived:
@@ -69,4 +69,11 @@ func (d *decision) owned(taint TaintID) bool {
 		}
 	}
 	return false
+}
+
+// registered says that the admission policy made the rule's entry, which this
+// decision takes over. The policy has no clock, so its entries have no start.
+func (d *decision) registered(r *ruling) bool {
+	stored := d.record[r.Rule.UID]
+	return stored.Holds() && stored.HeldSince.IsZero() && !r.entry.HeldSince.IsZero() && r.entry.RebootedAt.IsZero()
 }

@@ -1,6 +1,9 @@
 package node
 
 import (
+	"bytes"
+
+	"github.com/klauspost/compress/s2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -12,23 +15,24 @@ import (
 
 const pageSize = 200
 
-// packed is a trimmed node as protobuf. That is a third of the size of the structs,
-// and has no pointers for the garbage collector to follow, so that its work does not
-// grow with the cluster. Unpacking takes microseconds.
+// packed is a trimmed node as compressed protobuf. That is a fraction of the size of
+// the structs, and has no pointers for the garbage collector to follow, so that its
+// work does not grow with the cluster. Unpacking takes microseconds.
 type packed struct {
 	data   []byte
 	digest uint64
 }
 
-// pack and unpack drop errors: the generated code has none for a node that it decoded or encoded itself.
+// pack and unpack drop errors: there are none for a node that was decoded, or bytes that were encoded, in this process.
 func pack(node *corev1.Node) *packed {
 	data, _ := gate.Trim(node).Marshal()
-	return &packed{data, gate.Digest(node)}
+	return &packed{bytes.Clone(s2.Encode(nil, data)), gate.Digest(node)}
 }
 
 func (p *packed) unpack() *corev1.Node {
 	node := &corev1.Node{}
-	_ = node.Unmarshal(p.data)
+	data, _ := s2.Decode(nil, p.data)
+	_ = node.Unmarshal(data)
 	return node
 }
 
