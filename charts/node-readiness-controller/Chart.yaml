@@ -1,0 +1,9 @@
+apiVersion: v2
+name: node-readiness-controller
+description: Keeps a taint on each node until it is ready for workloads.
+type: application
+# `make release` sets both versions.
+version: 0.1.0
+appVersion: v0.1.0
+home: https://github.com/nodereadinesscontroller/node-readiness-controller
+keywords: [node, readiness, taint]

@@ -1,0 +1,87 @@
+# Generated from config/ by `make generate`. Do not edit.
+spec:
+  groups:
+  - name: node-readiness-controller
+    rules:
+    - alert: NodeReadinessNoLeader
+      annotations:
+        description: No taint is added or lifted, so new nodes stay held. Or no replica
+          can be scraped.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnoleader
+        summary: No replica of the Node Readiness Controller is acting.
+      expr: max by (cluster) (node_readiness_leader) == 0 or absent(node_readiness_leader)
+      for: 5m
+      labels:
+        severity: critical
+    - alert: NodeReadinessRuleNotReady
+      annotations:
+        description: Rule {{ $labels.rule }} cannot be evaluated, and may hold every
+          new node. Its Ready condition gives the cause.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrulenotready
+        summary: A node readiness rule is not Ready.
+      expr: max by (cluster, rule) (node_readiness_rule_ready) == 0 unless max by
+        (cluster, rule) (node_readiness_failed_nodes) > 0
+      for: 10m
+      labels:
+        severity: warning
+    - alert: NodeReadinessNodesOverdue
+      annotations:
+        description: 'Nodes that have not passed rule {{ $labels.rule }} by its deadline:
+          {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesoverdue
+        summary: Nodes are past the deadline of a node readiness rule.
+      expr: max by (cluster, rule) (node_readiness_overdue_nodes) > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: NodeReadinessMaxHeldReached
+      annotations:
+        description: 'Nodes that fail rule {{ $labels.rule }} and still take pods:
+          {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessmaxheldreached
+        summary: More nodes fail a node readiness rule than maxHeld lets it taint.
+      expr: max by (cluster, rule) (node_readiness_waiting_nodes) > 0
+      for: 5m
+      labels:
+        severity: critical
+    - alert: NodeReadinessNodeWritesFailing
+      annotations:
+        description: 'Nodes on which the taint of rule {{ $labels.rule }} cannot be
+          added or lifted: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodewritesfailing
+        summary: The Node Readiness Controller cannot write nodes.
+      expr: max by (cluster, rule) (node_readiness_failed_nodes) > 0
+      for: 5m
+      labels:
+        severity: critical
+    - alert: NodeReadinessRuleWritesFailing
+      annotations:
+        description: The status or the finalizer of a rule cannot be written. The
+          controller's log gives the cause.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrulewritesfailing
+        summary: The Node Readiness Controller cannot write rules.
+      expr: max by (cluster) (rate(controller_runtime_reconcile_errors_total{controller="nodereadiness-controller"}[5m]))
+        > 0
+      for: 10m
+      labels:
+        severity: warning
+    - alert: NodeReadinessBypassLeftOn
+      annotations:
+        description: 'Nodes on which rule {{ $labels.rule }} is not enforced: {{ $value
+          }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessbypasslefton
+        summary: A node readiness rule has been bypassed for two hours.
+      expr: max by (cluster, rule) (node_readiness_bypassed_nodes) > 0
+      for: 2h
+      labels:
+        severity: warning
+    - alert: NodeReadinessDuplicateInstall
+      annotations:
+        description: They write the same nodes, and together they can exceed maxHeld.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessduplicateinstall
+        summary: More than one Node Readiness Controller is acting.
+      expr: max by (cluster) (node_readiness_duplicate_installs) > 0 or sum by (cluster)
+        (max by (cluster, instance) (node_readiness_leader)) > 1
+      for: 10m
+      labels:
+        severity: warning

@@ -1,0 +1,841 @@
+# Generated from config/ by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  labels:
+    app.kubernetes.io/managed-by: node-readiness-controller
+  name: nodereadinessrules.readiness.node.x-k8s.io
+spec:
+  group: readiness.node.x-k8s.io
+  names:
+    kind: NodeReadinessRule
+    listKind: NodeReadinessRuleList
+    plural: nodereadinessrules
+    shortNames:
+    - nrr
+    singular: nodereadinessrule
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.enforcementMode
+      name: Mode
+      type: string
+    - jsonPath: .spec.taint.key
+      name: Taint
+      type: string
+    - jsonPath: .spec.taint.effect
+      name: Effect
+      type: string
+    - jsonPath: .spec.dryRun
+      name: DryRun
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes.matched
+      name: Matched
+      type: integer
+    - jsonPath: .status.nodes.held
+      name: Held
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeReadinessRule keeps a taint on each selected node until the node meets
+          the rule's conditions and checks.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which nodes the rule selects, what they must meet, and the
+              taint that holds them.
+            properties:
+              checks:
+                description: What else must be true of the node, read straight from
+                  the cluster.
+                items:
+                  description: Check is one requirement that needs no node condition.
+                    It has exactly one kind.
+                  properties:
+                    allocatable:
+                      description: Passes when the node can allocate enough of a resource.
+                      properties:
+                        min:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: The least amount that passes; 1 if unset.
+                          maxLength: 32
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: min must be a positive quantity, such as 8, 500m
+                              or 16Gi
+                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$'')
+                              && self.matches(''^[0.]*[1-9]'')'
+                        resource:
+                          description: The resource's name.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: resource must be the name of a resource, such
+                              as nvidia.com/gpu
+                            rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                      required:
+                      - resource
+                      type: object
+                    csiDriver:
+                      description: Passes when the node's CSINode lists the driver.
+                      properties:
+                        name:
+                          description: The driver's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: name must be a DNS name, such as ebs.csi.aws.com
+                            rule: self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - name
+                      type: object
+                    daemonSet:
+                      description: Passes when a pod of the DaemonSet on the node
+                        is Ready and not terminating.
+                      properties:
+                        ifEligible:
+                          description: Pass a node that the DaemonSet's node selector
+                            or affinity leaves out.
+                          type: boolean
+                        name:
+                          description: The DaemonSet's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: name must be a DNS name, such as cilium
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        namespace:
+                          description: The DaemonSet's namespace.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: namespace must be the name of a namespace, such
+                              as kube-system
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    expression:
+                      description: Passes when this CEL expression over `node` gives
+                        true.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Names the check in status, events and metrics.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: name must be at most 63 letters, digits, '-', '_'
+                          or '.', starting and ending with a letter or digit
+                        rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    pods:
+                      description: Passes when a matching pod on the node is Ready
+                        and not terminating.
+                      properties:
+                        namespace:
+                          description: The pods' namespace.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: namespace must be the name of a namespace, such
+                              as kube-system
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        selector:
+                          description: The pods' labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all be met.
+                              items:
+                                description: LabelSelectorRequirement relates a label
+                                  to a set of values.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: key must be a valid label key, such
+                                        as pool or example.com/pool
+                                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                        && !self.matches('^[^/]{254,}/')
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values, for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: operators In and NotIn need at least one
+                                    entry in values
+                                  rule: '!(self.operator in [''In'', ''NotIn'']) ||
+                                    (has(self.values) && size(self.values) > 0)'
+                                - message: 'operators Exists and DoesNotExist take
+                                    no values: remove them'
+                                  rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                    || !has(self.values) || size(self.values) == 0'
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label or
+                                  a taint.
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: 'must be a valid label value: at most 63
+                                    letters, digits, ''-'', ''_'' or ''.'', starting
+                                    and ending with a letter or digit'
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                              description: Labels that must all be present, with these
+                                values.
+                              maxProperties: 64
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key of matchLabels must be a valid label
+                                  key, such as pool or example.com/pool
+                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !k.matches('^[^/]{254,}/'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: 'selector must not be empty: add matchLabels
+                              or matchExpressions'
+                            rule: (has(self.matchLabels) && size(self.matchLabels)
+                              > 0) || (has(self.matchExpressions) && size(self.matchExpressions)
+                              > 0)
+                      required:
+                      - namespace
+                      - selector
+                      type: object
+                    resourceSlice:
+                      description: Passes when a DRA driver publishes enough devices
+                        for the node.
+                      properties:
+                        driver:
+                          description: The driver's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: driver must be a DNS name, such as gpu.nvidia.com
+                            rule: self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        minDevices:
+                          description: The least number of devices that passes; 1
+                            if unset.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                      required:
+                      - driver
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'a check needs exactly one of daemonSet, pods, csiDriver,
+                      allocatable, resourceSlice and expression: use one check for
+                      each'
+                    rule: '[has(self.daemonSet), has(self.pods), has(self.csiDriver),
+                      has(self.allocatable), has(self.resourceSlice), has(self.expression)].exists_one(set,
+                      set)'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              conditionPolicy:
+                default: allOf
+                description: Whether all conditions must be met, or any one. Checks
+                  must always all pass.
+                enum:
+                - allOf
+                - anyOf
+                type: string
+              conditions:
+                description: The node conditions to meet.
+                items:
+                  description: ConditionRequirement is a node condition and the status
+                    it must have.
+                  properties:
+                    defaultStatus:
+                      description: |-
+                        The status that stands in while the node lacks the condition; Unknown if
+                        unset. Not with bootstrap-only.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    maxHeartbeatAge:
+                      description: A condition whose lastHeartbeatTime is older than
+                        this is unmet, whatever it says.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: maxHeartbeatAge must be a positive duration, such
+                          as 30s, 5m or 1h30m
+                        rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          && duration(self) > duration('0s')
+                    requiredStatus:
+                      description: The status that meets the requirement. Quote it
+                        in YAML.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The type of the node condition.
+                      maxLength: 316
+                      minLength: 1
+                      type: string
+                  required:
+                  - requiredStatus
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deadline:
+                description: What happens to a node that is held too long.
+                properties:
+                  action:
+                    default: Report
+                    description: Report labels the overdue node and keeps it held.
+                      Release lifts the taint.
+                    enum:
+                    - Report
+                    - Release
+                    type: string
+                  after:
+                    description: How long a hold may last before the node is overdue.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: deadline.after must be a positive duration, such as
+                        30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                required:
+                - after
+                type: object
+              dryRun:
+                default: false
+                description: Write nothing to nodes, and report what would happen
+                  in status.dryRunResults.
+                type: boolean
+              enforcementMode:
+                description: |-
+                  Whether a node is held whenever it fails (continuous), or only until it
+                  first passes (bootstrap-only). Immutable.
+                enum:
+                - bootstrap-only
+                - continuous
+                type: string
+                x-kubernetes-validations:
+                - message: 'enforcementMode is immutable: create a new rule, then
+                    delete this one'
+                  rule: self == oldSelf
+              holdAfter:
+                description: |-
+                  How long a node in service must fail without a break before it is tainted.
+                  Joining nodes are tainted at once.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: holdAfter must be a positive duration, such as 30s, 5m
+                    or 1h30m
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                    && duration(self) > duration('0s')
+              maxHeld:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  The most nodes in service that the rule taints: a count, or a percentage of
+                  the selected nodes, rounded up. Joining nodes are neither counted nor limited.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: maxHeld must be a positive count without quotes, such as
+                    5, or a percentage from 1% to 100%
+                  rule: 'type(self) == int ? self >= 1 && self <= 2147483647 : self.matches(''^([1-9][0-9]?|100)%$'')'
+              nodeSelector:
+                description: The nodes that the rule applies to.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    items:
+                      description: LabelSelectorRequirement relates a label to a set
+                        of values.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: key must be a valid label key, such as pool or
+                              example.com/pool
+                            rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && !self.matches('^[^/]{254,}/')
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values, for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: operators In and NotIn need at least one entry in
+                          values
+                        rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                          && size(self.values) > 0)'
+                      - message: 'operators Exists and DoesNotExist take no values:
+                          remove them'
+                        rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                          || !has(self.values) || size(self.values) == 0'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label or a taint.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be a valid label value: at most 63 letters,
+                          digits, ''-'', ''_'' or ''.'', starting and ending with
+                          a letter or digit'
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                    description: Labels that must all be present, with these values.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key of matchLabels must be a valid label key,
+                        such as pool or example.com/pool
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^[^/]{254,}/'))
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'nodeSelector must not be empty: add matchLabels or matchExpressions
+                    (for every node, key kubernetes.io/hostname with operator Exists)'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0)
+                - fieldPath: .matchExpressions
+                  message: 'each of the values must be a valid label value: at most
+                    63 letters, digits, ''-'', ''_'' or ''.'', starting and ending
+                    with a letter or digit'
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))'
+              rearmOnReboot:
+                description: Bootstrap a node again when its boot ID changes. Needs
+                  bootstrap-only.
+                type: boolean
+              releaseAfter:
+                description: How long a held node must pass without a break before
+                  it is released.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: releaseAfter must be a positive duration, such as 30s,
+                    5m or 1h30m
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                    && duration(self) > duration('0s')
+              taint:
+                description: The taint that holds a node. Immutable.
+                properties:
+                  effect:
+                    description: What the taint does to pods that do not tolerate
+                      it.
+                    enum:
+                    - NoSchedule
+                    - PreferNoSchedule
+                    - NoExecute
+                    type: string
+                  key:
+                    description: |-
+                      A name under readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/
+                      or status-taint.cluster-autoscaler.kubernetes.io/.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: taint.key must start with readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/
+                        or status-taint.cluster-autoscaler.kubernetes.io/
+                      rule: self.startsWith('readiness.k8s.io/') || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/')
+                        || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/')
+                    - message: taint.key must have one slash, followed by a name of
+                        at most 63 letters, digits, '-', '_' or '.', starting and
+                        ending with a letter or digit
+                      rule: '!self.contains(''/'') || self.matches(''^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')'
+                  timeAdded:
+                    description: Ignored. It is kept so that rules which set it are
+                      stored whole.
+                    format: date-time
+                    type: string
+                  value:
+                    description: The value of a taint that the rule adds. An adopted
+                      taint keeps its own.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a valid label value: at most 63 letters, digits,
+                        ''-'', ''_'' or ''.'', starting and ending with a letter or
+                        digit'
+                      rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                required:
+                - effect
+                - key
+                type: object
+                x-kubernetes-validations:
+                - message: 'taint is immutable: create a new rule, then delete this
+                    one'
+                  rule: 'self.key == oldSelf.key && self.effect == oldSelf.effect
+                    && (has(self.value) ? self.value : "") == (has(oldSelf.value)
+                    ? oldSelf.value : "")'
+            required:
+            - enforcementMode
+            - nodeSelector
+            - taint
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .conditions
+              message: add at least one entry to conditions or checks
+              optionalOldSelf: true
+              rule: (has(self.conditions) && size(self.conditions) > 0) || (has(self.checks)
+                && size(self.checks) > 0) || (oldSelf.hasValue() && size(oldSelf.value().?conditions.orValue([]))
+                + size(oldSelf.value().?checks.orValue([])) == 0)
+            - fieldPath: .conditionPolicy
+              message: 'conditionPolicy anyOf cannot be used with bootstrap-only:
+                use allOf, or enforcementMode continuous'
+              optionalOldSelf: true
+              rule: '!(self.enforcementMode == ''bootstrap-only'' && has(self.conditionPolicy)
+                && self.conditionPolicy == ''anyOf'') || (oldSelf.hasValue() && oldSelf.value().enforcementMode
+                == ''bootstrap-only'' && has(oldSelf.value().conditionPolicy) && oldSelf.value().conditionPolicy
+                == ''anyOf'')'
+            - fieldPath: .conditions
+              message: 'defaultStatus cannot be used with bootstrap-only: remove it,
+                or use enforcementMode continuous'
+              optionalOldSelf: true
+              rule: '!(self.enforcementMode == ''bootstrap-only'' && has(self.conditions)
+                && self.conditions.exists(c, has(c.defaultStatus))) || (oldSelf.hasValue()
+                && oldSelf.value().enforcementMode == ''bootstrap-only'' && has(oldSelf.value().conditions)
+                && oldSelf.value().conditions.exists(c, has(c.defaultStatus)))'
+            - fieldPath: .rearmOnReboot
+              message: 'rearmOnReboot needs enforcementMode bootstrap-only: remove
+                it from a continuous rule'
+              rule: '!has(self.rearmOnReboot) || !self.rearmOnReboot || self.enforcementMode
+                == ''bootstrap-only'''
+          status:
+            default:
+              observedGeneration: 0
+            description: |-
+              What the controller last saw. A new rule starts at observedGeneration 0,
+              so that GitOps tools do not take it for current.
+            properties:
+              appliedNodes:
+                description: The nodes that the rule is in force on.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  Ready, Conflict, Limited and Bypassed. Ready means that the rule is in
+                  force, not that all nodes pass.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              dryRunResults:
+                description: What enforcing the rule would do. Set only in dry run.
+                properties:
+                  affectedNodes:
+                    description: Nodes that the rule selects.
+                    format: int32
+                    type: integer
+                  riskyOperations:
+                    description: Selected nodes that lack one of the conditions.
+                    format: int32
+                    type: integer
+                  summary:
+                    description: The same, in words.
+                    type: string
+                  taintsToAdd:
+                    description: Nodes that would gain the taint.
+                    format: int32
+                    type: integer
+                  taintsToRemove:
+                    description: Nodes that would lose the taint.
+                    format: int32
+                    type: integer
+                type: object
+              failedNodes:
+                description: The nodes that the controller could not bring in line
+                  with the rule.
+                items:
+                  description: NodeFailure is a node that could not be brought in
+                    line with a rule.
+                  properties:
+                    lastEvaluationTime:
+                      description: When this entry last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The error.
+                      type: string
+                    nodeName:
+                      description: The node's name.
+                      type: string
+                    reason:
+                      description: AddTaintError, RemoveTaintError or EvaluationError.
+                      type: string
+                  required:
+                  - lastEvaluationTime
+                  - nodeName
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              nodeEvaluations:
+                description: What the rule found on each selected node; failed and
+                  held nodes first.
+                items:
+                  description: NodeEvaluation is what a rule found on one node.
+                  properties:
+                    conditionResults:
+                      description: One result for each of the rule's conditions.
+                      items:
+                        description: ConditionResult sets a node condition beside
+                          what the rule requires.
+                        properties:
+                          currentStatus:
+                            description: The status on the node; Unknown if the node
+                              lacks the condition.
+                            type: string
+                          defaultStatus:
+                            description: The status that stands in while the node
+                              lacks the condition.
+                            type: string
+                          requiredStatus:
+                            description: The status that the rule requires.
+                            type: string
+                          type:
+                            description: The condition's type.
+                            type: string
+                        required:
+                        - currentStatus
+                        - requiredStatus
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    lastEvaluationTime:
+                      description: When this entry last changed.
+                      format: date-time
+                      type: string
+                    nodeName:
+                      description: The node's name.
+                      type: string
+                    taintStatus:
+                      description: Whether the rule's taint is on the node.
+                      enum:
+                      - Present
+                      - Absent
+                      type: string
+                    unmet:
+                      description: The conditions and checks that keep the node from
+                        passing.
+                      items:
+                        description: Unmet is a condition or check that does not pass.
+                        properties:
+                          kind:
+                            description: Condition or Check.
+                            type: string
+                          name:
+                            description: The condition's type or the check's name.
+                            type: string
+                          reason:
+                            description: What was seen.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - reason
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - conditionResults
+                  - lastEvaluationTime
+                  - nodeName
+                  - taintStatus
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              nodes:
+                description: Exact counts, however many nodes the lists leave out.
+                properties:
+                  failed:
+                    description: Nodes that could not be written.
+                    format: int32
+                    type: integer
+                  held:
+                    description: Selected nodes that the rule holds.
+                    format: int32
+                    type: integer
+                  matched:
+                    description: Nodes that the rule selects.
+                    format: int32
+                    type: integer
+                  overdue:
+                    description: Nodes that were held past the deadline and have not
+                      passed since.
+                    format: int32
+                    type: integer
+                  released:
+                    description: Selected nodes that the rule does not hold.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - held
+                - matched
+                - overdue
+                - released
+                type: object
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              omittedNodes:
+                description: How many nodes the lists leave out.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.enforcementMode
+    - jsonPath: .spec.taint.key
+    - jsonPath: .spec.dryRun
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,6 @@
+# Generated from config/ by `make generate`. Do not edit.
+rules:
+- nonResourceURLs:
+  - /metrics
+  verbs:
+  - get

@@ -1,0 +1,20 @@
+# Generated from config/ by `make generate`. Do not edit.
+rules:
+- apiGroups:
+  - readiness.node.x-k8s.io
+  resources:
+  - nodereadinessrules
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - readiness.node.x-k8s.io
+  resources:
+  - nodereadinessrules/status
+  verbs:
+  - get

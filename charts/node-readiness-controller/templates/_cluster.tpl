@@ -1,0 +1,48 @@
+{{/* Not empty if the capabilities are a real cluster's. Those that `helm template` makes up name no kinds. */}}
+{{- define "nrc.knowsCluster" -}}
+{{- if .Capabilities.APIVersions.Has "apps/v1/Deployment" }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if lookup works. It does not in a client-side dry run, nor under Argo CD. */}}
+{{- define "nrc.connected" -}}
+{{- if lookup "v1" "Namespace" "" "default" }}true{{ end }}
+{{- end }}
+
+{{/* The cluster's CRD as JSON, or {}. */}}
+{{- define "nrc.liveCRD" -}}
+{{- lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "nodereadinessrules.readiness.node.x-k8s.io" | toJson }}
+{{- end }}
+
+{{- define "nrc.rulesAreServed" -}}
+{{- if .Capabilities.APIVersions.Has "readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule" }}true{{ end }}
+{{- end }}
+
+{{/*
+Not empty if a hook writes the rules. Helm refuses a manifest with a kind that is not served
+yet, and would miss the removal of a rule that an earlier manifest lacked, so under Helm a
+hook always does. Tools that only render get plain objects once they can apply them.
+*/}}
+{{- define "nrc.hookWritesRules" -}}
+{{- if and (include "nrc.knowsCluster" .) (or (include "nrc.connected" .) (not (include "nrc.rulesAreServed" .))) }}true{{ end }}
+{{- end }}
+
+{{/* The rules of the values, as a JSON list of objects. */}}
+{{- define "nrc.rules" -}}
+{{- $rules := list }}
+{{- range .Values.nodeReadinessRules }}
+{{- $metadata := (include "nrc.clusterMetadata" (list $ .name) | fromYaml).metadata }}
+{{- $rules = append $rules (dict "apiVersion" "readiness.node.x-k8s.io/v1alpha1" "kind" "NodeReadinessRule" "metadata" $metadata "spec" (omit . "name")) }}
+{{- end }}
+{{- toJson $rules }}
+{{- end }}
+
+{{/* Not empty if the values or the cluster have rules of this release. */}}
+{{- define "nrc.hasRules" -}}
+{{- if .Values.nodeReadinessRules }}true
+{{- else if include "nrc.rulesAreServed" . }}
+{{- range (lookup "readiness.node.x-k8s.io/v1alpha1" "NodeReadinessRule" "" "").items }}
+{{- $marks := .metadata.annotations | default dict }}
+{{- if and (eq (get $marks "meta.helm.sh/release-name") $.Release.Name) (eq (get $marks "meta.helm.sh/release-namespace") $.Release.Namespace) }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,98 @@
+{{- $selector := include "nrc.selector" . | fromYaml }}
+{{- $component := dict "component" "node-readiness-controller" }}
+{{- $probeAddress := toString .Values.healthProbeBindAddress }}
+{{- $probes := ne $probeAddress "0" }}
+{{- $metricsSecret := include "nrc.metricsSecret" . -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "nrc.metadata" (list . (printf "%s-manager" (include "nrc.fullname" .)) $component $selector) }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  {{- if .Values.hostNetwork }}
+  # A new pod needs the ports of an old one.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "nrc.strings" (list .Values.commonLabels .Values.podLabels $component $selector) | nindent 8 }}
+      annotations: {{- include "nrc.strings" (list (dict "kubectl.kubernetes.io/default-container" "manager") .Values.podAnnotations) | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "nrc.serviceAccount" . | quote }}
+      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      {{- include "nrc.pod" . | trim | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+      {{- with .Values.topologySpreadConstraints }}
+      {{- toYaml . | nindent 6 }}
+      {{- else }}
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {{- toYaml $selector | nindent 12 }}
+      {{- end }}
+      containers:
+      - name: manager
+        {{- include "nrc.container" . | nindent 8 }}
+        command: {{- include "nrc.command" . | nindent 8 }}
+        {{- with .Values.extraArgs }}
+        args: {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- if or $probes .Values.metrics.enabled .Values.webhook.enabled }}
+        ports:
+        {{- end }}
+        {{- if $probes }}
+        - {name: health, containerPort: {{ splitList ":" $probeAddress | last }}}
+        {{- end }}
+        {{- if .Values.metrics.enabled }}
+        - {name: {{ include "nrc.metricsScheme" . }}, containerPort: {{ include "nrc.metricsAddress" . | splitList ":" | last }}}
+        {{- end }}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook-server, containerPort: {{ .Values.webhook.port }}}
+        {{- end }}
+        {{- if $probes }}
+        {{- range $name, $probe := pick .Values "livenessProbe" "readinessProbe" }}
+        {{ $name }}:
+          httpGet:
+            path: {{ $probe.path | quote }}
+            port: health
+            {{- if and $.Values.hostNetwork (regexMatch "^(127[.]0[.]0[.]1|localhost):" $probeAddress) }}
+            host: 127.0.0.1
+            {{- end }}
+          initialDelaySeconds: {{ $probe.initialDelaySeconds }}
+          periodSeconds: {{ $probe.periodSeconds }}
+          timeoutSeconds: 5
+        {{- end }}
+        {{- end }}
+        {{- if or $metricsSecret .Values.webhook.enabled }}
+        volumeMounts:
+        {{- if $metricsSecret }}
+        - {name: metrics-certs, mountPath: {{ .Values.metrics.certDir | quote }}, readOnly: true}
+        {{- end }}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook-certs, mountPath: {{ .Values.webhook.certDir | quote }}, readOnly: true}
+        {{- end }}
+      volumes:
+      {{- with $metricsSecret }}
+      - {name: metrics-certs, secret: {secretName: {{ quote . }}}}
+      {{- end }}
+      {{- if .Values.webhook.enabled }}
+      - {name: webhook-certs, secret: {secretName: {{ .Values.webhook.certSecretName | quote }}}}
+      {{- end }}
+      {{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "nrc.metadata" (list . (printf "%s-manager" (include "nrc.fullname" .))) }}
+spec:
+  minAvailable: {{ .Values.podDisruptionBudget.minAvailable }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}

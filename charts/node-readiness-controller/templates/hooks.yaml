@@ -1,0 +1,122 @@
+{{- /* Jobs that run /helm-hook. Each is left out where it would have nothing to do. */}}
+{{- if include "nrc.knowsCluster" . }}
+{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
+{{- $live := include "nrc.liveCRD" . | fromJson }}
+{{- $connected := include "nrc.connected" . }}
+{{- $stale := or (not $connected) (and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions))) }}
+{{- $writesCRD := and (dig "install" true .Values.crds) $stale }}
+{{- $writesRules := and (include "nrc.hookWritesRules" .) (include "nrc.hasRules" .) }}
+
+{{- $jobs := dict }}
+{{- $sync := compact (list (ternary "--crd=/hook/crd.json" "" (not (empty $writesCRD))) (ternary "--rules=/hook/rules.json" "" (not (empty $writesRules)))) }}
+{{- if $sync }}
+{{- $_ := set $jobs "sync" (dict "events" "pre-install,pre-upgrade" "args" $sync) }}
+{{- end }}
+{{- if $writesRules }}
+{{- $_ := set $jobs "uninstall" (dict "events" "pre-delete" "args" (list "--delete-rules")) }}
+{{- end }}
+{{- if $connected }}
+{{- /* A later revision may have other rules. The CRD only goes forward. */}}
+{{- $_ := set $jobs "rollback" (dict "events" "pre-rollback" "args" (list "--rules=/hook/rules.json")) }}
+{{- end }}
+
+{{- $name := printf "%s-hook" (include "nrc.fullname" .) }}
+{{- $account := (.Values.hook).serviceAccountName }}
+{{- $events := list }}
+{{- range $jobs }}{{ $events = append $events .events }}{{ end }}
+{{- $marks := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-weight" "-10" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- if $jobs }}
+apiVersion: v1
+kind: ConfigMap
+{{ include "nrc.metadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+data:
+  rules.json: {{ include "nrc.rules" . | toJson }}
+  {{- if $writesCRD }}
+  crd.json: {{ toJson $crd | toJson }}
+  {{- end }}
+{{- if not $account }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "nrc.metadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "nrc.clusterMetadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+rules:
+- apiGroups: [readiness.node.x-k8s.io]
+  resources: [nodereadinessrules]
+  verbs: [create, delete, get, list, update]
+{{- if $writesCRD }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [{{ $crd.metadata.name }}]
+  verbs: [get, update]
+{{- if not $connected }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [create]
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "nrc.clusterMetadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ include "nrc.namespace" . | quote }}}
+{{- end }}
+{{- end }}
+
+{{- range $job, $spec := $jobs }}
+---
+apiVersion: batch/v1
+kind: Job
+{{ include "nrc.metadata" (list $ (include "nrc.shortName" (list $ $job))) }}
+  annotations: {{- merge (dict "helm.sh/hook" $spec.events "helm.sh/hook-weight" "0" "helm.sh/hook-output-log-policy" "hook-failed") $marks | toYaml | nindent 4 }}
+spec:
+  # The program retries by itself.
+  backoffLimit: 0
+  template:
+    metadata:
+      labels: {{- include "nrc.strings" (list $.Values.commonLabels (dict "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" "hook")) | nindent 8 }}
+    spec:
+      restartPolicy: Never
+      serviceAccountName: {{ $account | default $name | quote }}
+      {{- include "nrc.pod" $ | trim | nindent 6 }}
+      {{- with ($.Values.affinity).nodeAffinity }}
+      affinity:
+        nodeAffinity: {{- toYaml . | nindent 10 }}
+      {{- end }}
+      containers:
+      - name: hook
+        {{- include "nrc.container" $ | nindent 8 }}
+        command:
+        - /helm-hook
+        - --release={{ $.Release.Name }}
+        - --release-namespace={{ $.Release.Namespace }}
+        - --timeout={{ ($.Values.hook).timeoutSeconds | default 240 | int }}s
+        {{- toYaml $spec.args | nindent 8 }}
+        volumeMounts:
+        - {name: hook, mountPath: /hook, readOnly: true}
+      volumes:
+      - {name: hook, configMap: {name: {{ $name }}}}
+{{- end }}
+
+{{- if and $connected .Values.leaderElection.enabled }}
+---
+# The manager creates its lease, so it is not the release's. Helm deletes a hook of the same name.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: ba65f13e.readiness.node.x-k8s.io
+  namespace: {{ include "nrc.leaseNamespace" . | quote }}
+  annotations:
+    helm.sh/hook: post-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+{{- end }}

@@ -1,0 +1,6 @@
+{{- if not (include "nrc.hookWritesRules" .) }}
+{{- range include "nrc.rules" . | fromJsonArray }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}

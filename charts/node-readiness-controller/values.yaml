@@ -1,0 +1,235 @@
+# `make generate` writes values.schema.json and the table in docs/helm.md from this file.
+# The comment above a value describes it. A value's type is that of its default, unless
+# a line "@schema" says more.
+
+# Replaces the chart's name in names and labels.
+nameOverride: ""
+# Replaces `<release>-<chart>` in names.
+fullnameOverride: ""
+# Namespace to install into, instead of the release's. It must exist.
+namespaceOverride: ""
+# Labels for every object.
+commonLabels: {}
+
+image:
+  # The manager's image. The hook Jobs run it too.
+  repository: ghcr.io/nodereadinesscontroller/node-readiness-controller
+  # Its tag, or `tag@sha256:digest`. Empty is the chart's `appVersion`.
+  # @schema {"type": ["string", "integer"]}
+  tag: ""
+  # When to pull it.
+  # @schema {"enum": ["Always", "IfNotPresent", "Never"]}
+  pullPolicy: IfNotPresent
+# Secrets to pull the image with, each a `name`.
+imagePullSecrets: []
+# Replicas of the manager. One leads, and all serve the webhook.
+# @schema {"minimum": 0}
+replicaCount: 2
+# The manager's requests and limits.
+resources:
+  requests: {cpu: 10m, memory: 64Mi}
+  limits: {cpu: 500m, memory: 128Mi}
+# The pods' priority class.
+priorityClassName: system-cluster-critical
+# More labels for the manager's pods.
+podLabels: {}
+# More annotations for the manager's pods.
+podAnnotations: {}
+# The pods' security context.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+# The containers' security context.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# Time for the manager to stop.
+terminationGracePeriodSeconds: 30
+# Nodes that the pods may run on.
+nodeSelector:
+  kubernetes.io/os: linux
+# The pods must tolerate the rules' taints, or nothing releases a new cluster's nodes.
+tolerations:
+- {operator: Exists, effect: NoSchedule}
+- {operator: Exists, effect: NoExecute}
+# The pods' affinity.
+affinity: {}
+# How to spread the replicas. Empty spreads them over nodes where it can.
+topologySpreadConstraints: []
+# Use the node's network: needed where a rule gates the pod network. Each replica then needs a node of its own.
+hostNetwork: false
+# More flags for the manager, such as `--zap-log-level=debug`.
+# @schema {"items": {"type": ["string"]}}
+extraArgs: []
+# More environment variables for the manager and the hook Jobs, such as `KUBERNETES_SERVICE_HOST`.
+extraEnv: []
+podDisruptionBudget:
+  # Create a PodDisruptionBudget.
+  enabled: false
+  # Replicas that must stay up: a count or a percentage.
+  # @schema {"type": ["integer", "string"]}
+  minAvailable: 1
+# Address of `/healthz` and `/readyz`. `0` turns them and the probes off.
+# @schema {"type": ["string", "integer"], "pattern": "^(0|.*:[0-9]+)$", "maximum": 0}
+healthProbeBindAddress: ":8081"
+livenessProbe:
+  # Path of the liveness probe.
+  path: /healthz
+  # Wait before the first one.
+  initialDelaySeconds: 15
+  # Time between two.
+  periodSeconds: 20
+readinessProbe:
+  # Path of the readiness probe.
+  path: /readyz
+  # Wait before the first one.
+  initialDelaySeconds: 0
+  # Time between two.
+  periodSeconds: 5
+
+controller:
+  # Requests a second to the API server. -1 leaves the limit to the server.
+  # @schema {"type": ["number", "string"], "pattern": "^-?[0-9]+([.][0-9]+)?$"}
+  kubeAPIQPS: -1
+  # Requests that may go at once under that limit. -1 is one second's worth.
+  kubeAPIBurst: -1
+  # Nodes that are worked on at once. Null is the manager's default.
+  # @schema {"type": ["integer", "null"], "minimum": 1}
+  nodeConcurrentReconciles: null
+  # Rules whose status is written at once. Null is the manager's default.
+  # @schema {"type": ["integer", "null"], "minimum": 1}
+  ruleConcurrentReconciles: null
+  # Export `node_readiness_nodes_by_state`.
+  enableNodeStateMetrics: false
+  # Address to serve Go's profiles on. Empty is off.
+  # @schema {"type": ["string", "integer"], "maximum": 0}
+  pprofBindAddress: ""
+leaderElection:
+  # Act only while holding the lease. More than one replica needs it.
+  enabled: true
+  # Namespace of the lease. Empty is the manager's own.
+  namespace: ""
+rbac:
+  # Create the manager's roles and bindings, and the roles for people.
+  create: true
+serviceAccount:
+  # Create the manager's service account.
+  create: true
+  # Its name. Empty is `<fullname>-manager`, or `default` if it is not created.
+  name: ""
+  # Its annotations.
+  annotations: {}
+
+metrics:
+  # Serve metrics, and create their Service.
+  enabled: false
+  # Use TLS, and admit only callers with the role `<fullname>-metrics-reader`.
+  secure: false
+  # Address to serve on. Empty is `service.targetPort` if that is a number, else `:8080`, or `:8443` if secure.
+  # @schema {"pattern": "^(.*:[0-9]+)?$"}
+  bindAddress: ""
+  service:
+    # The Service's port. Null is the one served on.
+    # @schema {"type": ["integer", "null"]}
+    port: null
+    # The port that it leads to. Null is the one served on.
+    # @schema {"type": ["integer", "string", "null"]}
+    targetPort: null
+  # Where the certificate is mounted.
+  certDir: /tmp/k8s-metrics-server/metrics-certs
+  # Secret with the certificate. Empty is `metrics-server-cert` with cert-manager, and else a self-signed certificate.
+  certSecretName: ""
+
+webhook:
+  # Serve the validating webhook, and create its Service.
+  enabled: false
+  # Port to serve on.
+  port: 9443
+  service:
+    # The Service's port.
+    port: 443
+    # The port that it leads to. Null is `webhook.port`.
+    # @schema {"type": ["integer", "string", "null"]}
+    targetPort: null
+  # Where the certificate is mounted.
+  certDir: /tmp/k8s-webhook-server/serving-certs
+  # Secret with the certificate.
+  certSecretName: webhook-server-certs
+validatingWebhook:
+  # Register the webhook with the API server. Needs `webhook.enabled`.
+  enabled: false
+  # Name of the configuration. Empty is `<fullname>-validating-webhook-configuration`.
+  name: ""
+  # Name of the webhook in it.
+  webhookName: vnodereadinessrule.readiness.node.x-k8s.io
+  # Whether a rule is refused while the webhook is down.
+  # @schema {"enum": ["Fail", "Ignore"]}
+  failurePolicy: Fail
+  # The side effects that it declares.
+  # @schema {"enum": ["None", "NoneOnDryRun"]}
+  sideEffects: None
+  # Path that the API server calls.
+  path: /validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule
+  # Versions of AdmissionReview to use.
+  admissionReviewVersions: [v1]
+  # The CA of your own certificate, as PEM. Not needed with cert-manager.
+  caBundle: ""
+
+certManager:
+  # Have cert-manager issue the certificates, and inject the webhook's CA.
+  enabled: false
+  certificateSubject:
+    # Organizations in the certificates' subject.
+    organizations: []
+  issuer:
+    # Create the Issuer, with a CA of its own.
+    create: true
+    # The Issuer's name. Empty is `<fullname>-issuer`.
+    name: ""
+  metricsCertificate:
+    # Create the Certificate for secure metrics.
+    create: true
+    # Its name. Empty is `<fullname>-metrics-certs`.
+    name: ""
+  webhookCertificate:
+    # Create the Certificate for the webhook.
+    create: true
+    # Its name. Empty is `<fullname>-serving-cert`.
+    name: ""
+
+taintAtRegistration:
+  # Have the API server taint nodes as they register. Needs MutatingAdmissionPolicy.
+  enabled: false
+monitoring:
+  serviceMonitor:
+    # Create a ServiceMonitor for the Prometheus Operator. Needs `metrics.enabled`.
+    enabled: false
+    # More labels for it.
+    labels: {}
+  prometheusRule:
+    # Create a PrometheusRule with the alerts.
+    enabled: false
+    # More labels for it.
+    labels: {}
+  dashboard:
+    # Create a ConfigMap with the Grafana dashboard.
+    enabled: false
+    # More labels for it. It has `grafana_dashboard: "1"`, unless you set that here.
+    labels: {}
+
+# The release's rules: each a `name` and the fields of a rule's spec.
+nodeReadinessRules: []
+crds:
+  # Refuse a fresh install if the CRD exists already.
+  preInstallCheck: true
+  # Create and update the CRD. Turn it off where someone else manages it.
+  install: true
+hook:
+  # An account of yours for the hook Jobs. Empty creates one, with its role, for as long as a Job runs.
+  serviceAccountName: ""
+  # When a hook Job gives up. Keep it below Helm's `--timeout`.
+  # @schema {"minimum": 1}
+  timeoutSeconds: 240

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/yaml"
+)
+
+const chartDir = "charts/node-readiness-controller/"
+
+// writeChartFiles gives the templates the objects of config/ that they are built on:
+// the CRD whole, and the others without kind and metadata, which depend on the release.
+func writeChartFiles() error {
+	objects, err := build("hack/manifests/chart")
+	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(chartDir + "files"); err != nil {
+		return err
+	}
+	for _, object := range objects.Resources() {
+		name := chartFileName(object)
+		if name == "" {
+			continue
+		}
+		fields, err := object.Map()
+		if err != nil {
+			return fmt.Errorf("read %s: %w", object.CurId(), err)
+		}
+		if name != "crd" {
+			delete(fields, "apiVersion")
+			delete(fields, "kind")
+			delete(fields, "metadata")
+		}
+		content, err := yaml.Marshal(fields)
+		if err != nil {
+			return fmt.Errorf("write %s: %w", object.CurId(), err)
+		}
+		if err := writeFile(chartDir+"files/"+name+".yaml", generatedHeader+string(content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chartFileName is empty for an object that the templates write by themselves.
+func chartFileName(object *resource.Resource) string {
+	name := strings.TrimPrefix(object.GetName(), "nrr-")
+	switch object.GetKind() {
+	case "CustomResourceDefinition":
+		return "crd"
+	case "MutatingAdmissionPolicyBinding":
+		return name + "-binding"
+	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy", "ServiceMonitor", "PrometheusRule", "ConfigMap":
+		return name
+	case "Certificate":
+		if name == "ca" {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,9 @@
+# All that the Helm chart takes from config/.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../../../config/crd
+- ../../../config/overlays/full
+components:
+- ../../../config/components/monitoring
+- ../../../config/components/taint-at-registration
