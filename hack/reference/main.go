@@ -1,0 +1,126 @@
+// Command reference writes the pages of the manual that have a source in code.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/manager"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "reference:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	manifest, err := os.ReadFile(testcluster.RepoPath(testcluster.CRDFile))
+	if err != nil {
+		return err
+	}
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(manifest, &crd); err != nil {
+		return fmt.Errorf("read the CRD: %w", err)
+	}
+	for name, page := range map[string]string{
+		"fields.md": fieldsPage(crd.Spec.Versions[0].Schema.OpenAPIV3Schema), "flags.md": flagsPage(), "metrics.md": metricsPage(),
+	} {
+		if err := os.WriteFile(testcluster.RepoPath("docs", name), []byte("<!-- Written by `make generate`. -->\n"+page), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func row(cells ...string) string {
+	for i, cell := range cells {
+		cells[i] = strings.ReplaceAll(strings.Join(strings.Fields(cell), " "), "|", `\|`)
+	}
+	return "| " + strings.Join(cells, " | ") + " |\n"
+}
+
+func head(cells ...string) string {
+	return "\n" + row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
+}
+
+func code(values ...string) string {
+	if joined := strings.Join(values, "`, `"); joined != "" {
+		return "`" + joined + "`"
+	}
+	return ""
+}
+
+func flagsPage() string {
+	flags := flag.NewFlagSet("manager", flag.ContinueOnError)
+	new(manager.Options).Bind(flags)
+	page := "# Manager flags\n" + head("Flag", "Default", "Meaning")
+	flags.VisitAll(func(f *flag.Flag) { page += row(code("--"+f.Name), code(f.DefValue), f.Usage) })
+	return page + "\nThe manager sets Go's `GOGC` to 50, unless the environment sets it.\n"
+}
+
+func metricsPage() string {
+	page := "# Metrics\n\nThe manager serves these, and controller-runtime's and Go's own, on `--metrics-bind-address`. " +
+		"Only the leader has series for rules, and they go when the rule does. [Monitoring](monitoring.md) has the alerts and the dashboard.\n" +
+		head("Name", "Type", "Labels", "Meaning")
+	for _, d := range metrics.Definitions {
+		page += row(code(d.Name), string(d.Type), code(d.Labels...), d.Help)
+	}
+	return page
+}
+
+func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
+	page := "# Rule fields\n\nEvery field of a `NodeReadinessRule`. [Rules](rules.md) explains how they work together.\n"
+	for _, part := range []string{"spec", "status"} {
+		page += "\n## " + part + "\n" + head("Field", "Type", "Limits", "Meaning") + fieldRows("", schema.Properties[part])
+	}
+	return page
+}
+
+func fieldRows(prefix string, object apiextensionsv1.JSONSchemaProps) (rows string) {
+	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
+		field := object.Properties[name]
+		rows += row(code(prefix+name), cmp.Or(field.Type, "integer or string"), limits(field, slices.Contains(object.Required, name)), field.Description)
+		switch {
+		case field.Items == nil:
+			rows += fieldRows(prefix+name+".", field)
+		case field.Items.Schema.Properties["lastTransitionTime"].Type == "": // Kubernetes' standard conditions need no rows.
+			rows += fieldRows(prefix+name+"[].", *field.Items.Schema)
+		}
+	}
+	return rows
+}
+
+func limits(field apiextensionsv1.JSONSchemaProps, required bool) string {
+	var parts, values []string
+	if required {
+		parts = append(parts, "required")
+	}
+	for _, value := range field.Enum {
+		values = append(values, strings.Trim(string(value.Raw), `"`))
+	}
+	if values != nil {
+		parts = append(parts, code(values...))
+	}
+	if field.Default != nil {
+		parts = append(parts, "default "+code(strings.Trim(string(field.Default.Raw), `"`)))
+	}
+	if most := cmp.Or(field.MaxItems, field.MaxProperties); most != nil {
+		parts = append(parts, fmt.Sprintf("up to %d entries", *most))
+	}
+	if field.MaxLength != nil {
+		parts = append(parts, fmt.Sprintf("up to %d characters", *field.MaxLength))
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,235 @@
+package gate_test
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// TestMain fixes the seed. The flags -rapid.seed and -rapid.checks still override it.
+func TestMain(m *testing.M) {
+	if flag.Set("rapid.seed", "1") != nil || flag.Set("rapid.checks", "1000") != nil {
+		os.Exit(2)
+	}
+	os.Exit(m.Run())
+}
+
+var (
+	ruleNames   = []string{"a", "b", "c"}
+	foreign     = corev1.Taint{Key: "example.com/foreign", Value: "v", Effect: corev1.TaintEffectNoExecute}
+	ruleOptions = []ruleOption{
+		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unparsable, unknowable, sharing("a"), sharing("a"), sharing("b"),
+		releaseAfter(time.Minute), holdAfter(time.Minute), heartbeatAge(3 * time.Minute), ruleBypass(at(2 * time.Minute)),
+		deadline(time.Minute, v1alpha1.DeadlineActionReport), deadline(time.Minute, v1alpha1.DeadlineActionRelease),
+		func(s *source) {
+			s.Spec.Checks = []v1alpha1.Check{{Name: "x", Expression: "has(node.metadata.annotations)"}}
+		},
+	}
+	nodeOptions = []nodeOption{
+		passes, passes, fails, reports(agent, corev1.ConditionTrue, time.Hour), relabelled, func(n *corev1.Node) { n.Labels["pool"] = "a" }, untainted,
+		ensure(taint("a")), ensure(taint("b")), ensure(taint("stray")), ensure(foreign), booted("1"), booted("2"), markerOfA,
+		annotated(v1alpha1.BypassAnnotation, at(time.Minute)), func(n *corev1.Node) { delete(n.Annotations, v1alpha1.RecordAnnotation) },
+	}
+)
+
+func ensure(t corev1.Taint) nodeOption {
+	return func(n *corev1.Node) {
+		if !gate.IDOf(t).In(n.Spec.Taints) {
+			n.Spec.Taints = append(n.Spec.Taints, t)
+		}
+	}
+}
+
+// world is the input of one decision.
+type world struct {
+	node  *corev1.Node
+	rules []*gate.Rule
+	facts gate.Facts
+	now   time.Time
+}
+
+func (w world) decide() gate.Plan { return gate.Decide(w.node, w.rules, w.facts, w.now) }
+
+func drawRules(t *rapid.T) (rules []*gate.Rule) {
+	for _, name := range ruleNames {
+		if rapid.IntRange(0, 3).Draw(t, "exists") > 0 {
+			rules = append(rules, aRule(name, rapid.SliceOfN(rapid.SampledFrom(ruleOptions), 0, 3).Draw(t, "options")...))
+		}
+	}
+	return rules
+}
+
+// overHistories checks a property at each step of a random life of one node.
+func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
+	t.Helper()
+	rapid.Check(t, func(t *rapid.T) {
+		w := world{node: aNode(aged(rapid.SampledFrom([]time.Duration{0, 24 * time.Hour}).Draw(t, "age"))), rules: drawRules(t), now: t0}
+		for range rapid.IntRange(1, 8).Draw(t, "steps") {
+			for _, change := range rapid.SliceOfN(rapid.SampledFrom(nodeOptions), 0, 3).Draw(t, "changes") {
+				change(w.node)
+			}
+			if rapid.IntRange(0, 3).Draw(t, "new rules") == 3 {
+				w.rules = drawRules(t)
+			}
+			w.now = w.now.Add(rapid.SampledFrom([]time.Duration{0, 1234567, time.Minute, 10 * time.Minute}).Draw(t, "wait"))
+			confirmed := rapid.Bool().Draw(t, "confirmed")
+			w.facts.Departed = func(types.UID) bool { return confirmed }
+			w.facts.Granted = map[types.UID]bool{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "granted")): true}
+			before, plan := w.node.DeepCopy(), w.decide()
+			if diff := cmp.Diff(before, w.node); diff != "" {
+				t.Fatalf("Decide changed its node:\n%s", diff)
+			}
+			property(t, w, plan)
+			w.node, w.facts.Streaks = plan.Apply(w.node), plan.Streaks
+		}
+	})
+}
+
+func sameResult(t *rapid.T, what string, w world, want, got gate.Plan) {
+	if diff := cmp.Diff(want.Apply(w.node), got.Apply(w.node), cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s changed the result:\n%s", what, diff)
+	}
+}
+
+func TestDecidingAgainChangesNothing(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		before := w.node
+		w.node, w.facts.Streaks = plan.Apply(w.node), plan.Streaks
+		if again := w.decide(); again.Writes() || len(again.Changes) > 0 {
+			t.Fatalf("from %v %v\nthe second plan has changes %v and gives:\n%s", before.Spec.Taints, before.Annotations, again.Changes, cmp.Diff(w.node, again.Apply(w.node)))
+		}
+	})
+}
+
+func TestTimeAloneWritesNothingBeforeNextDue(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		if !plan.NextDue.IsZero() && !plan.NextDue.After(w.now) {
+			t.Fatalf("next due at %v, which is not after %v", plan.NextDue, w.now)
+		}
+		w.node, w.facts.Streaks, w.now = plan.Apply(w.node), plan.Streaks, plan.NextDue.Add(-time.Nanosecond)
+		if plan.NextDue.IsZero() {
+			w.now = t0.Add(1000 * time.Hour)
+		}
+		if later := w.decide(); later.Writes() {
+			t.Fatalf("at %v the plan gives:\n%s", w.now, cmp.Diff(w.node, later.Apply(w.node)))
+		}
+	})
+}
+
+func TestTheOrderOfRulesDoesNotMatter(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		w.rules = rapid.Permutation(w.rules).Draw(t, "order")
+		sameResult(t, "the order", w, plan, w.decide())
+	})
+}
+
+func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		record, _ := gate.ReadRecord(w.node)
+		ours := map[gate.TaintID]bool{}
+		for _, entry := range record {
+			ours[entry.Taint] = true
+		}
+		for _, rule := range w.rules {
+			ours[rule.Taint] = ours[rule.Taint] || rule.Selects(w.node) && !rule.Spec.DryRun
+		}
+		others := func(taints []corev1.Taint) []corev1.Taint {
+			return slices.DeleteFunc(append([]corev1.Taint{}, taints...), func(t corev1.Taint) bool { return ours[gate.IDOf(t)] })
+		}
+		if diff := cmp.Diff(others(w.node.Spec.Taints), others(plan.Taints)); diff != "" {
+			t.Fatalf("other taints changed:\n%s", diff)
+		}
+	})
+}
+
+func TestAHoldHasItsTaintAndItsRecord(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		node := plan.Apply(w.node)
+		record, err := gate.ReadRecord(node)
+		for _, v := range plan.Verdicts {
+			if v.Held && (err != nil || !v.Rule.Taint.In(node.Spec.Taints) || record[v.Rule.UID].Taint != v.Rule.Taint) {
+				t.Fatalf("rule %s holds a node with %v and %v", v.Rule.Name, node.Spec.Taints, node.Annotations)
+			}
+		}
+	})
+}
+
+func TestAnEqualDigestMeansAnEqualPlan(t *testing.T) {
+	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
+		other := w
+		other.node = w.node.DeepCopy()
+		rapid.SampledFrom(nodeOptions).Draw(t, "change")(other.node)
+		if gate.Digest(other.node) == gate.Digest(w.node) && !slices.ContainsFunc(w.rules, (*gate.Rule).ReadsBeyondDigest) {
+			sameResult(t, "what the digest leaves out", w, plan, other.decide())
+		}
+	})
+}
+
+func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
+	forged := rapid.Custom(func(t *rapid.T) string {
+		entry := map[string]any{
+			"rule":      rapid.String().Draw(t, "rule"),
+			"taint":     rapid.SampledFrom([]any{foreign, taint("a"), nil, 7, map[string]string{"key": "readiness.k8s.io/"}}).Draw(t, "taint"),
+			"heldSince": rapid.SampledFrom([]any{nil, at(0), "0000-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "soon"}).Draw(t, "since"),
+			"overdue":   rapid.Bool().Draw(t, "overdue"),
+		}
+		uid := rapid.SampledFrom([]types.UID{uidOf("a"), "gone", ""}).Draw(t, "uid")
+		value, _ := json.Marshal(map[string]any{"version": rapid.IntRange(1, 2).Draw(t, "version"), "rules": map[types.UID]any{uid: entry}})
+		return string(value)
+	})
+	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation, v1alpha1.CompletionMarkerPrefix + string(uidOf("z"))}
+	rapid.Check(t, func(t *rapid.T) {
+		value := rapid.OneOf(forged, forged, rapid.String(), rapid.SampledFrom([]string{"null", `{"version":1}`, `{"version":1,"rules":{"x":null}}`})).Draw(t, "value")
+		w := world{node: aNode(ensure(foreign), annotated(rapid.SampledFrom(keys).Draw(t, "key"), value)), rules: drawRules(t), now: t0}
+		plan := w.decide()
+		if w.node = plan.Apply(w.node); !slices.Contains(w.node.Spec.Taints, foreign) {
+			t.Fatal("the foreign taint is gone")
+		}
+		if again := w.decide(); again.Writes() {
+			t.Fatalf("the annotation causes a second write:\n%s", cmp.Diff(w.node, again.Apply(w.node)))
+		}
+	})
+}
+
+func TestClashesAgreesWithTryingEveryNode(t *testing.T) {
+	requirement := rapid.Custom(func(t *rapid.T) v1alpha1.LabelSelectorRequirement {
+		r := v1alpha1.LabelSelectorRequirement{
+			Key:      rapid.SampledFrom([]string{"k", "l"}).Draw(t, "key"),
+			Operator: rapid.SampledFrom([]metav1.LabelSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}).Draw(t, "operator"),
+		}
+		if r.Operator == "In" || r.Operator == "NotIn" {
+			r.Values = rapid.SliceOfN(rapid.SampledFrom([]string{"", "x", "y"}), 1, 3).Draw(t, "values")
+		}
+		return r
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		selecting := func(s *source) {
+			s.Spec.NodeSelector = v1alpha1.LabelSelector{MatchExpressions: rapid.SliceOfN(requirement, 0, 3).Draw(t, "selector")}
+		}
+		first, second := aRule("a", selecting), aRule("b", sharing("a"), selecting)
+		want, values := false, []string{"absent", "", "x", "y", "z"}
+		for i := range len(values) * len(values) {
+			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels.Set{"k": values[i%5], "l": values[i/5]}}}
+			maps.DeleteFunc(node.Labels, func(_, value string) bool { return value == "absent" })
+			want = want || first.Selects(node) && second.Selects(node)
+		}
+		if got := gate.Clashes(first, second); got != want {
+			t.Fatalf("Clashes is %v, want %v", got, want)
+		}
+	})
+}
