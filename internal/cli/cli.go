@@ -11,11 +11,16 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/utils/clock"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cleanup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/doctor"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/explain"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodes"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/plan"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/release"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/wait"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
@@ -68,7 +73,7 @@ they work while the controller is down.`,
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
 	env.Connection.AddFlags(root.PersistentFlags())
-	root.AddCommand(status.New(env), nodes.New(env), explain.New(env))
+	root.AddCommand(status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env), release.New(env), cleanup.New(env))
 	command.ShortenHelp(root)
 	return root
 }

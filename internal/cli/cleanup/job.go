@@ -1,0 +1,96 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// job is the work that a report describes.
+type job struct {
+	rules      []*gate.Rule
+	nodes      []*corev1.Node
+	finalizers []string
+	now        time.Time
+}
+
+// newJob goes on without a CRD: the nodes' records still say which taints are ours.
+func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, error) {
+	rules, err := client.Rules(ctx)
+	if err != nil && !errors.Is(err, cluster.ErrNoCRD) {
+		return nil, err
+	}
+	j := &job{rules: rules.Compiled, now: client.Now(), finalizers: []string{}}
+	for _, rule := range j.rules {
+		rule.Deleting = true
+	}
+	for _, source := range rules.Sources {
+		if slices.Contains(source.Finalizers, v1alpha1.Finalizer) {
+			j.finalizers = append(j.finalizers, source.Name)
+		}
+	}
+	report.Finalizers, report.Nodes, report.Lift, report.Leave = j.finalizers, []string{}, nodesByTaint{}, nodesByTaint{}
+	err = client.EachNode(ctx, "", func(node *corev1.Node) {
+		decided := cluster.Decided{Node: node, Plan: j.plan(node)}
+		if decided.Plan.Writes() {
+			j.nodes = append(j.nodes, node)
+		}
+		report.add(&decided)
+	})
+	return j, err
+}
+
+func (j *job) plan(node *corev1.Node) gate.Plan {
+	plan := gate.Decide(node, j.rules, gate.Facts{}, j.now)
+	// The gate spends no write on a record that is empty or cannot be read.
+	if _, recorded := node.Annotations[v1alpha1.RecordAnnotation]; recorded {
+		if plan.Annotations == nil {
+			plan.Annotations = map[string]*string{}
+		}
+		plan.Annotations[v1alpha1.RecordAnnotation] = nil
+	}
+	return plan
+}
+
+// do removes the finalizers last: a deleted rule must stay for as long as it is
+// needed to tell which taints are its own.
+func (j *job) do(ctx context.Context, client *cluster.Client) error {
+	failed := slices.DeleteFunc(client.WriteNodes(ctx, j.nodes, j.plan), func(w cluster.Written) bool { return w.Err == nil })
+	if len(failed) > 0 {
+		return fmt.Errorf("could not clean %d of %s, so the finalizers stay; mend this and run it again: %w",
+			len(failed), screen.Count(len(j.nodes), "node"), failed[0].Err)
+	}
+	if len(j.finalizers) == 0 {
+		return nil
+	}
+	return retry.RetryOnConflict(cluster.Conflicts, func() error { return j.removeFinalizers(ctx, client) })
+}
+
+func (j *job) removeFinalizers(ctx context.Context, client *cluster.Client) error {
+	rules, err := client.Rules(ctx)
+	if err != nil {
+		return err
+	}
+	for _, source := range rules.Sources {
+		if !slices.Contains(j.finalizers, source.Name) || !slices.Contains(source.Finalizers, v1alpha1.Finalizer) {
+			continue
+		}
+		others := slices.DeleteFunc(source.Finalizers, func(finalizer string) bool { return finalizer == v1alpha1.Finalizer })
+		err := client.PatchRule(ctx, source.Name, cluster.RuleMetadata{ResourceVersion: source.ResourceVersion, Finalizers: &others})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package cleanup
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Report is what the command will do, or has done.
+type Report struct {
+	DryRun bool `json:"dryRun"`
+	// Done says that something was to do, and that all of it was done.
+	Done bool `json:"done"`
+	// Nodes lose a taint, the record, a marker or the overdue label.
+	Nodes []string     `json:"nodes"`
+	Lift  nodesByTaint `json:"lift"`
+	// Leave has the taints with a permitted prefix that no rule or record claims.
+	Leave nodesByTaint `json:"leave"`
+	// Finalizers names the rules that lose theirs.
+	Finalizers []string `json:"finalizers"`
+	command.Gaps
+}
+
+type nodesByTaint map[string][]string
+
+func (r *Report) add(decided *cluster.Decided) {
+	name := decided.Node.Name
+	if decided.Plan.Writes() {
+		r.Nodes = append(r.Nodes, name)
+	}
+	for _, taint := range decided.Lifted() {
+		r.Lift[taint] = append(r.Lift[taint], name)
+	}
+	for _, taint := range decided.Plan.Taints {
+		if id := gate.IDOf(taint); id.Permitted() {
+			r.Leave[id.String()] = append(r.Leave[id.String()], name)
+		}
+	}
+}
+
+func (r *Report) empty() bool { return len(r.Nodes) == 0 && len(r.Finalizers) == 0 }
+
+// Notices implements command.Report.
+func (r *Report) Notices() []string {
+	if r.empty() && len(r.Leave) == 0 {
+		return r.Unseen
+	}
+	return append(slices.Clone(r.Unseen), registrationWarning)
+}
+
+// Render implements command.Report.
+func (r *Report) Render(page *screen.Page) {
+	switch {
+	case r.empty():
+		page.Text(0, "There is nothing to clean up.")
+	case r.DryRun:
+		page.Text(0, "Without --dry-run, cleanup would:")
+	default:
+		page.Text(0, "Cleanup will:")
+	}
+	r.Lift.render(page, screen.Warn.Cell("lift  "), "from")
+	if len(r.Nodes) > 0 {
+		page.Item(2, screen.Warn.Cell("remove"), "records, bootstrap markers and overdue labels from %s: %s", screen.Count(len(r.Nodes), "node"), page.List(r.Nodes))
+	}
+	if len(r.Finalizers) > 0 {
+		page.Item(2, screen.Warn.Cell("remove"), "the finalizer from %s: %s", screen.Count(len(r.Finalizers), "rule"), page.List(r.Finalizers))
+	}
+	if len(r.Leave) > 0 {
+		page.Blank()
+		page.Text(0, "No rule or record claims these, so they stay; 'kubectl taint' can lift them:")
+		r.Leave.render(page, screen.Normal.Cell("leave "), "on")
+	}
+}
+
+func (n nodesByTaint) render(page *screen.Page, verb screen.Cell, preposition string) {
+	for _, taint := range slices.Sorted(maps.Keys(n)) {
+		page.Item(2, verb, "%s %s %s: %s", taint, preposition, screen.Count(len(n[taint]), "node"), page.List(n[taint]))
+	}
+}

@@ -1,0 +1,72 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// checkAgents finds DaemonSets that one rule waits for, and that any rule's taint keeps
+// off that rule's nodes. Two rules that each lock the other's agent out hold a node for ever.
+func (e *exam) checkAgents(ctx context.Context) (string, error) {
+	if err := cmp.Or(e.noRules, e.noNodes); err != nil {
+		return "", err
+	}
+	daemonSets, err := e.client.DaemonSets(ctx)
+	for _, rule := range e.survey.Compiled {
+		for _, daemonSet := range daemonSets {
+			if !rule.Deleting && waitsFor(rule, daemonSet) {
+				e.checkAgent(rule, daemonSet)
+			}
+		}
+	}
+	return "no rule's taint locks out a DaemonSet that a rule waits for", err
+}
+
+func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
+	nodes := slices.DeleteFunc(e.selectedBy(rule), func(node *corev1.Node) bool { return !agent.Allows(node) })
+	for _, other := range e.survey.Compiled {
+		if other.Deleting || other.Invalid != nil || facts.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) ||
+			other != rule && !slices.ContainsFunc(nodes, other.Selects) {
+			continue
+		}
+		level := Problem
+		if rule.Spec.DryRun || other.Spec.DryRun {
+			level = Warning
+		}
+		e.find(level, "add "+standing.Toleration(other.Taint)+" to its tolerations",
+			"rule %s waits for %s, which does not tolerate the taint of rule %s", rule.Name, agent, other.Name)
+	}
+}
+
+// waitsFor knows an agent by a check that names or selects it, or by a reporter in its pods.
+func waitsFor(rule *gate.Rule, agent *cluster.Workload) bool {
+	return slices.ContainsFunc(rule.Spec.Checks, func(check v1alpha1.Check) bool { return checks(check, agent) }) ||
+		slices.ContainsFunc(rule.Spec.Conditions, func(want v1alpha1.ConditionRequirement) bool { return reports(agent, want.Type) })
+}
+
+func checks(check v1alpha1.Check, agent *cluster.Workload) bool {
+	switch {
+	case check.DaemonSet != nil:
+		return check.DaemonSet.Namespace == agent.Namespace && check.DaemonSet.Name == agent.Name
+	case check.Pods != nil:
+		selector, err := check.Pods.Selector.Parse()
+		return err == nil && check.Pods.Namespace == agent.Namespace && selector.Matches(labels.Set(agent.Template.Labels))
+	}
+	return false
+}
+
+func reports(agent *cluster.Workload, conditionType string) bool {
+	return slices.ContainsFunc(slices.Concat(agent.Template.Spec.Containers, agent.Template.Spec.InitContainers), func(container corev1.Container) bool {
+		return slices.Contains(container.Env, corev1.EnvVar{Name: "CONDITION_TYPE", Value: conditionType})
+	})
+}

@@ -1,0 +1,125 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+)
+
+const managedByLabel = "app.kubernetes.io/managed-by"
+
+func (e *exam) checkCRD(ctx context.Context) (string, error) {
+	result := e.client.RuleAPI.Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", v1alpha1.CRDName).Do(ctx)
+	err := result.Error()
+	if apierrors.IsNotFound(err) || err != nil && errors.Is(e.noRules, cluster.ErrNoCRD) {
+		e.find(Problem, "apply the release's crds.yaml", "%s is not installed", v1alpha1.CRDName)
+		return "", nil
+	}
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err == nil {
+		data, _ := result.Raw() // Its error is the one above.
+		err = json.Unmarshal(data, &crd)
+	}
+	if err != nil {
+		return "", fmt.Errorf("get the CRD: %w", err)
+	}
+	manager := crd.Labels[managedByLabel]
+	managed := "managed by " + cmp.Or(manager, "no one that its label "+managedByLabel+" names")
+	if release := crd.Annotations["meta.helm.sh/release-name"]; release != "" {
+		managed += " (Helm release " + release + ")"
+	}
+	if crd.DeletionTimestamp != nil {
+		e.find(Problem, "let the controller run until the rules are gone, or run 'kubectl readiness cleanup'", "the CRD is being deleted, and waits for its rules")
+	}
+	if missing := missingFields(&crd); len(missing) > 0 {
+		mend := "apply the release's crds.yaml before you use any of them"
+		if manager != "" && manager != v1alpha1.ControllerName {
+			mend = "upgrade it through " + manager + ", which may undo a change made by hand"
+		}
+		e.find(Warning, mend, "the CRD, %s, is too old for the extensions, and drops %s", managed, strings.Join(missing, ", "))
+	}
+	return "installed with all extensions, and " + managed, nil
+}
+
+// missingFields returns the fields of this release's spec that the CRD does not know.
+func missingFields(crd *apiextensionsv1.CustomResourceDefinition) []string {
+	for _, version := range crd.Spec.Versions {
+		if version.Name == v1alpha1.GroupVersion.Version && version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
+			return missingIn("spec", version.Schema.OpenAPIV3Schema.Properties["spec"], reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
+		}
+	}
+	return []string{"version " + v1alpha1.GroupVersion.Version}
+}
+
+func missingIn(path string, schema apiextensionsv1.JSONSchemaProps, t reflect.Type) []string {
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return missingIn(path, schema, t.Elem())
+	case t.Kind() == reflect.Slice && schema.Items != nil && schema.Items.Schema != nil:
+		return missingIn(path+"[]", *schema.Items.Schema, t.Elem())
+	case t.Kind() != reflect.Struct || schema.Type != "object" || schema.XPreserveUnknownFields != nil:
+		return nil
+	}
+	var missing []string
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if property, known := schema.Properties[name]; known {
+			missing = append(missing, missingIn(path+"."+name, property, field.Type)...)
+		} else {
+			missing = append(missing, path+"."+name)
+		}
+	}
+	return missing
+}
+
+func (e *exam) checkLeader(ctx context.Context) (string, error) {
+	leaders, err := e.client.Leaders(ctx)
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(leaders, func(l cluster.Leader) bool { return l.Live }); i >= 0 {
+		return leaders[i].Holder + " leads, in namespace " + leaders[i].Namespace, nil
+	}
+	pods, err := e.client.ControllerPods(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return "", err
+	}
+	switch {
+	case len(leaders) > 0:
+		last := slices.MaxFunc(leaders, func(a, b cluster.Leader) int { return a.Renewed.Compare(b.Renewed) })
+		e.find(Problem, "look at the controller's pods and logs in namespace "+last.Namespace+"; meanwhile 'kubectl readiness release' frees nodes",
+			"no controller leads, so no taint is added or lifted: the lease was last renewed %s ago", screen.Span(e.client.Now().Sub(last.Renewed)))
+	case len(pods) > 0:
+		e.find(Warning, "start it with --leader-elect, so that two replicas cannot both write", "pod %s is Ready, but there is no lease", pods[0])
+	default:
+		e.find(Problem, "install the controller, or start it with --leader-elect if it runs; if it is gone for good, run 'kubectl readiness cleanup'",
+			"no controller has a lease in this cluster")
+	}
+	return "", nil
+}
+
+func (e *exam) checkInstalls(ctx context.Context) (string, error) {
+	leaders, err := e.client.Leaders(ctx)
+	var namespaces []string
+	for _, leader := range leaders {
+		if leader.Live {
+			namespaces = append(namespaces, leader.Namespace)
+		}
+	}
+	if len(namespaces) > 1 {
+		e.find(Problem, "remove all but one, and keep the CRD and the rules", "controllers lead in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
+	}
+	return "no duplicate", err
+}

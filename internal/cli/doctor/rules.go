@@ -1,0 +1,192 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// stuckAfter is longer than a controller needs to clear a rule off thousands of nodes.
+const stuckAfter = 2 * time.Minute
+
+const lookAtController = "look at the controller's pods and logs"
+
+func (e *exam) checkRules(context.Context) (string, error) {
+	for i := range e.survey.Sources {
+		if source := &e.survey.Sources[i]; source.DeletionTimestamp != nil {
+			e.checkDeletion(source)
+		}
+	}
+	for _, rule := range e.survey.Compiled {
+		if !rule.Deleting {
+			e.checkReady(rule, e.survey.Source(rule.Name))
+			e.checkSafeguards(rule, e.survey.Source(rule.Name))
+		}
+	}
+	return screen.Count(len(e.survey.Sources), "rule") + ", none with a fault", e.noRules
+}
+
+func (e *exam) checkDeletion(source *v1alpha1.NodeReadinessRule) {
+	age, level := e.survey.Now.Sub(source.DeletionTimestamp.Time), Warning
+	if age > stuckAfter {
+		level = Problem
+	}
+	mend := "a live controller finishes this, unless it cannot write a node; if it is gone for good, run 'kubectl readiness cleanup'"
+	if gate.Finalized(source) {
+		mend = "its taints are lifted; it waits for whoever owns the finalizer " + strings.Join(source.Finalizers, ", ")
+	}
+	e.find(level, mend, "rule %s has been Terminating for %s", source.Name, screen.Span(age))
+}
+
+func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
+	problems := e.survey.Problems(rule)
+	ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case len(problems) > 0:
+	case source.Status.ObservedGeneration < source.Generation:
+		e.find(Warning, "if it lasts, "+lookAtController, "the controller has not taken up generation %d of rule %s", source.Generation, rule.Name)
+	case ready != nil && ready.Status != metav1.ConditionTrue && ready.Reason == v1alpha1.ReasonNodesFailing:
+		e.find(Problem, "see status.failedNodes, and let the controller patch those nodes", "rule %s is not Ready: %s", rule.Name, ready.Message)
+	case ready != nil && ready.Status != metav1.ConditionTrue:
+		problems = append(problems, gate.Problem{Reason: ready.Reason, Message: ready.Message})
+	}
+	for _, problem := range problems {
+		cause, mend := splitMend(problem.Message)
+		e.find(Problem, mend, "rule %s is not Ready: %s", rule.Name, cause)
+	}
+}
+
+// splitMend cuts a problem's message at its last colon outside brackets: the mend follows it.
+func splitMend(message string) (cause, mend string) {
+	cause, mend = message, lookAtController
+	depth := 0
+	for i, r := range message {
+		switch {
+		case r == '(' || r == '{':
+			depth++
+		case r == ')' || r == '}':
+			depth--
+		case depth == 0 && strings.HasPrefix(message[i:], ": "):
+			cause, mend = message[:i], message[i+2:]
+		}
+	}
+	return cause, mend
+}
+
+func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
+	if rule.Bypass.Fault != "" {
+		e.find(Warning, "correct or remove the annotation", "rule %s: %s", rule.Name, rule.Bypass.Fault)
+	}
+	if rule.Bypass.Active(e.survey.Now) {
+		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation, "rule %s is bypassed until %s", rule.Name, screen.Moment(rule.Bypass.Until))
+	}
+	for _, c := range []struct{ condition, mend string }{
+		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
+		{v1alpha1.ConditionLimited, "mend the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
+	} {
+		if found := meta.FindStatusCondition(source.Status.Conditions, c.condition); found != nil && found.Status == metav1.ConditionTrue {
+			e.find(Warning, c.mend, "rule %s reports %s: %s", rule.Name, c.condition, found.Message)
+		}
+	}
+}
+
+// checkTaints runs without a CRD too: then every readiness taint is an orphan.
+func (e *exam) checkTaints(context.Context) (string, error) {
+	if e.noRules != nil && !errors.Is(e.noRules, cluster.ErrNoCRD) {
+		return "", e.noRules
+	}
+	unclaimed, orphaned, behind := map[string][]string{}, map[string][]string{}, []string(nil)
+	for i := range e.survey.Nodes {
+		node := standing.Of(&e.survey.Nodes[i])
+		for _, taint := range node.UnclaimedTaints {
+			unclaimed[taint] = append(unclaimed[taint], node.Name)
+		}
+		for _, rule := range node.Rules {
+			if rule.Verdict == nil {
+				orphaned[rule.Taint] = append(orphaned[rule.Taint], node.Name)
+			} else if rule.State == standing.LiftPending || rule.State == standing.TaintPending {
+				behind = append(behind, node.Name)
+			}
+		}
+	}
+	for _, taint := range slices.Sorted(maps.Keys(orphaned)) {
+		e.find(Problem, "start the controller, or run 'kubectl readiness cleanup'", "%s outlived its rule on %s", taint, some(orphaned[taint]))
+	}
+	for _, taint := range slices.Sorted(maps.Keys(unclaimed)) {
+		e.reportUnclaimed(taint, unclaimed[taint])
+	}
+	if behind = slices.Compact(behind); len(behind) > 0 {
+		e.find(Warning, "if it lasts, "+lookAtController, "the controller has yet to add or lift a taint on %s", some(behind))
+	}
+	return "none is orphaned", e.noNodes
+}
+
+func (e *exam) reportUnclaimed(taint string, nodes []string) {
+	level := Problem
+	if !strings.HasPrefix(taint, v1alpha1.TaintPrefix) {
+		level = Warning // Other programs use the autoscaler's prefixes too.
+	}
+	e.find(level, "enforce a rule that selects these nodes, or run 'kubectl taint node NAME "+taint+"-'", "no rule will lift %s from %s", taint, some(nodes))
+}
+
+func (e *exam) checkConditions(context.Context) (string, error) {
+	for _, rule := range e.survey.Compiled {
+		selected := e.selectedBy(rule)
+		if rule.Deleting || len(selected) == 0 {
+			continue
+		}
+		for _, want := range rule.Spec.Conditions {
+			e.checkReported(rule, want, selected)
+		}
+	}
+	return "each is reported on some node of its rule", cmp.Or(e.noRules, e.noNodes)
+}
+
+func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement, selected []*corev1.Node) {
+	mend := "run its reporter on those nodes, with the toleration " + standing.Toleration(rule.Taint) + ", or correct the type in the rule"
+	for _, node := range selected {
+		for _, condition := range node.Status.Conditions {
+			switch seen := string(condition.Type); {
+			case seen == want.Type:
+				return
+			case strings.EqualFold(lastPart(seen), lastPart(want.Type)):
+				mend = "node " + node.Name + " reports " + seen + ": if that is meant, correct the type in the rule"
+			}
+		}
+	}
+	level := Problem
+	if rule.Spec.DryRun || rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf || want.DefaultStatus == want.RequiredStatus {
+		level = Warning
+	}
+	e.find(level, mend, "nobody reports %s on the %s of rule %s", want.Type, screen.Count(len(selected), "node"), rule.Name)
+}
+
+func (e *exam) selectedBy(rule *gate.Rule) []*corev1.Node {
+	var selected []*corev1.Node
+	for i := range e.survey.Nodes {
+		if node := e.survey.Nodes[i].Node; rule.Selects(node) {
+			selected = append(selected, node)
+		}
+	}
+	return selected
+}
+
+func lastPart(conditionType string) string {
+	return conditionType[strings.LastIndex(conditionType, "/")+1:]
+}
+
+func some(nodes []string) string { return screen.Count(len(nodes), "node") + ": " + screen.Few(nodes) }

@@ -1,0 +1,105 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+// document is one YAML document or JSON value of a file.
+type document struct {
+	line int
+	// value is made of what encoding/json gives, with numbers as json.Number.
+	value          any
+	fault, warning string
+}
+
+func split(data []byte) []document {
+	if utilyaml.IsJSONBuffer(data) {
+		// What is not JSON after all may be YAML in flow style, whose errors have line numbers.
+		if docs, err := splitJSON(data); err == nil {
+			return docs
+		}
+	}
+	var docs []document
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	for before := 0; ; {
+		source, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return docs
+		}
+		if err != nil {
+			return append(docs, document{fault: err.Error() + ": put --- on a line of its own"})
+		}
+		docs = append(docs, parseYAML(source, before))
+		before += bytes.Count(source, []byte("\n")) + 1
+	}
+}
+
+func splitJSON(data []byte) ([]document, error) {
+	var docs []document
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	for line, counted := 1, 0; ; {
+		decoder.More() // It moves the offset past white space.
+		offset := int(decoder.InputOffset())
+		line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), offset
+		doc := document{line: line}
+		if err := decoder.Decode(&doc.value); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, err
+		}
+		docs = append(docs, doc)
+	}
+}
+
+func parseYAML(source []byte, before int) document {
+	doc := document{line: before + 1}
+	// The padding makes the parser count lines as the file does.
+	source = append(bytes.Repeat([]byte("\n"), before), source...)
+	data, err := yaml.YAMLToJSON(source)
+	if err != nil {
+		doc.fault = syntaxFault(source, err)
+		return doc
+	}
+	if _, err := yaml.YAMLToJSONStrict(source); err != nil {
+		doc.warning = strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ") + ": only the last one counts"
+	}
+	values, err := splitJSON(data)
+	if err != nil {
+		doc.fault = err.Error()
+		return doc
+	}
+	doc.value = values[0].value
+	return doc
+}
+
+func syntaxFault(source []byte, err error) string {
+	fault := strings.TrimPrefix(err.Error(), "yaml: ")
+	lines := strings.Split(string(source), "\n")
+	var number int
+	if _, err := fmt.Sscanf(fault, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
+		return fault + ": correct the YAML"
+	}
+	// For some faults the parser counts from 0, and so names the line before.
+	near := lines[number-1 : min(number+1, len(lines))]
+	mend := "check the indentation there: fields of one object start in the same column, and a value with ': ' in it needs quotes"
+	switch {
+	case utilyaml.IsJSONBuffer(source):
+		mend = "check the commas, quotes and brackets there"
+	case strings.Contains(strings.Join(near, ""), "\t"):
+		mend = "indent with spaces, not tabs"
+	}
+	for i := range near {
+		near[i] = fmt.Sprintf("%.60q", strings.TrimSpace(near[i]))
+	}
+	return fmt.Sprintf("%s, at %s: %s", fault, strings.TrimSuffix(strings.Join(near, " or "), ` or ""`), mend)
+}

@@ -1,0 +1,115 @@
+// Package plan is the command that says what applying rules would do. It writes nothing.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/manifest"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+)
+
+type options struct {
+	env       *command.Env
+	files     []string
+	recursive bool
+	format    command.Format
+}
+
+// New returns the command.
+func New(env *command.Env) *cobra.Command {
+	o := &options{env: env}
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE",
+		Short: "Show what applying rules would do, and write nothing",
+		Long: `Show what applying rules would do, and write nothing.
+
+It says whether each rule is valid, which nodes it would taint or release once
+its timers had run, which pods it would evict, which DaemonSets and kube-system
+Deployments do not tolerate it, and whether it clashes with another rule.`,
+		Example: `  kubectl readiness plan -f rule.yaml
+  kustomize build . | kubectl readiness plan -f -`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 || len(o.files) == 0 {
+				return errors.New("name each file or folder with -f, or standard input with -f -")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              env.Run(o.run),
+	}
+	cmd.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file or folder with rules, or - for standard input")
+	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read folders within folders too")
+	utilruntime.Must(cmd.MarkFlagFilename("filename", "json", "yaml", "yml"))
+	o.format.AddFlag(cmd)
+	return cmd
+}
+
+func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) error {
+	files, err := manifest.Read(o.files, o.recursive, o.env.In)
+	if err != nil {
+		return err
+	}
+	if len(files.Rules) == 0 && len(files.Faults) == 0 {
+		return fmt.Errorf("no NodeReadinessRule in %s, only %s", strings.Join(o.files, ", "), screen.Count(files.Skipped, "other object"))
+	}
+	p := &planner{client: client, report: newReport(files)}
+	if slices.ContainsFunc(p.report.Rules, (*Rule).sound) {
+		if err := p.plan(ctx); err != nil {
+			return err
+		}
+	}
+	faults := p.report.conclude()
+	if err := o.env.Print(o.format, p.report); err != nil || faults == 0 {
+		return err
+	}
+	return command.No(screen.Count(faults, "error") + " to mend before applying")
+}
+
+// planner fills in a report.
+type planner struct {
+	client *cluster.Client
+	report *Report
+	stored *cluster.Rules
+}
+
+func (p *planner) plan(ctx context.Context) (err error) {
+	p.stored, err = p.client.Rules(ctx)
+	served := !errors.Is(err, cluster.ErrNoCRD)
+	if !served {
+		p.report.Miss("could not have the rules validated: %v", err)
+	} else if err := p.tolerate(err, "the cluster's rules, so each counts as new and no clash with them shows"); err != nil {
+		return err
+	}
+	for _, rule := range p.report.Rules {
+		if !rule.sound() {
+			continue
+		}
+		rule.compile(p.stored.Source(rule.Name), p.client.Now())
+		if served {
+			if err := p.validate(ctx, rule); err != nil {
+				return err
+			}
+		}
+		rule.checkLocally()
+	}
+	return p.predict(ctx)
+}
+
+// tolerate turns a missing right into a notice.
+func (p *planner) tolerate(err error, what string) error {
+	if apierrors.IsForbidden(err) {
+		p.report.Miss("could not see %s: %v", what, err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// predict decides about every node with the files' rules in place of the stored ones.
+func (p *planner) predict(ctx context.Context) error {
+	planned := slices.DeleteFunc(slices.Clone(p.report.Rules), func(r *Rule) bool { return !r.sound() })
+	if len(planned) == 0 {
+		return nil
+	}
+	others := slices.DeleteFunc(slices.Clone(p.stored.Compiled), func(stored *gate.Rule) bool {
+		return slices.ContainsFunc(planned, func(r *Rule) bool { return r.Name == stored.Name })
+	})
+	written, after := slices.Clone(others), &cluster.Rules{}
+	for _, rule := range planned {
+		written, after.Compiled = append(written, rule.written), append(after.Compiled, rule.settled)
+	}
+	// Of the other rules, only one with the same taint has a say in what becomes of it.
+	for _, other := range others {
+		if slices.ContainsFunc(planned, func(r *Rule) bool { return r.settled.Taint == other.Taint }) {
+			after.Compiled = append(after.Compiled, other)
+		}
+	}
+	slices.SortFunc(after.Compiled, gate.ByName)
+	survey, err := p.client.Survey(ctx, after, "")
+	if err := p.tolerate(err, "the nodes, and so what the rules would do"); err != nil {
+		return err
+	}
+	p.report.Unseen = append(p.report.Unseen, after.Unseen()...)
+	grant(survey, planned)
+	for _, rule := range planned {
+		rule.findClashes(written)
+		if err == nil {
+			rule.sortNodes(survey)
+		}
+		rule.warn(survey)
+	}
+	if err := p.findLockedOut(ctx, planned, survey); err != nil {
+		return err
+	}
+	return p.findEvictions(ctx, planned)
+}
+
+func verdictOf(decided *cluster.Decided, rule *gate.Rule) *gate.Verdict {
+	if i := slices.IndexFunc(decided.Plan.Verdicts, func(v gate.Verdict) bool { return v.Rule == rule }); i >= 0 {
+		return &decided.Plan.Verdicts[i]
+	}
+	return &gate.Verdict{}
+}
+
+// grant hands out the room under each maxHeld, and decides again about the nodes that get it.
+func grant(survey *cluster.Survey, planned []*Rule) {
+	granted := map[int]map[types.UID]bool{}
+	for _, rule := range planned {
+		selected, held := 0, 0
+		var waiting []int
+		for i := range survey.Nodes {
+			v := verdictOf(&survey.Nodes[i], rule.settled)
+			if v.Selected {
+				selected++
+			}
+			if v.Held && !v.Joining {
+				held++
+			}
+			if v.State == gate.StateWaiting {
+				waiting = append(waiting, i)
+			}
+		}
+		for _, i := range waiting[:min(len(waiting), max(0, rule.settled.HeldLimit(selected)-held))] {
+			if granted[i] == nil {
+				granted[i] = map[types.UID]bool{}
+			}
+			granted[i][rule.settled.UID] = true
+		}
+	}
+	for i, rules := range granted {
+		survey.Nodes[i].Plan = gate.Decide(survey.Nodes[i].Node, survey.Compiled, gate.Facts{Observer: survey.Facts, Granted: rules}, survey.Now)
+	}
+}
+
+func (r *Rule) sortNodes(survey *cluster.Survey) {
+	n := &Nodes{Total: len(survey.Nodes), Taint: []string{}, Release: []string{}, Keep: []string{}, Spare: []string{}, Unknown: []string{}}
+	for i := range survey.Nodes {
+		name, v := survey.Nodes[i].Node.Name, verdictOf(&survey.Nodes[i], r.settled)
+		if v.Selected {
+			n.Selected++
+		}
+		switch {
+		case v.Held && !v.WasTainted:
+			if n.Taint = append(n.Taint, name); n.reason == "" {
+				n.reason = v.Why()
+			}
+		case v.Held:
+			n.Keep = append(n.Keep, name)
+		case v.WasTainted && !v.Tainted && v.Writes:
+			n.Release = append(n.Release, name)
+		case v.State == gate.StateWaiting:
+			n.Spare = append(n.Spare, name)
+		case v.State == gate.StateSpared:
+			n.Unknown = append(n.Unknown, name)
+		}
+	}
+	r.Nodes = n
+}
+
+// findClashes is as strict as the webhook: a clash is an error only between enforcing rules.
+func (r *Rule) findClashes(all []*gate.Rule) {
+	for _, other := range all {
+		if other == r.written || !gate.Clashes(r.written, other) {
+			continue
+		}
+		clash := fmt.Sprintf("rule %s has the same taint on nodes that both can select: give one of them another taint key, or selectors that exclude each other", other.Name)
+		if other.Enforcing() {
+			r.Clashes = append(r.Clashes, other.Name)
+		}
+		if other.Enforcing() && r.written.Enforcing() {
+			r.Errors = append(r.Errors, clash)
+		} else {
+			r.Warnings = append(r.Warnings, "once both are enforced: "+clash)
+		}
+	}
+}
+
+func (r *Rule) warn(survey *cluster.Survey) {
+	for _, problem := range survey.Problems(r.settled) {
+		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message)
+	}
+	if r.settled.Taint.Effect == corev1.TaintEffectNoExecute && r.settled.Spec.MaxHeld == nil {
+		r.Warnings = append(r.Warnings, "with NoExecute and no maxHeld, one broken agent can evict the pods of every selected node: set maxHeld")
+	}
+	if r.settled.Bypass.Active(survey.Now) {
+		r.Warnings = append(r.Warnings, "the rule is bypassed until "+screen.Moment(r.settled.Bypass.Until)+", and taints no node before then")
+	}
+	switch n := r.Nodes; {
+	case n == nil:
+	case n.Selected == 0:
+		r.Warnings = append(r.Warnings, "the rule selects no node today: check nodeSelector, unless its nodes are still to come")
+	case n.Selected > 1 && len(n.Taint) == n.Selected:
+		r.Warnings = append(r.Warnings, "every selected node would be tainted: start the agent first, or begin with dryRun or maxHeld")
+	}
+}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+)
+
+// Render implements command.Report.
+func (r *Report) Render(page *screen.Page) {
+	for _, fault := range r.Errors {
+		page.Item(0, screen.Bad.Cell("Error"), "%s", fault)
+	}
+	for _, rule := range r.Rules {
+		rule.render(page)
+	}
+	if r.Skipped > 0 {
+		page.Blank()
+		page.Text(0, "Skipped %s of other kinds.", screen.Count(r.Skipped, "object"))
+	}
+}
+
+func label(style screen.Style, word string) screen.Cell { return style.Cell(fmt.Sprintf("%-8s", word)) }
+
+func (r *Rule) render(page *screen.Page) {
+	details := "from " + r.File
+	if r.Action != "" {
+		details = strings.ToLower(string(r.Action)) + ", " + details
+	}
+	page.Heading(screen.Strong.Cell(cmp.Or(r.Name, "(no name)")), details)
+	for _, fault := range r.Errors {
+		page.Item(2, label(screen.Bad, "Error"), "%s: %s", r.File, fault)
+	}
+	switch {
+	case r.sound() && r.Validated:
+		page.Item(2, label(screen.Good, "Valid"), "%s", standing.Summary(r.written))
+	case r.sound():
+		page.Item(2, label(screen.Warn, "Parses"), "%s; not validated by the API server", standing.Summary(r.written))
+	}
+	if r.Nodes != nil {
+		r.renderNodes(page)
+	}
+	r.renderWorkloads(page)
+	for _, warning := range r.Warnings {
+		page.Item(2, label(screen.Warn, "Warning"), "%s", warning)
+	}
+}
+
+func (r *Rule) renderNodes(page *screen.Page) {
+	n := r.Nodes
+	if r.DryRun {
+		page.Item(2, label(screen.Normal, "Dry run"), "applying changes no node; this is what enforcing would do")
+	}
+	page.Item(2, label(screen.Normal, "Selects"), "%d of %s", n.Selected, screen.Count(n.Total, "node"))
+	line := func(cell screen.Cell, names []string, note string) {
+		if len(names) > 0 {
+			page.Item(2, cell, "%s%s: %s", screen.Count(len(names), "node"), note, page.List(names))
+		}
+	}
+	if len(n.Taint)+len(n.Release) == 0 {
+		page.Item(2, label(screen.Good, "Changes"), "no node's taints")
+	}
+	holdAfter, releaseAfter := "", ""
+	if d := r.written.Spec.HoldAfter; d != nil {
+		holdAfter = ", those in service after failing for " + screen.Span(d.Duration)
+	}
+	if d := r.written.Spec.ReleaseAfter; d != nil {
+		releaseAfter = ", after passing for " + screen.Span(d.Duration)
+	}
+	if line(label(screen.Warn, "Taints"), n.Taint, holdAfter); len(n.Taint) > 0 {
+		page.Item(2, label(screen.Normal, ""), "on %s, %s", n.Taint[0], n.reason)
+	}
+	line(label(screen.Good, "Releases"), n.Release, releaseAfter)
+	line(label(screen.Normal, "Keeps"), n.Keep, " held")
+	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
+	line(label(screen.Warn, "Unknown"), n.Unknown, ", not tainted while a requirement is unknown")
+}
+
+func (r *Rule) renderWorkloads(page *screen.Page) {
+	var pods, workloads []string
+	for _, pod := range r.Evictions {
+		name := pod.Namespace + "/" + pod.Name
+		if pod.AfterSeconds > 0 {
+			name += fmt.Sprintf(" (after %ds)", pod.AfterSeconds)
+		}
+		pods = append(pods, name)
+	}
+	if len(pods) > 0 {
+		page.Item(2, label(screen.Bad, "Evicts"), "%s, past any PodDisruptionBudget: %s", screen.Count(len(pods), "pod"), page.List(pods))
+	}
+	for _, workload := range r.LockedOut {
+		workloads = append(workloads, workload.String())
+	}
+	if len(workloads) > 0 {
+		page.Item(2, label(screen.Warn, "Blocks"), "%s", strings.Join(workloads, ", "))
+		page.Item(2, label(screen.Normal, ""), "If a held node needs one of them, give it the toleration %s", standing.Toleration(r.written.Taint))
+	}
+}
