@@ -33,9 +33,9 @@ func Asset(name string) (string, error) {
 	return "", fmt.Errorf("%s not found: run `make control-plane`, or set KUBEBUILDER_ASSETS", name)
 }
 
-// Build compiles one of the commands under cmd/ into dir, and returns its path.
+// Build compiles a command, named by its path from cmd/, into dir, and returns its path.
 func Build(dir, command string) (string, error) {
-	path := filepath.Join(dir, command)
+	path := filepath.Join(dir, filepath.Base(command))
 	build := exec.Command("go", "build", "-ldflags", "-s -w", "-o", path, "./cmd/"+command)
 	build.Dir = RepoPath()
 	if output, err := build.CombinedOutput(); err != nil {
