@@ -8,7 +8,7 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -o /out/ \
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -tags=grpcnotrace -o /out/ \
     -ldflags "-s -w -X github.com/nodereadinesscontroller/node-readiness-controller/internal/version.release=$VERSION" \
     ./cmd/manager ./cmd/readiness-condition-reporter ./hack/helmhook
 

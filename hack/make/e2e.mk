@@ -18,4 +18,4 @@ e2e: export DIST = $(BIN)/e2e
 e2e: export PROGRAMS = $(BIN)/e2e/platforms
 e2e: e2e-packages $(E2E_KUBERNETES)/kube-scheduler $(BIN)/helm/conda/bin/helm ## Install in every way on a real kubelet; needs root, Debian and micromamba
 	$(MAKE) images build-installer chart IMAGE_PLATFORMS=linux/$(HOST_ARCH) CONTROL_PLANE=conda
-	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e -count 1 -timeout 20m -v $(TESTFLAGS) ./test/e2e/
+	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e,grpcnotrace -count 1 -timeout 20m -v $(TESTFLAGS) ./test/e2e/

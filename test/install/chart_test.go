@@ -1,0 +1,138 @@
+package install
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/jsonpath"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+)
+
+const everyValue = "--values=testdata/every-value.yaml"
+
+func query(t *testing.T, object *unstructured.Unstructured, path string) string {
+	t.Helper()
+	parser := jsonpath.New(path)
+	must(t, parser.Parse(path))
+	var out strings.Builder
+	must(t, parser.Execute(&out, object.Object))
+	return out.String()
+}
+
+func TestChartHonoursEveryValue(t *testing.T) {
+	const pod, manager = ".spec.template.spec", ".spec.template.spec.containers[0]"
+	all := render(t, everyValue)
+	for _, tc := range []struct{ kind, name, path, want string }{
+		{"Deployment", "ready-manager", "{.metadata.namespace} {.metadata.labels.tier} {.spec.replicas}", "kube-public 1 3"},
+		{"Deployment", "", "{.spec.selector.matchLabels}", `{"app.kubernetes.io/instance":"nrc","app.kubernetes.io/name":"gate","control-plane":"controller-manager"}`},
+		{"Deployment", "", "{.spec.template.metadata.labels['team','control-plane','component']}", "nodes controller-manager node-readiness-controller"},
+		{"Deployment", "", "{.spec.template.metadata.annotations['note','scrape']}", "a: {{ b }}\n- c true"},
+		{"Deployment", "", "{" + pod + "['serviceAccountName','priorityClassName','terminationGracePeriodSeconds','tolerations','imagePullSecrets']}",
+			`account system-node-critical 10 [{"operator":"Exists"}] [{"name":"pull"}]`},
+		{"Deployment", "", "{..fsGroup} {..nodeSelector.pool} {..weight} {..topologyKey} {..limits.memory} {" + manager + "..runAsUser}", "7 system 1 zone 256Mi 7"},
+		{"Deployment", "", "{..image} {..imagePullPolicy} {..containerPort} {..mountPath} {..secretName}", "example.com/controller:20260101 Always 9001 9003 9004 /m /w m w"},
+		{"Deployment", "", "{..livenessProbe..path} {..livenessProbe['initialDelaySeconds','periodSeconds']} {..readinessProbe..path} {..readinessProbe['initialDelaySeconds','periodSeconds']}",
+			"/healthz/healthz 1 2 /readyz/caches 3 4"},
+		{"Deployment", "", "{..command[*]}", "/manager --health-probe-bind-address=:9001 --leader-elect --leader-election-namespace=kube-system --enable-node-state-metrics=true " +
+			"--kube-api-burst=1000000 --kube-api-qps=2.5 --node-concurrent-reconciles=3 --pprof-bind-address=:9002 --rule-concurrent-reconciles=2 " +
+			"--metrics-bind-address=:9003 --metrics-secure --metrics-cert-dir=/m --enable-webhook --webhook-port=9004 --webhook-cert-dir=/w"},
+		{"PodDisruptionBudget", "", "{.spec.minAvailable}", "50%"},
+		{"ServiceAccount", "account", "{.metadata.annotations.role}", "x"},
+		{"RoleBinding", "", "{.metadata.namespace} {.subjects[0]['namespace','name']}", "kube-system kube-public account"},
+		{"Service", "ready-metrics-service", "{.spec.ports[0]['name','port','targetPort']}", "https 443 9003"},
+		{"Service", "ready-webhook-service", "{.spec.ports[0]['port','targetPort']}", "444 9004"},
+		{"ValidatingWebhookConfiguration", "check", "{.metadata.annotations.*} {.webhooks[0]['name','failurePolicy','sideEffects','admissionReviewVersions']} {..service['port','path']} {..matchConditions[0].name}",
+			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 /p spec-is-new-or-changed`},
+		{"Certificate", "for-metrics", "{.spec.secretName} {..issuerRef.name} {..organizations[0]} {..dnsNames[0]}", "m ours example ready-metrics-service.kube-public.svc"},
+		{"Certificate", "for-webhook", "{.spec.secretName}", "w"},
+		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus}", "readiness.k8s.io/agent True"},
+	} {
+		if got := query(t, all.find(t, tc.kind, tc.name), tc.path); got != tc.want {
+			t.Errorf("%s %s:\n got %s\nwant %s", tc.kind, tc.path, got, tc.want)
+		}
+	}
+}
+
+func TestChartRunsSamePodAsManifests(t *testing.T) {
+	own := cmp.Options{
+		cmpopts.IgnoreFields(corev1.PodSpec{}, "ServiceAccountName"), cmpopts.IgnoreFields(corev1.Container{}, "Command", "Args"),
+		cmpopts.IgnoreFields(corev1.TopologySpreadConstraint{}, "LabelSelector"),
+	}
+	if diff := cmp.Diff(kustomize(t, "config/default").deployment(t).Spec.Template.Spec, render(t).deployment(t).Spec.Template.Spec, own); diff != "" {
+		t.Errorf("the pod (-config +chart):\n%s", diff)
+	}
+}
+
+func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
+	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0")
+	manager := all.deployment(t).Spec.Template.Spec.Containers[0]
+	if len(all) != 1 || manager.LivenessProbe != nil || slices.Contains(manager.Command, "--leader-elect") {
+		t.Errorf("it renders %v, with the container %+v", all.names(), manager)
+	}
+}
+
+func TestChartMonitoring(t *testing.T) {
+	all := render(t, everyValue, "--set=monitoring.serviceMonitor.enabled=true,monitoring.serviceMonitor.labels.release=a,monitoring.prometheusRule.enabled=true,"+
+		"monitoring.prometheusRule.labels.release=b,monitoring.dashboard.enabled=true,monitoring.dashboard.labels.release=c")
+	monitor, alerts, dashboard := all.find(t, "ServiceMonitor", ""), all.find(t, "PrometheusRule", ""), all.find(t, "ConfigMap", "dashboard")
+	if got := query(t, monitor, "{.metadata.labels.release} {..endpoints[0]['port','scheme']} {..serverName} {..secret.name}"); got != "a https https ready-metrics-service.kube-public.svc m" {
+		t.Errorf("the ServiceMonitor has %s", got)
+	}
+	var selector map[string]string
+	must(t, json.Unmarshal([]byte(query(t, monitor, "{.spec.selector.matchLabels}")), &selector))
+	for key, value := range selector {
+		if all.find(t, "Service", "metrics-service").GetLabels()[key] != value {
+			t.Errorf("the ServiceMonitor selects %s=%s, which the Service lacks", key, value)
+		}
+	}
+	source, err := os.ReadFile(testcluster.RepoPath("config/components/monitoring/prometheusrule.yaml"))
+	must(t, err)
+	if diff := cmp.Diff(decode(t, string(source))[0].Object["spec"], alerts.Object["spec"]); diff != "" || alerts.GetLabels()["release"] != "b" {
+		t.Errorf("the alerts have the labels %v, and differ (-config +chart):\n%s", alerts.GetLabels(), diff)
+	}
+	if got := query(t, dashboard, "{.metadata.labels['release','grafana_dashboard']}"); got != "c 1" || !json.Valid([]byte(query(t, dashboard, "{.data.*}"))) {
+		t.Errorf("the dashboard has the labels %s, or is not JSON", got)
+	}
+}
+
+// A tool that renders with a cluster's kinds, and deletes its hooks, must never get the CRD as one.
+func TestChartForToolsThatOnlyRender(t *testing.T) {
+	for kinds, want := range map[string]struct{ rule, job string }{
+		"apps/v1/Deployment": {"", "--crd=/hook/crd.json --rules=/hook/rules.json"},
+		"apps/v1/Deployment,readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule": {"NodeReadinessRule/agent", "--crd=/hook/crd.json"},
+	} {
+		all := render(t, everyValue, "--api-versions="+kinds)
+		custom := slices.DeleteFunc(all.names(), func(name string) bool {
+			return !strings.Contains(strings.ToLower(name), "nodereadinessrule/") && !strings.HasPrefix(name, "Custom")
+		})
+		if job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}"); strings.Join(custom, " ") != want.rule || job != want.job {
+			t.Errorf("with %s it renders %v, and a Job with %s", kinds, custom, job)
+		}
+	}
+}
+
+func TestChartRefusesBadValues(t *testing.T) {
+	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", "taint": {"key": "k", "effect": "NoSchedule"}`
+	for flag, want := range map[string]string{
+		"--set=replicas=3":                                              "replicas",
+		"--set=metrics.enabled=maybe":                                   "enabled",
+		"--set=healthProbeBindAddress=8081":                             "healthProbeBindAddress",
+		"--set=leaderElection.enabled=false":                            "needs replicaCount=1",
+		"--set=validatingWebhook.enabled=true":                          "needs webhook.enabled",
+		"--set=monitoring.serviceMonitor.enabled=true":                  "needs metrics.enabled",
+		"--set-json=nodeReadinessRules=[" + rule + `, "dryrun": true}]`: "dryrun",
+		"--set-json=nodeReadinessRules=[" + rule + "}," + rule + "}]":   `two rules named "a"`,
+	} {
+		if output, ok := helm(t, "", "template", chart, flag); ok || !strings.Contains(output, want) {
+			t.Errorf("%s should fail with %q, but gave: %.300s", flag, want, output)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+resources:
+- ../../../../config/crd
+labels:
+- pairs: {app.kubernetes.io/managed-by: my-platform}
