@@ -174,7 +174,8 @@ func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
 	case r.MatchingNodes == 0:
 		r.Answer, r.Summary = AnswerNoMatch, fmt.Sprintf("Taints are not the cause: the pod's node selector and affinity allow none of the cluster's %s.", screen.Count(nodes, "node"))
 	case len(r.OpenNodes) == 0:
-		r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("Taints keep the pod off every node that its selector and affinity allow (%d of %d).", r.MatchingNodes, nodes)
+		r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("Taints keep the pod off every node that it may run on. Its selector and affinity allow %d of %s.",
+			r.MatchingNodes, screen.Count(nodes, "node"))
 	default:
 		r.Answer, r.Summary = AnswerOther, "Taints are not the cause"
 		if len(r.Causes) > 0 {

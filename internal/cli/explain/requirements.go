@@ -38,7 +38,7 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 func wantedCondition(want v1alpha1.ConditionRequirement) string {
 	wanted := string(want.RequiredStatus)
 	if want.MaxHeartbeatAge != nil {
-		wanted += ", with a heartbeat in the last " + screen.Span(want.MaxHeartbeatAge.Duration)
+		wanted += ", with a heartbeat in the last " + screen.Setting(want.MaxHeartbeatAge.Duration)
 	}
 	return wanted
 }

@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
+
+var repeatedKind = regexp.MustCompile(`line \d+: key "kind"`)
 
 // document is one YAML document or JSON value of a file.
 type document struct {
@@ -71,6 +74,11 @@ func parseYAML(source []byte, before int) document {
 		return doc
 	}
 	if _, err := yaml.YAMLToJSONStrict(source); err != nil {
+		// kubectl would silently take the last object alone.
+		if repeated := repeatedKind.FindString(err.Error()); repeated != "" {
+			doc.fault = repeated + " a second time: write --- between objects"
+			return doc
+		}
 		doc.warning = strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ") + ": only the last one counts"
 	}
 	values, err := splitJSON(data)
@@ -91,7 +99,7 @@ func syntaxFault(source []byte, err error) string {
 	}
 	// For some faults the parser counts from 0, and so names the line before.
 	near := lines[number-1 : min(number+1, len(lines))]
-	mend := "check the indentation there: fields of one object start in the same column, and a value with ': ' in it needs quotes"
+	mend := "check the indentation there: fields of one object start in the same column, and a value with a colon in it needs quotes"
 	switch {
 	case utilyaml.IsJSONBuffer(source):
 		mend = "check the commas, quotes and brackets there"

@@ -63,17 +63,16 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	if len(n.Taint)+len(n.Release) == 0 {
 		page.Item(2, label(screen.Good, "Changes"), "no node's taints")
 	}
-	holdAfter, releaseAfter := "", ""
-	if d := r.written.Spec.HoldAfter; d != nil {
-		holdAfter = ", those in service after failing for " + screen.Span(d.Duration)
+	below, spec := label(screen.Normal, ""), &r.written.Spec
+	if line(label(screen.Warn, "Taints"), n.Taint, ""); len(n.Taint) > 0 {
+		page.Item(2, below, "On %s, %s.", n.Taint[0], n.reason)
+		if spec.HoldAfter != nil {
+			page.Item(2, below, "A node in service must first fail for %s (holdAfter).", screen.Setting(spec.HoldAfter.Duration))
+		}
 	}
-	if d := r.written.Spec.ReleaseAfter; d != nil {
-		releaseAfter = ", after passing for " + screen.Span(d.Duration)
+	if line(label(screen.Good, "Releases"), n.Release, ""); len(n.Release) > 0 && spec.ReleaseAfter != nil {
+		page.Item(2, below, "A selected node must first pass for %s (releaseAfter).", screen.Setting(spec.ReleaseAfter.Duration))
 	}
-	if line(label(screen.Warn, "Taints"), n.Taint, holdAfter); len(n.Taint) > 0 {
-		page.Item(2, label(screen.Normal, ""), "on %s, %s", n.Taint[0], n.reason)
-	}
-	line(label(screen.Good, "Releases"), n.Release, releaseAfter)
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
 	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
 	line(label(screen.Warn, "Unknown"), n.Unknown, ", not tainted while a requirement is unknown")

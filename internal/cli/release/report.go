@@ -71,7 +71,9 @@ func (b *bypass) kept(node *corev1.Node) []Kept {
 
 func whyKept(holders []standing.Rule) string {
 	// The bypassed rule may be among them, as it too waits for the taint to go.
-	i := slices.IndexFunc(holders, func(r standing.Rule) bool { return r.Verdict == nil || r.Verdict.State != gate.StateBypassed })
+	i := slices.IndexFunc(holders, func(r standing.Rule) bool {
+		return r.State == gate.StateFrozen || r.Verdict == nil || r.Verdict.State != gate.StateBypassed
+	})
 	switch {
 	case i < 0:
 		return "no rule claims it, so it is not ours to lift; 'kubectl taint' can"

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -161,7 +162,7 @@ func (p *Page) paint(cell Cell) string {
 // wrap breaks only between words, so that a name can be copied.
 func wrap(paragraph string, room int) []string {
 	lines, used := []string{""}, 0
-	for word := range strings.FieldsSeq(paragraph) {
+	for _, word := range words(paragraph, room) {
 		switch n := length(word); {
 		case used == 0:
 			lines[len(lines)-1], used = word, n
@@ -173,6 +174,21 @@ func wrap(paragraph string, room int) []string {
 		}
 	}
 	return lines
+}
+
+// words keeps a snippet in braces together where it fits on a line, as it is meant to be pasted.
+func words(paragraph string, room int) []string {
+	all := strings.Fields(paragraph)
+	for i := 0; i < len(all); i++ {
+		if !strings.HasPrefix(all[i], "{") {
+			continue
+		}
+		end := i + 1 + slices.IndexFunc(all[i:], func(word string) bool { return strings.Contains(word, "}") })
+		if snippet := strings.Join(all[i:end], " "); end > i && length(snippet) <= room {
+			all = slices.Replace(all, i, end, snippet)
+		}
+	}
+	return all
 }
 
 func plain(s string) string { return text.Plain(s, math.MaxInt) }

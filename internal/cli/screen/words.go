@@ -35,6 +35,11 @@ func (p *Page) List(names []string) string {
 	return Few(names)
 }
 
+// Setting writes a duration from a rule exactly, without its trailing zeros.
+func Setting(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
 // Span writes a duration as kubectl writes ages.
 func Span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
 

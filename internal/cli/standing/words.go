@@ -32,7 +32,7 @@ func (r *Rule) Reason() string {
 	case r.Verdict == nil:
 		return "the rule was deleted"
 	case r.State == gate.StateSettling:
-		return "passes, and must do so for " + screen.Span(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
+		return "passes, and must do so for " + screen.Setting(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
 	case r.State == gate.StateFrozen && r.Verdict.Rule.Invalid == nil:
 		return "the rule is in dry run, and leaves its taint as it is"
 	case r.State == LiftPending && r.Verdict.State == gate.StateWaived:
@@ -49,9 +49,9 @@ func (r *Rule) Reason() string {
 func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
 	switch state {
 	case gate.StateSettling:
-		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", screen.Span(spec.ReleaseAfter.Duration))
+		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", screen.Setting(spec.ReleaseAfter.Duration))
 	case gate.StateGrace:
-		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", screen.Span(spec.HoldAfter.Duration))
+		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", screen.Setting(spec.HoldAfter.Duration))
 		if spec.MaxHeld != nil {
 			meaning += " and maxHeld (" + spec.MaxHeld.String() + ") has room"
 		}

@@ -1,0 +1,118 @@
+package plugin_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/doctor"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+)
+
+// newLease returns a lease of the controller's name that was renewed just now, for an hour.
+func newLease(namespace string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.LeaseName},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+	}
+}
+
+// expireLease makes it as if the killed leader's lease had run out.
+func expireLease(e *harness.Env) {
+	lease := newLease(testcluster.Namespace)
+	e.Update(lease, func() { lease.Spec.RenewTime.Time = time.Now().Add(-5 * time.Minute) })
+}
+
+// faults returns the findings that are not OK, as level and check. Each must have its mend.
+func faults(o operator, code int) []string {
+	o.T.Helper()
+	var found []string
+	for _, finding := range decode[doctor.Report](o.run(code, "doctor -o json")).Findings {
+		if finding.Level == doctor.Problem || finding.Level == doctor.Warning {
+			found = append(found, string(finding.Level)+" "+finding.Check)
+			equal(o.T, "whether it has a mend: "+finding.Message, true, finding.Mend != "")
+		}
+	}
+	return slices.Compact(found)
+}
+
+func TestDoctor(t *testing.T) {
+	e := harness.Bare(t, testcluster.Options{})
+	o := admin(e)
+	equal(t, "an empty cluster", []string{"Problem crd", "Problem leader"}, faults(o, 2))
+	o.run(1, "status").warns("has no CRD", "crds.yaml")
+	o.typing(ruleFile).run(0, "plan -f -").says("not validated").warns("has no CRD")
+
+	e.Must(e.Install(t.Context()))
+	lead(e)
+	e.CreateInService(harness.NewNode("a-1", "a"))
+	e.SetAgent("a-1", corev1.ConditionTrue)
+	agent := harness.NewRule("agent", "a")
+	e.Create(agent)
+	e.AwaitCondition("agent", v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
+	equal(t, "a healthy cluster", nil, faults(o, 0))
+	o.run(0, "doctor").says("managed by node-readiness-controller", "leads, in namespace nrr-system")
+	o.clock = skewed(time.Hour)
+	equal(t, "a healthy cluster, by a wrong clock", nil, faults(o, 0))
+
+	o = admin(e)
+	t.Run("faulty rules", func(t *testing.T) { testDoctorRules(o.in(t)) })
+	t.Run("a faulty installation", func(t *testing.T) { testDoctorInstallation(o.in(t), agent) })
+}
+
+func testDoctorRules(o operator) {
+	reporter := testcluster.NewDaemonSet("default", "reporter", corev1.Toleration{Key: "readiness.k8s.io/agent", Operator: corev1.TolerationOpExists})
+	reporter.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CONDITION_TYPE", Value: harness.AgentReady}}
+	typo, missing, far := harness.NewRule("typo", "a"), harness.NewRule("missing", "b"), harness.NewRule("far", "c")
+	typo.Spec.Conditions[0].Type = "example.org/agentReady"
+	missing.Spec.Conditions, missing.Spec.Checks = nil, []v1alpha1.Check{{Name: "cni", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "cni"}}}
+	far.Spec.Conditions[0].Type = "example.com/Far"
+	o.Create(reporter, typo, missing, far, harness.NewNode("stray", "none", corev1.Taint{Key: "readiness.k8s.io/old", Effect: corev1.TaintEffectNoSchedule}))
+	o.AwaitHeld("a-1", typo)
+	for _, rule := range []string{"typo", "missing", "far"} {
+		o.AwaitStatus(rule, "anything", func(v1alpha1.NodeReadinessRuleStatus) bool { return true })
+	}
+	equal(o.T, "faults", []string{"Problem rules", "Problem taints", "Problem conditions", "Problem agents"}, faults(o, 2))
+	o.run(2, "doctor").says(
+		"rule missing is not Ready: check cni: DaemonSet default/cni does not exist Mend: create it",
+		"no rule will lift readiness.k8s.io/old:NoSchedule from 1 node: stray",
+		"nobody reports example.org/agentReady", "node a-1 reports example.com/AgentReady",
+		"rule agent waits for DaemonSet default/reporter, which does not tolerate the taint of rule typo Mend: add {key: readiness.k8s.io/typo,",
+	).omits("rule far").warns("found 4 problems")
+}
+
+func testDoctorInstallation(o operator, agent *harness.Rule) {
+	second := newLease("default")
+	o.Create(second)
+	o.run(2, "doctor").says("controllers lead in 2 namespaces at once: default, nrr-system")
+	o.DeleteAndWait(second)
+
+	o.Manager.Kill()
+	expireLease(o.Env)
+	typo := o.Rule("typo")
+	o.Update(typo, func() { typo.Finalizers = nil })
+	o.DeleteAndWait(typo)
+	o.Must(o.Client.Delete(o.T.Context(), agent))
+	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.CRDName}}
+	o.Update(crd, func() {
+		crd.Labels["app.kubernetes.io/managed-by"] = "a-provider"
+		delete(crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties, "maxHeld")
+	})
+	o.run(2, "doctor").says("managed by a-provider, is too old for the extensions, and drops spec.maxHeld Mend: upgrade it through a-provider",
+		"FAIL leader: no controller leads", "last renewed 5m", "rule agent has been Terminating", "readiness.k8s.io/typo:NoSchedule outlived its rule on 1 node: a-1")
+	for _, name := range []string{"new", "far"} {
+		o.Eventually("plan blames the CRD", func() error {
+			result := o.typing(edited("name: agent", "name: "+name, "/agent, effect: NoExecute", "/far, effect: NoSchedule")).start("plan -f -")
+			<-result.code
+			return harness.Want(strings.Contains(result.out.String(), "the cluster's CRD is too old for this rule"), "it said: %s", &result.out)
+		})
+	}
+}
