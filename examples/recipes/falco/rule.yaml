@@ -1,0 +1,19 @@
+# What a pod does before Falco runs on its node is never seen.
+#
+# Falco does not tolerate the taint: install it with values.yaml first.
+apiVersion: readiness.node.x-k8s.io/v1alpha1
+kind: NodeReadinessRule
+metadata:
+  name: falco
+spec:
+  dryRun: true # Set it to false once status.dryRunResults shows what you expect.
+  nodeSelector:
+    matchLabels: {kubernetes.io/os: linux}
+  enforcementMode: continuous
+  taint: {key: readiness.k8s.io/falco, effect: NoSchedule}
+  checks:
+  - name: falco
+    daemonSet: {namespace: falco, name: falco}
+  holdAfter: 2m # Rides out an upgrade, which loads the driver again.
+  maxHeld: 20%
+  deadline: {after: 15m}

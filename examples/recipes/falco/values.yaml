@@ -1,0 +1,3 @@
+# For the chart falco.
+tolerations:
+- {operator: Exists, effect: NoSchedule}

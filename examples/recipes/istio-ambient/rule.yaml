@@ -1,0 +1,22 @@
+# A pod that starts before Istio's CNI plugin is installed is outside the mesh: its
+# traffic gets no mTLS and no authorization policy. One that starts before ztunnel fails.
+#
+# Both DaemonSets tolerate every taint. istiod needs values.yaml.
+apiVersion: readiness.node.x-k8s.io/v1alpha1
+kind: NodeReadinessRule
+metadata:
+  name: istio-ambient
+spec:
+  dryRun: true # Set it to false once status.dryRunResults shows what you expect.
+  nodeSelector:
+    matchLabels: {kubernetes.io/os: linux}
+  enforcementMode: continuous
+  taint: {key: readiness.k8s.io/istio-ambient, effect: NoSchedule}
+  checks:
+  - name: cni
+    daemonSet: {namespace: istio-system, name: istio-cni-node}
+  - name: ztunnel
+    daemonSet: {namespace: istio-system, name: ztunnel}
+  holdAfter: 30s # Rides out an upgrade of either.
+  maxHeld: 20%
+  deadline: {after: 10m}

@@ -1,0 +1,21 @@
+# Node Problem Detector reports problems, and does nothing about them. This rule keeps
+# new pods off a node that has one. Healthy is False. The detector writes that when it
+# starts, so on a new node the rule shows only that the detector runs.
+#
+# The detector tolerates every taint.
+apiVersion: readiness.node.x-k8s.io/v1alpha1
+kind: NodeReadinessRule
+metadata:
+  name: node-problem-detector
+spec:
+  dryRun: true # Set it to false once status.dryRunResults shows what you expect.
+  nodeSelector:
+    matchLabels: {kubernetes.io/os: linux}
+  enforcementMode: continuous
+  taint: {key: readiness.k8s.io/node-problem-detector, effect: NoSchedule}
+  conditions:
+  # A condition outlives its writer. 16 minutes is three missed heartbeats.
+  - {type: KernelDeadlock, requiredStatus: "False", maxHeartbeatAge: 16m}
+  - {type: ReadonlyFilesystem, requiredStatus: "False", maxHeartbeatAge: 16m}
+  maxHeld: 10%
+  deadline: {after: 15m}

@@ -1,0 +1,4 @@
+# For the chart of NVIDIA's DRA driver.
+kubeletPlugin:
+  tolerations:
+  - {operator: Exists, effect: NoSchedule}
