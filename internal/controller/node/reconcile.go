@@ -62,7 +62,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		m.noteChange(seen)
 		return reconcile.Result{}, err
 	}
-	c.Metrics.Decided(&d.Plan, d.took)
+	c.reportDecision(ctx, d)
 	result.Verdicts, result.Unsure = d.Verdicts, m.worker.unsure
 	if err != nil {
 		result.Failure = text.Plain(err.Error(), 512)

@@ -36,6 +36,17 @@ func (c *Controller) event(d *decision, warning bool, reason, message string, no
 	})
 }
 
+func (c *Controller) reportDecision(ctx context.Context, d *decision) {
+	c.Metrics.Decided(&d.Plan, d.took)
+	if debug := log.FromContext(ctx).V(1); debug.Enabled() {
+		verdicts := make(map[string]string, len(d.Verdicts))
+		for _, v := range d.Verdicts {
+			verdicts[v.Rule.Name] = string(v.State) + ": " + v.Why()
+		}
+		debug.Info("Decided", "verdicts", verdicts, "writes", d.Writes())
+	}
+}
+
 func (c *Controller) reportSuccess(ctx context.Context, d *decision, m *memory, seen, now time.Time) {
 	m.worker.failure = ""
 	if d.Writes() {
