@@ -54,7 +54,7 @@ func begin(t *testing.T) env {
 			}
 		}
 		if spoilt = t.Failed(); spoilt {
-			for _, query := range []string{"get pods,jobs,leases,nodes -A -o wide", "get nrr -o yaml", "get events -A --field-selector type=Warning", "logs -n nrr-system --tail 30 -l " + managerPods} {
+			for _, query := range []string{"get pods,jobs,leases,nodes -A -o wide", "get nrr -o yaml", "get events -A --field-selector type=Warning,reason!=MissingClusterDNS", "logs -n nrr-system --tail 30 -l " + managerPods} {
 				output, _ := execute("", append([]string{"kubectl"}, strings.Fields(query)...)...) // An error is part of the output.
 				t.Logf("kubectl %s\n%s", query, output)
 			}
@@ -214,8 +214,8 @@ func (e env) awaitHolding(rule string) {
 // seeGating follows a workload from Pending to Running under a rule, until pass makes the node pass.
 func (e env) seeGating(rule string, pass func()) {
 	e.T.Helper()
-	remove := e.workload("gated")
 	e.awaitHolding(rule)
+	remove := e.workload("gated")
 	e.awaitKeptOff("gated")
 	pass()
 	e.awaitRunning("gated")
