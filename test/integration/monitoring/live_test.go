@@ -1,0 +1,145 @@
+//go:build e2e
+
+package monitoring
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func exactly(n float64) span { return span{n, n} }
+
+// steps is n steps of a counter as a rate per minute, with room for extrapolation but not for doubling.
+func steps(n float64) span { return span{n / 10 * 0.99, n / 10 * 1.5} }
+
+var positive = span{1e-9, math.Inf(1)}
+
+func TestTwoReplicasOnARealPrometheus(t *testing.T) {
+	e := harness.New(t, testcluster.Options{})
+	elect := []string{"--leader-elect", "--leader-election-namespace", testcluster.Namespace}
+	first := e.RunManager(elect...)
+	e.AwaitMetric("node_readiness_leader", nil, 1)
+	second := e.RunManager(elect...)
+	p := startPrometheus(e, first, second)
+
+	rules := createRules(e)
+	p.awaitSeries("node_readiness_leader", 4)
+	p.awaitSeries("node_readiness_rule_ready", 2*len(rules))
+	for i := range 3 {
+		e.Create(harness.NewNode(fmt.Sprint("new-", i), "new"))
+		e.AwaitHeld(fmt.Sprint("new-", i), rules["boot"])
+	}
+	e.SetAgent("new-0", corev1.ConditionTrue)
+	p.awaitSeries(`node_readiness_bootstrap_completed_total == 1`, 2)
+	p.awaitAlerts() // Held nodes are normal.
+
+	makeTrouble(e, rules)
+	trouble := []string{"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused", "BypassLeftOn off", "RuleWritesFailing"}
+	p.awaitAlerts(trouble...)
+	want := troubledDashboard()
+	p.awaitDashboard(want)
+
+	// The old leader comes back as a standby, and looks for other installations as it starts.
+	e.Create(&coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: v1alpha1.LeaseName},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
+	})
+	first.Stop()
+	e.AwaitMetric("node_readiness_leader", nil, 1)
+	third := e.RunManager(append(elect, "--metrics-bind-address", first.MetricsAddress)...)
+	p.awaitAlerts(append(trouble, "DuplicateInstall")...)
+	want["Other installations/"] = exactly(1)
+	p.awaitDashboard(want)
+
+	second.Kill()
+	third.Kill()
+	p.awaitAlerts("NoLeader", "RuleWritesFailing") // A rate outlasts its series.
+}
+
+func createRules(e *harness.Env) map[string]*harness.Rule {
+	rules := map[string]*harness.Rule{}
+	for name, pool := range map[string]string{"boot": "new", "also": "new", "late": "late", "capped": "capped", "refused": "refused", "off": "off", "broken": "none"} {
+		rules[name] = harness.NewRule(name, pool)
+	}
+	rules["boot"].Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
+	rules["late"].Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}}
+	rules["capped"].Spec.MaxHeld = new(intstr.FromInt32(1))
+	rules["off"].Annotations = map[string]string{v1alpha1.BypassAnnotation: time.Now().Add(time.Hour).Format(time.RFC3339)}
+	for _, rule := range rules {
+		e.Create(rule)
+	}
+	return rules
+}
+
+const refusal = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: refuse}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes], resourceNames: [refused]}
+    - {apiGroups: [readiness.node.x-k8s.io], apiVersions: [v1alpha1], operations: [UPDATE], resources: [nodereadinessrules/status], resourceNames: [refused]}
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: refuse}
+spec: {policyName: refuse, validationActions: [Deny]}
+`
+
+func makeTrouble(e *harness.Env, rules map[string]*harness.Rule) {
+	refused := harness.NewNode("refused", "refused")
+	refused.Status.Conditions = append(refused.Status.Conditions, testcluster.Condition(harness.AgentReady, corev1.ConditionTrue))
+	e.Create(refused, harness.NewNode("late", "late"), harness.NewNode("off", "off"))
+	e.Must(e.Apply(e.T.Context(), []byte(refusal)))
+	e.Update(rules["broken"], func() {
+		rules["broken"].Spec.Checks = []v1alpha1.Check{{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "missing"}}}
+	})
+	for i := range 3 {
+		name := fmt.Sprint("capped-", i)
+		e.Create(harness.NewNode(name, "capped"))
+		e.AwaitHeld(name, rules["capped"])
+		e.SetAgent(name, corev1.ConditionTrue)
+		e.AwaitReleased(name, rules["capped"])
+		e.SetAgent(name, corev1.ConditionFalse)
+	}
+	e.Eventually("the policy is in force", func() error {
+		err := e.Client.Patch(e.T.Context(), refused, client.MergeFrom(refused), client.DryRunAll)
+		return harness.Want(err != nil, "the node can be written")
+	})
+	e.SetAgent("refused", corev1.ConditionFalse)
+}
+
+func troubledDashboard() map[string]span {
+	return map[string]span{
+		"Leaders/": exactly(1), "Rules/": exactly(7), "Rules not Ready/": exactly(2), "Other installations/": exactly(0),
+
+		// Two rules hold the same two nodes.
+		"Held nodes/boot": exactly(2), "Held nodes/also": exactly(2), "Held nodes/capped": exactly(1),
+		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
+		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1), "Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+
+		"Time to release a new node/boot: median": positive, "Time to release a new node/boot: 95th percentile": positive,
+		"Controller's reaction time/boot: remove_taint": positive,
+		"Taints written per minute/boot: add":           steps(3), "Taints written per minute/boot: remove": steps(1),
+
+		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0), "Nodes that cannot be written/refused": exactly(1),
+		"Failed node writes per minute/refused: AddTaintError": positive,
+		"Other errors per minute/failed rule writes":           positive, "Other errors per minute/dropped events": exactly(0),
+	}
+}

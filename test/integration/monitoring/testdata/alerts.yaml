@@ -1,0 +1,144 @@
+# Cases for `promtool test rules`. A check without exp_alerts expects silence.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+- name: a failover is neither no leader nor two
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_leader{instance="a", job="a"}', values: 1x14 stale _x15}
+  - {series: 'node_readiness_leader{instance="a", job="b"}', values: 1x14 stale _x15}
+  - {series: 'node_readiness_leader{instance="b", job="a"}', values: 0x17 1x12}
+  - {series: 'node_readiness_duplicate_installs{instance="b"}', values: 0x30}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: NodeReadinessDuplicateInstall}
+  - {eval_time: 17m, alertname: NodeReadinessNoLeader}
+  - {eval_time: 30m, alertname: NodeReadinessNoLeader}
+
+- name: no leader fires for a standby alone, and goes on when that is gone too
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_leader{instance="a"}', values: 0x6 stale}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessNoLeader}
+  - eval_time: 5m
+    alertname: NodeReadinessNoLeader
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {description: "No taint is added or lifted, so new nodes stay held. Or no replica can be scraped."}
+  - eval_time: 8m
+    alertname: NodeReadinessNoLeader
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {description: "No taint is added or lifted, so new nodes stay held. Or no replica can be scraped."}
+
+- name: a rule that is not Ready fires, unless failing writes explain it
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_rule_ready{rule="bad"}', values: 0x11 1x3}
+  - {series: 'node_readiness_failed_nodes{rule="bad"}', values: 0x15}
+  - {series: 'node_readiness_rule_ready{rule="good"}', values: 1x15}
+  - {series: 'node_readiness_rule_ready{rule="writes"}', values: 0x15}
+  - {series: 'node_readiness_failed_nodes{rule="writes"}', values: 1x15}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: NodeReadinessRuleNotReady}
+  - eval_time: 10m
+    alertname: NodeReadinessRuleNotReady
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: bad}
+      exp_annotations: {description: "Rule bad cannot be evaluated, and may hold every new node. Its Ready condition gives the cause."}
+  - {eval_time: 13m, alertname: NodeReadinessRuleNotReady}
+
+- name: rule writes that keep failing fire; one failure, or another program's, does not
+  interval: 1m
+  input_series:
+  - {series: 'controller_runtime_reconcile_errors_total{cluster="bad", controller="nodereadiness-controller"}', values: 0+12x15}
+  - {series: 'controller_runtime_reconcile_errors_total{cluster="once", controller="nodereadiness-controller"}', values: 0 1x14}
+  - {series: 'controller_runtime_reconcile_errors_total{cluster="other", controller="node"}', values: 0+12x15}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: NodeReadinessRuleWritesFailing}
+  - eval_time: 12m
+    alertname: NodeReadinessRuleWritesFailing
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: bad}
+      exp_annotations: {description: "The status or the finalizer of a rule cannot be written. The controller's log gives the cause."}
+
+- name: another lease or a second leader is a duplicate; a leader in each cluster is not
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_duplicate_installs{cluster="lease", instance="a"}', values: 1x10}
+  - {series: 'node_readiness_leader{cluster="leaders", instance="a"}', values: 1x10}
+  - {series: 'node_readiness_leader{cluster="leaders", instance="b"}', values: 1x10}
+  - {series: 'node_readiness_leader{cluster="good", instance="c"}', values: 1x10}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: NodeReadinessDuplicateInstall}
+  - eval_time: 10m
+    alertname: NodeReadinessDuplicateInstall
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: lease}
+      exp_annotations: {description: "They write the same nodes, and together they can exceed maxHeld."}
+    - exp_labels: {severity: warning, cluster: leaders}
+      exp_annotations: {description: "They write the same nodes, and together they can exceed maxHeld."}
+
+- name: NodeReadinessNodesOverdue waits, counts a replica that is scraped twice once, and resolves
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_overdue_nodes{rule="bad", job="a"}', values: 3x7 0x5}
+  - {series: 'node_readiness_overdue_nodes{rule="bad", job="b"}', values: 3x7 0x5}
+  - {series: 'node_readiness_overdue_nodes{rule="good", job="a"}', values: 0x13}
+  - {series: 'node_readiness_overdue_nodes{rule="brief", job="a"}', values: 1x3 0 1x3 0x5}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessNodesOverdue}
+  - eval_time: 5m
+    alertname: NodeReadinessNodesOverdue
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: bad}
+      exp_annotations: {description: "Nodes that have not passed rule bad by its deadline: 3."}
+  - {eval_time: 9m, alertname: NodeReadinessNodesOverdue}
+
+- name: NodeReadinessMaxHeldReached waits, counts a replica that is scraped twice once, and resolves
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_waiting_nodes{rule="bad", job="a"}', values: 3x7 0x5}
+  - {series: 'node_readiness_waiting_nodes{rule="bad", job="b"}', values: 3x7 0x5}
+  - {series: 'node_readiness_waiting_nodes{rule="good", job="a"}', values: 0x13}
+  - {series: 'node_readiness_waiting_nodes{rule="brief", job="a"}', values: 1x3 0 1x3 0x5}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessMaxHeldReached}
+  - eval_time: 5m
+    alertname: NodeReadinessMaxHeldReached
+    exp_alerts:
+    - exp_labels: {severity: critical, rule: bad}
+      exp_annotations: {description: "Nodes that fail rule bad and still take pods: 3."}
+  - {eval_time: 9m, alertname: NodeReadinessMaxHeldReached}
+
+- name: NodeReadinessNodeWritesFailing waits, counts a replica that is scraped twice once, and resolves
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_failed_nodes{rule="bad", job="a"}', values: 3x7 0x5}
+  - {series: 'node_readiness_failed_nodes{rule="bad", job="b"}', values: 3x7 0x5}
+  - {series: 'node_readiness_failed_nodes{rule="good", job="a"}', values: 0x13}
+  - {series: 'node_readiness_failed_nodes{rule="brief", job="a"}', values: 1x3 0 1x3 0x5}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessNodeWritesFailing}
+  - eval_time: 5m
+    alertname: NodeReadinessNodeWritesFailing
+    exp_alerts:
+    - exp_labels: {severity: critical, rule: bad}
+      exp_annotations: {description: "Nodes on which the taint of rule bad cannot be added or lifted: 3."}
+  - {eval_time: 9m, alertname: NodeReadinessNodeWritesFailing}
+
+- name: NodeReadinessBypassLeftOn waits, counts a replica that is scraped twice once, and resolves
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_bypassed_nodes{rule="bad", job="a"}', values: 3x122 0x5}
+  - {series: 'node_readiness_bypassed_nodes{rule="bad", job="b"}', values: 3x122 0x5}
+  - {series: 'node_readiness_bypassed_nodes{rule="good", job="a"}', values: 0x128}
+  - {series: 'node_readiness_bypassed_nodes{rule="brief", job="a"}', values: 1x118 0 1x3 0x5}
+  alert_rule_test:
+  - {eval_time: 119m, alertname: NodeReadinessBypassLeftOn}
+  - eval_time: 120m
+    alertname: NodeReadinessBypassLeftOn
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: bad}
+      exp_annotations: {description: "Nodes on which rule bad is not enforced: 3."}
+  - {eval_time: 124m, alertname: NodeReadinessBypassLeftOn}
