@@ -94,6 +94,7 @@ func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
 		{"kind: NodeReadinessRule", "kind: NodeReadynessRule", "kind: write NodeReadinessRule"},
 		{"kind: NodeReadinessRule\n", "", "standard input: the document at line 5 has no kind"},
 		{"  name: gpu\n", "", "metadata.name: missing"},
+		{"1m", "*minute", "the document at line 5 is not YAML"},
 		{clean, "- a\n", "is not a Kubernetes object"},
 		{clean, `{"kind": "List" "items": []}`, "check the commas"},
 		{clean, clean + "---\n" + clean, "has a rule of this name already"},
@@ -103,6 +104,14 @@ func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
 		if len(faults) != 1 || !strings.Contains(faults[0], tc.want) {
 			t.Errorf("with %q for %q: got %q, want one fault with %q", tc.to, tc.from, faults, tc.want)
 		}
+	}
+}
+
+func TestWholeNumberWithAPoint(t *testing.T) {
+	data, _ := yaml.YAMLToJSON([]byte(clean))
+	rule := read(t, strings.Replace(string(data), `"holdAfter":"1m"`, `"maxHeld":2.0`, 1)).Rules[0]
+	if len(rule.Faults) > 0 || rule.Object.Spec.MaxHeld.IntValue() != 2 {
+		t.Errorf("got %+v", rule)
 	}
 }
 

@@ -69,7 +69,7 @@ func checkString(path string, value any, want reflect.Type) []string {
 			word = strings.ToUpper(word[:1]) + word[1:]
 		}
 		return []string{fmt.Sprintf("%s: without quotes this is a boolean, not a string: write %q", path, word)}
-	case json.Number:
+	case float64:
 		return []string{fmt.Sprintf("%s: without quotes this is a number, not a string: put it in quotes", path)}
 	}
 	return []string{fmt.Sprintf("%s: is %s, not a string: check the indentation, or put the value in quotes", path, describe(value))}

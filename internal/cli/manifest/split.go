@@ -19,7 +19,7 @@ var repeatedKind = regexp.MustCompile(`line \d+: key "kind"`)
 // document is one YAML document or JSON value of a file.
 type document struct {
 	line int
-	// value is made of what encoding/json gives, with numbers as json.Number.
+	// value is made of what encoding/json gives. Its floats make 1.0 a whole number, as for kubectl.
 	value          any
 	fault, warning string
 }
@@ -49,7 +49,6 @@ func split(data []byte) []document {
 func splitJSON(data []byte) ([]document, error) {
 	var docs []document
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
 	for line, counted := 1, 0; ; {
 		decoder.More() // It moves the offset past white space.
 		offset := int(decoder.InputOffset())
@@ -70,7 +69,7 @@ func parseYAML(source []byte, before int) document {
 	source = append(bytes.Repeat([]byte("\n"), before), source...)
 	data, err := yaml.YAMLToJSON(source)
 	if err != nil {
-		doc.fault = syntaxFault(source, err)
+		doc.fault = syntaxFault(source, doc.line, err)
 		return doc
 	}
 	if _, err := yaml.YAMLToJSONStrict(source); err != nil {
@@ -90,12 +89,12 @@ func parseYAML(source []byte, before int) document {
 	return doc
 }
 
-func syntaxFault(source []byte, err error) string {
+func syntaxFault(source []byte, start int, err error) string {
 	fault := strings.TrimPrefix(err.Error(), "yaml: ")
 	lines := strings.Split(string(source), "\n")
 	var number int
 	if _, err := fmt.Sscanf(fault, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
-		return fault + ": correct the YAML"
+		return fmt.Sprintf("the document at line %d is not YAML (%s): correct it", start, fault)
 	}
 	// For some faults the parser counts from 0, and so names the line before.
 	near := lines[number-1 : min(number+1, len(lines))]

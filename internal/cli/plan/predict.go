@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,9 +99,7 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 		}
 		switch {
 		case v.Held && !v.WasTainted:
-			if n.Taint = append(n.Taint, name); n.reason == "" {
-				n.reason = v.Why()
-			}
+			n.Taint, n.reason = append(n.Taint, name), cmp.Or(n.reason, v.Why())
 		case v.Held:
 			n.Keep = append(n.Keep, name)
 		case v.WasTainted && !v.Tainted && v.Writes:

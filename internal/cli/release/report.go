@@ -85,13 +85,13 @@ func whyKept(holders []standing.Rule) string {
 
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
-	shown, hidden := 0, 0
-	for _, node := range r.Nodes {
-		if shown++; shown > fewNodes && !page.Wide && node.Error == "" && len(node.Kept) == 0 {
+	hidden := 0
+	for i, node := range r.Nodes {
+		if i >= fewNodes && !page.Wide && node.Error == "" && len(node.Kept) == 0 {
 			hidden++
 			continue
 		}
-		node.render(page)
+		node.render(page, r.Rule != "")
 	}
 	if hidden > 0 {
 		page.Text(0, "and %s released", screen.Count(hidden, "more node"))
@@ -106,13 +106,15 @@ func (r *Report) Render(page *screen.Page) {
 	}
 }
 
-func (n *Node) render(page *screen.Page) {
+func (n *Node) render(page *screen.Page, byRule bool) {
 	label := "node/" + n.Name
 	switch {
 	case n.Error != "":
 		page.Item(0, screen.Bad.Cell(label), "failed: %s", n.Error)
 	case len(n.Lifted) > 0:
 		page.Item(0, screen.Good.Cell(label), "lifted %s", strings.Join(n.Lifted, ", "))
+	case len(n.Kept) == 0 && byRule:
+		page.Item(0, screen.Good.Cell(label), "was released meanwhile")
 	case len(n.Kept) == 0:
 		page.Item(0, screen.Good.Cell(label), "had no readiness taint")
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -79,7 +80,7 @@ func TestWriting(t *testing.T) {
 		test func(operator)
 	}{
 		{"release a node", testReleaseNode}, {"release a rule", testReleaseRule}, {"release a shared taint", testReleaseShared},
-		{"the controller resumes", testResume}, {"cleanup", testCleanup},
+		{"the controller resumes", testResume}, {"cleanup", testCleanup}, {"cleanup without the CRD", testCleanupWithoutCRD},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(o.in(t)) })
 	}
@@ -164,6 +165,13 @@ func testCleanup(o operator) {
 	o.run(1, "cleanup").warns("pass --yes")
 	equal(o.T, "versions after a dry run and two refusals", before, o.versions())
 
+	o.through(func(r *http.Request) {
+		if r.URL.Path == "/api/v1/nodes/a-3" {
+			r.Header.Set("Impersonate-User", "no-rights")
+		}
+	}).run(1, "cleanup --yes").warns("could not clean 1 of", "the finalizers stay")
+	equal(o.T, "finalizers while a node is not clean", []string{v1alpha1.Finalizer}, o.Rule("boot").Finalizers)
+
 	o.typing("y\n").run(0, "cleanup").says("leave readiness.k8s.io/stray:NoSchedule", "Cleaned").warns("new nodes may still register")
 	for node := range before {
 		equal(o.T, "taints of "+node, map[string]string{"a-1": "example.com/late example.com/theirs", "stray": "stray"}[node], o.taints(node))
@@ -179,4 +187,20 @@ func testCleanup(o operator) {
 	}
 	equal(o.T, "rules and their finalizers", map[string][]string{"one": nil, "twin-1": nil, "twin-2": nil, "frozen": {"example.com/theirs"}}, finalizers)
 	o.run(0, "cleanup").says("nothing to clean up")
+}
+
+func testCleanupWithoutCRD(o operator) {
+	manager, last := o.RunManager(), harness.NewRule("last", "b")
+	o.Create(last)
+	o.AwaitHeld("b-1", last)
+	manager.Kill()
+	var rules v1alpha1.NodeReadinessRuleList
+	o.Must(o.Client.List(o.T.Context(), &rules))
+	for _, rule := range rules.Items {
+		o.Update(&rule, func() { rule.Finalizers = nil })
+	}
+	o.DeleteAndWait(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.CRDName}})
+	report := decode[cleanup.Report](o.run(0, "cleanup --yes -o json"))
+	equal(o.T, "done", true, report.Done)
+	equal(o.T, "taints", []string{"", "stray"}, []string{o.taints("b-1"), o.taints("stray")})
 }
