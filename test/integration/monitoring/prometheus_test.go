@@ -1,9 +1,4 @@
-			if err != nil {
-				return nil, err
-			}
-			// A quantile without samples is NaN, which fails the comparison.
-			if !slices.ContainsFunc(result, ) {
-				return nil, fmt.Errorf("%s gives no number, but %v", target.Expr, result)//go:build e2e
+//go:build e2e
 
 package monitoring
 
@@ -121,8 +116,12 @@ func (p prometheus) drawDashboard() (map[string]float64, error) {
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			result, err := p.query(variables.Replace(target.Expr))
-			if err != nil || !slices.ContainsFunc(result, func(s *model.Sample) bool { return s.Value >= 0 }) {
-				return nil, fmt.Errorf("%s gives no number, but %v: %w", target.Expr, result, err)
+			if err != nil {
+				return nil, err
+			}
+			// A quantile without samples is NaN, which fails the comparison.
+			if !slices.ContainsFunc(result, func(s *model.Sample) bool { return s.Value >= 0 }) {
+				return nil, fmt.Errorf("%s gives no number, but %v", target.Expr, result)
 			}
 			for _, sample := range result {
 				name := panel.Title + "/" + target.LegendFormat
