@@ -1,0 +1,156 @@
+package extensions_test
+
+import (
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+)
+
+// unknown is a fact that cannot be had. Once mend has run, the check is known to fail.
+type unknown struct {
+	name, reason, mendWords string
+	check                   check
+	mend                    func(*harness.Rule)
+}
+
+func (u unknown) run(e *harness.Env) {
+	rule := checkRule(u.name, u.check)
+	rule.Spec.Conditions = []v1alpha1.ConditionRequirement{{Type: harness.AgentReady, RequiredStatus: yes, DefaultStatus: yes}}
+	serving, held, broken := u.name+"-serving", u.name+"-held", u.name+"-broken"
+	e.CreateInService(harness.NewNode(serving, u.name), harness.NewNode(held, u.name, harness.TaintOf(rule)), harness.NewNode(broken, u.name))
+	e.SetAgent(broken, no)
+	joining := join(e, rule)
+
+	message := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, u.reason).Message
+	e.Must(harness.Want(strings.Contains(message, u.mendWords), "%q does not name the mend %q", message, u.mendWords))
+	awaitGauge(e, rule, "rule_ready", 0)
+	awaitUnmet(e, rule, joining.Name, "", true)
+	awaitUnmet(e, rule, held, "", true)
+	awaitUnmet(e, rule, broken, "is False", true) // A definite failure beats unknown.
+	awaitUnmet(e, rule, serving, "", false)
+	other := harness.NewRule(u.name+"-other", u.name)
+	e.Create(other)
+	e.AwaitHeld(serving, other)
+	e.Must(e.IsTainted(serving, rule, false)())
+
+	u.mend(rule)
+	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
+	e.AwaitHeld(serving, rule)
+	awaitGauge(e, rule, "rule_ready", 1)
+}
+
+func TestUnknownExpression(t *testing.T) {
+	e := shared(t)
+	unknown{"typo", v1alpha1.ReasonInvalidExpression, "correct it", check{Name: "cel", Expression: "nod.x"}, func(rule *harness.Rule) {
+		e.Update(rule, func() { rule.Spec.Checks[0].Expression = "false" })
+	}}.run(e)
+}
+
+func TestUnknownMissingDaemonSet(t *testing.T) {
+	e := shared(t)
+	unknown{"missing", v1alpha1.ReasonDaemonSetNotFound, "create it", daemonSetCheck("missing"), func(*harness.Rule) {
+		e.Create(testcluster.NewDaemonSet("default", "missing", anyTaint))
+	}}.run(e)
+}
+
+func TestUnknownToleration(t *testing.T) {
+	e := shared(t)
+	agent := testcluster.NewDaemonSet("default", "intolerant")
+	e.Create(agent)
+	unknown{agent.Name, v1alpha1.ReasonTaintNotTolerated, "key: readiness.k8s.io/intolerant", daemonSetCheck(agent.Name), func(rule *harness.Rule) {
+		// A Ready pod counts all the same.
+		runPod(e, testcluster.NewDaemonPod(agent, rule.Name), yes)
+		e.AwaitReleased(rule.Name, rule)
+		e.Update(agent, func() { agent.Spec.Template.Spec.Tolerations = []corev1.Toleration{anyTaint} })
+	}}.run(e)
+}
+
+func TestUnknownBreaksTimersButNotTheDeadline(t *testing.T) {
+	e := shared(t)
+	agent, rule := testcluster.NewDaemonSet("default", "broken-run", anyTaint), checkRule("broken-run", daemonSetCheck("broken-run"))
+	rule.Spec.HoldAfter, rule.Spec.Deadline = span(2*delay), &v1alpha1.Deadline{After: *span(delay)}
+	e.CreateInService(harness.NewNode("broken-run-serving", rule.Name))
+	e.Create(agent)
+	joining := join(e, rule)
+	awaitUnmet(e, rule, "broken-run-serving", "no pod", false)
+	e.DeleteAndWait(agent)
+	awaitUnmet(e, rule, "broken-run-serving", "does not exist", false)
+	awaitOverdue(e, joining.Name, true)
+	resumed := time.Now()
+	e.Create(testcluster.NewDaemonSet("default", agent.Name, anyTaint))
+	e.AwaitHeld("broken-run-serving", rule)
+	notBefore(e, resumed.Add(2*delay))
+}
+
+// runManagerBehind starts the manager behind a proxy. Until the returned function is
+// called, requests for each resource get its handler: a running API server cannot
+// be made to stall on one kind, or to begin serving one.
+func runManagerBehind(e *harness.Env, faults map[string]func(http.ResponseWriter, <-chan struct{})) (mend func(resource string)) {
+	config, err := e.ConfigFor(e.T.Context(), testcluster.Namespace, testcluster.ServiceAccount)
+	e.Must(err)
+	target, err := url.Parse(config.Host)
+	e.Must(err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(config)
+	e.Must(err)
+	mended, mends := map[string]context.Context{}, map[string]context.CancelFunc{}
+	for resource := range faults {
+		mended[resource], mends[resource] = context.WithCancel(e.T.Context())
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ctx := mended[path.Base(r.URL.Path)]; ctx != nil && ctx.Err() == nil {
+			faults[path.Base(r.URL.Path)](w, ctx.Done())
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	e.T.Cleanup(server.Close)
+	e.Manager, err = e.LaunchManager(harness.Binary(e.T, "manager"), &rest.Config{Host: server.URL})
+	e.Must(err)
+	e.T.Cleanup(e.Manager.Kill)
+	e.Must(e.Manager.AwaitReady(e.T.Context()))
+	return func(resource string) { mends[resource]() }
+}
+
+func TestUnknownWatches(t *testing.T) {
+	e := own(t)
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nrr-manager-role"}}
+	var shipped []rbacv1.PolicyRule
+	e.Update(role, func() {
+		shipped = role.DeepCopy().Rules
+		role.Rules = slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "pods") })
+	})
+	mend := runManagerBehind(e, map[string]func(http.ResponseWriter, <-chan struct{}){
+		"resourceslices": func(w http.ResponseWriter, _ <-chan struct{}) { w.WriteHeader(http.StatusNotFound) },
+		"csinodes": func(w http.ResponseWriter, mended <-chan struct{}) {
+			<-mended
+			w.WriteHeader(http.StatusServiceUnavailable)
+		},
+	})
+	for _, u := range []unknown{
+		{"unsynced", v1alpha1.ReasonWatchNotSynced, "wait", csiCheck(), func(*harness.Rule) { mend("csinodes") }},
+		{"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1), func(*harness.Rule) { mend("resourceslices") }},
+		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) { e.Update(role, func() { role.Rules = shipped }) }},
+	} {
+		t.Run(u.name, func(t *testing.T) { u.run(e.For(t)) })
+	}
+}
