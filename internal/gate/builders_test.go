@@ -132,6 +132,7 @@ func aged(age time.Duration) nodeOption {
 }
 
 func relabelled(n *corev1.Node) { n.Labels["pool"] = "b" }
+func labelled(n *corev1.Node)   { n.Labels["pool"] = "a" }
 func untainted(n *corev1.Node)  { n.Spec.Taints = nil }
 
 func tainted(name string) nodeOption {

@@ -67,9 +67,10 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 	case r.Selected:
 		d.enforce(&r)
 	default:
-		// What is kept tells a node that comes back whether it is joining.
+		// The rest of the entry is for a node that comes back.
 		r.State, r.lifts = StateUnselected, r.WasHeld
-		r.entry = Entry{Rule: rule.Name, Passed: entry.Passed, BootID: entry.BootID, RebootedAt: entry.RebootedAt, Joining: !entry.RebootedAt.IsZero()}
+		r.entry.letGo()
+		r.entry.Joining = !entry.RebootedAt.IsZero()
 	}
 	return r, r.Selected || recorded || len(r.unmark) > 0 || r.Writes
 }

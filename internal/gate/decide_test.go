@@ -219,7 +219,8 @@ func TestTime(t *testing.T) {
 		"a deadline releases until the node has passed once": {
 			{rules: with(aRule("a", deadline(m, v1alpha1.DeadlineActionRelease))), want: "a [record] +a", due: m},
 			{at: m, want: "[record] !a -a"},
-			{at: time.Hour, restart: true, want: "[record]"},
+			{at: time.Hour, restart: true, node: does(relabelled), want: "[record]"},
+			{at: time.Hour, node: does(labelled), want: "[record]"},
 			{at: time.Hour, node: does(passes)},
 			{at: time.Hour, node: does(fails), want: "a [record] +a", due: time.Hour + m},
 		},

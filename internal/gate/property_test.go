@@ -41,7 +41,7 @@ var (
 		},
 	}
 	nodeOptions = []nodeOption{
-		passes, passes, fails, reports(agent, corev1.ConditionTrue, time.Hour), relabelled, func(n *corev1.Node) { n.Labels["pool"] = "a" }, untainted,
+		passes, passes, fails, reports(agent, corev1.ConditionTrue, time.Hour), relabelled, labelled, untainted,
 		ensure(taint("a")), ensure(taint("b")), ensure(taint("stray")), ensure(foreign), booted("1"), booted("2"), markerOfA,
 		annotated(v1alpha1.BypassAnnotation, at(time.Minute)), func(n *corev1.Node) { delete(n.Annotations, v1alpha1.RecordAnnotation) },
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -29,6 +30,11 @@ func (m *Mirror[O, T]) Run(ctx context.Context) {
 	// Failures show in Health, so the reflector's own loop, which logs each one, is not used.
 	_ = backoff.DelayWithReset(clock.RealClock{}, time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		_ = reflector.ListAndWatchWithContext(ctx)
+		// Where lists work and watches do not, listing must not take up the API server.
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(10*time.Duration(f.wasted.Swap(0)), time.Minute)):
+		}
 		return false, nil
 	})
 }
@@ -97,20 +103,27 @@ func (m *Mirror[O, T]) eachListed(ctx context.Context, visit func(O)) (version s
 type follower[O metav1.Object, T any] struct {
 	cache.ListerWatcher // Never called: the reflector prefers the methods with a context.
 	mirror              *Mirror[O, T]
+	// wasted is how long the last list took, until a watch follows it.
+	wasted atomic.Int64
 }
 
 func (f *follower[O, T]) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	start := time.Now()
 	items, version, err := f.mirror.list(ctx)
 	if err != nil {
 		f.report(ctx, err)
 		return nil, err
 	}
+	f.wasted.Store(int64(time.Since(start)))
 	f.mirror.replace(items)
 	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
 }
 
 func (f *follower[O, T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	w, err := f.mirror.config.Source.WatchWithContext(ctx, options)
+	if err == nil {
+		f.wasted.Store(0)
+	}
 	f.report(ctx, err)
 	return w, err
 }
