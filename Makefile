@@ -44,8 +44,12 @@ test: control-plane $(TEST_TOOLS) ## Run the unit and integration tests; flags g
 	go test -timeout 20m -parallel 8 $(TESTFLAGS) ./...
 
 .PHONY: bench
-bench: control-plane build ## Measure speed and memory; flags go in ARGS
+bench: bench-reporter ## Measure speed and memory; flags go in ARGS
 	go run ./test/bench -bin $(BIN) $(ARGS)
+
+.PHONY: bench-reporter
+bench-reporter: control-plane build
+	go run ./test/bench/reporter -bin $(BIN)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Type-check and lint all code

@@ -148,7 +148,9 @@ func (s *stage) showNodes() {
 func (s *stage) plugin(args ...string) {
 	s.say("\n  $ kubectl readiness %s", strings.Join(args, " "))
 	s.do(func() error {
-		output, err := exec.CommandContext(s.ctx, filepath.Join(s.bin, "kubectl-readiness"), append(args, "--kubeconfig", s.cluster.Kubeconfig)...).CombinedOutput()
+		command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "kubectl-readiness"), append(args, "--kubeconfig", s.cluster.Kubeconfig)...)
+		command.Env = append(command.Environ(), fmt.Sprint("COLUMNS=", width))
+		output, err := command.CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("kubectl readiness %s: %w: %s", args[0], err, output)
 		}

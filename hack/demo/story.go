@@ -73,7 +73,7 @@ func (s *stage) join() {
 }
 
 func (s *stage) continuous() {
-	s.chapter("A continuous rule keeps watching. The GPU driver breaks, and the taint is back.")
+	s.chapter("A continuous rule keeps watching: a driver breaks, and the taint is back.")
 	s.report("worker-2", networkReady, corev1.ConditionTrue)
 	s.report("gpu-1", networkReady, corev1.ConditionTrue)
 	s.apply("gpu.yaml")
