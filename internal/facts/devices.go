@@ -17,7 +17,9 @@ type resourceSlice struct {
 	// pool is an index key that no node can have.
 	pool       string
 	generation int64
-	owner      nodeOwner
+	// siblings is how many slices the generation has once it is complete.
+	siblings int64
+	owner    nodeOwner
 	// devices has, for each device that belongs to one node, that node's name.
 	devices []string
 }
@@ -28,8 +30,12 @@ func (s *Store) sliceFeed(driver string) *feed[resourceSlice] {
 		fields.Set{resourcev1.ResourceSliceSelectorDriver: driver}}
 	keys := func(slice *resourceSlice) []string { return append(slice.nodes(), slice.pool) }
 	return newFeed(s, q, reduceSlice, keys, func(f *feed[resourceSlice], changed *resourceSlice) {
-		// A new generation outdates the pool's other slices.
-		for _, slice := range append(slices.Clone(f.get(changed.pool)), changed) {
+		concerned := []*resourceSlice{changed}
+		// The pool's other slices are concerned when a generation begins, ends, or is just complete.
+		if n := changed.published(f); n <= 1 || n >= changed.siblings-1 {
+			concerned = append(concerned, f.get(changed.pool)...)
+		}
+		for _, slice := range concerned {
 			for _, node := range slice.nodes() {
 				s.nodeChanged(node)
 			}
@@ -38,7 +44,8 @@ func (s *Store) sliceFeed(driver string) *feed[resourceSlice] {
 }
 
 func reduceSlice(source *resourcev1.ResourceSlice) *resourceSlice {
-	slice := &resourceSlice{pool: "/" + source.Spec.Pool.Name, generation: source.Spec.Pool.Generation, owner: nodeOwnerOf(source)}
+	pool := source.Spec.Pool
+	slice := &resourceSlice{pool: "/" + pool.Name, generation: pool.Generation, siblings: pool.ResourceSliceCount, owner: nodeOwnerOf(source)}
 	for _, device := range source.Spec.Devices {
 		if node := ptr.Deref(device.NodeName, ptr.Deref(source.Spec.NodeName, "")); node != "" {
 			slice.devices = append(slice.devices, node)
@@ -50,15 +57,40 @@ func reduceSlice(source *resourcev1.ResourceSlice) *resourceSlice {
 
 func (s *resourceSlice) nodes() []string { return slices.Compact(slices.Clone(s.devices)) }
 
-func observeSlices(f *feed[resourceSlice], check *v1alpha1.ResourceSliceCheck, node *corev1.Node) gate.Observation {
-	have, want := int32(0), ptr.Deref(check.MinDevices, 1)
-	// A slice of a former node of this name neither counts nor outdates the others.
-	former := func(s *resourceSlice) bool {
-		return s.owner.former(node) && (len(s.devices) == 0 || slices.Contains(s.devices, node.Name))
+// published counts the slices of this one's generation.
+func (s *resourceSlice) published(f *feed[resourceSlice]) (n int64) {
+	for _, other := range f.get(s.pool) {
+		if other.generation == s.generation {
+			n++
+		}
 	}
+	return n
+}
+
+// former says that a slice is of an earlier node of this name. It neither counts nor outdates the others.
+func (s *resourceSlice) former(node *corev1.Node) bool {
+	return s.owner.former(node) && (len(s.devices) == 0 || slices.Contains(s.devices, node.Name))
+}
+
+// newest returns a slice of the pool's highest generation, which is s unless that is outdated.
+func (s *resourceSlice) newest(f *feed[resourceSlice], node *corev1.Node) *resourceSlice {
+	newest := s
+	for _, other := range f.get(s.pool) {
+		if other.generation > newest.generation && !other.former(node) {
+			newest = other
+		}
+	}
+	return newest
+}
+
+func observeSlices(f *feed[resourceSlice], check *v1alpha1.ResourceSliceCheck, node *corev1.Node) gate.Observation {
+	have, want, renewing := int32(0), ptr.Deref(check.MinDevices, 1), false
 	for _, slice := range f.get(node.Name) {
-		outdated := slices.ContainsFunc(f.get(slice.pool), func(other *resourceSlice) bool { return other.generation > slice.generation && !former(other) })
-		if outdated || former(slice) {
+		if slice.former(node) {
+			continue
+		}
+		if newest := slice.newest(f, node); newest != slice {
+			renewing = renewing || newest.published(f) < newest.siblings
 			continue
 		}
 		for _, device := range slice.devices {
@@ -67,9 +99,13 @@ func observeSlices(f *feed[resourceSlice], check *v1alpha1.ResourceSliceCheck, n
 			}
 		}
 	}
-	seen := gate.Observation{Outcome: gate.Pass, Reason: fmt.Sprintf("%d of %d devices of %s", have, want, check.Driver)}
-	if have < want {
-		seen.Outcome = gate.Fail
+	reason := fmt.Sprintf("%d of %d devices of %s", have, want, check.Driver)
+	switch {
+	case have >= want:
+		return gate.Observation{Outcome: gate.Pass, Reason: reason}
+	case renewing:
+		// A driver replaces a pool's slices one by one.
+		return gate.Observation{Outcome: gate.Unknown, Reason: reason + " so far, as their pool is being published anew"}
 	}
-	return seen
+	return gate.Observation{Outcome: gate.Fail, Reason: reason}
 }

@@ -3,6 +3,8 @@ package facts
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
@@ -21,14 +23,24 @@ func (f *feed[T]) problem() *problem {
 	if f == nil {
 		return &problem{v1alpha1.ReasonWatchNotSynced, "the watch has not started yet", "wait a moment"}
 	}
-	health := f.mirror.Health()
+	return watchProblem(f.query.resource, f.query.namespace, f.mirror.Health())
+}
+
+// WatchProblems says what is wrong, if anything, with a watch that every rule needs.
+func WatchProblems(resource schema.GroupVersionResource, health error) []gate.Problem {
+	if p := watchProblem(resource, "", health); p != nil {
+		return []gate.Problem{{Reason: p.reason, Message: p.cause + ": " + p.mend}}
+	}
+	return nil
+}
+
+func watchProblem(resource schema.GroupVersionResource, namespace string, health error) *problem {
 	if health == nil {
 		return nil
 	}
-	resource := f.query.resource
 	what := resource.GroupResource().String()
-	if f.query.namespace != "" {
-		what += " in namespace " + f.query.namespace
+	if namespace != "" {
+		what += " in namespace " + namespace
 	}
 	switch mirror.Classify(health) {
 	case mirror.NotSynced:

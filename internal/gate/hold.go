@@ -35,7 +35,7 @@ func (d *decision) enforce(r *ruling) {
 	}
 	r.complete = rule.BootstrapOnly() && len(rule.markersOn(d.node)) > 0
 	d.noticeReboot(r)
-	r.Joining = !r.complete && (r.entry.Joining || !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(rule.Created))
+	r.Joining = d.joining(r)
 	r.entry.Joining = r.Joining
 	r.Outcome, r.Findings = d.assess(rule, r.entry.RebootedAt)
 	r.streak = d.streak(rule, r.Outcome)
@@ -57,6 +57,10 @@ func (d *decision) enforce(r *ruling) {
 		r.lifts = true
 	}
 	r.Overdue = r.entry.Overdue || r.State == StateWaived
+}
+
+func (d *decision) joining(r *ruling) bool {
+	return !r.complete && (r.entry.Joining || !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(r.Rule.Created))
 }
 
 // spent says that the rule may not add its taint. It still holds one that it finds.
@@ -173,10 +177,10 @@ func (d *decision) young() bool {
 	return d.now.Before(d.node.CreationTimestamp.Add(joiningWindow))
 }
 
-// streak continues the last one if it can. An edit starts it again, as the node
-// has not been watched under the new requirements.
+// streak continues the last one if it can. An edit or an outage starts it again, as
+// the node has not been watched under these requirements all along.
 func (d *decision) streak(rule *Rule, outcome Outcome) Streak {
-	if last := d.facts.Streaks[rule.UID]; last.Outcome == outcome && last.Generation == rule.Generation {
+	if last := d.facts.Streaks[rule.UID]; last.Outcome == outcome && last.Generation == rule.Generation && !last.Since.Before(d.facts.WatchingSince) {
 		return last
 	}
 	return Streak{outcome, rule.Generation, d.now}

@@ -19,7 +19,8 @@ import (
 var ErrNotHeld = errors.New("the lease has not been renewed in time, so nothing is written")
 
 // workTimeout bounds one piece of work, so that a request that hangs frees its worker.
-const workTimeout = 20 * time.Second
+// An admission webhook may take 30 seconds.
+const workTimeout = 35 * time.Second
 
 // Lease is the lock of the leader election. It also notes each renewal: a leader that
 // was frozen learns only some seconds after waking that it has been replaced, and
@@ -58,11 +59,23 @@ func (l *Lease) Held() bool { return !l.Elects() || time.Now().Before(*l.expiry.
 // Fence returns the context for one piece of work, which ends no later than the lease.
 // Shutdown does not end it: a write in flight must land before the next leader counts.
 func (l *Lease) Fence(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline := time.Now().Add(workTimeout)
-	if expiry := l.expiry.Load(); l.Elects() && expiry.Before(deadline) {
-		deadline = *expiry
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
+	if !l.Held() {
+		cancel()
+	} else if l.Elects() {
+		go l.cancelOnExpiry(ctx, cancel)
 	}
-	return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	return ctx, cancel
+}
+
+func (l *Lease) cancelOnExpiry(ctx context.Context, cancel context.CancelFunc) {
+	defer cancel()
+	for l.Held() && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Until(*l.expiry.Load())):
+		}
+	}
 }
 
 // Create takes a lease that does not exist yet.

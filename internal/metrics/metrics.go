@@ -4,11 +4,11 @@ package metrics
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -28,7 +28,7 @@ type Metrics struct {
 
 	// mu keeps a decision in flight from bringing back the series of a deleted rule.
 	mu    sync.RWMutex
-	rules sets.Set[string]
+	rules map[string]*gate.Rule
 }
 
 // Options say where the gauges come from.
@@ -69,9 +69,9 @@ func (m *Metrics) perRule() []*prometheus.MetricVec {
 func (m *Metrics) SetRules(rules []*gate.Rule) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	names := sets.New[string]()
+	byName := make(map[string]*gate.Rule, len(rules))
 	for _, rule := range rules {
-		names.Insert(rule.Name)
+		byName[rule.Name] = rule
 		for _, operation := range operations {
 			m.taintOperations.WithLabelValues(rule.Name, operation)
 			m.latency.WithLabelValues(rule.Name, operation+"_taint")
@@ -84,12 +84,25 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 			m.bootstrapDuration.WithLabelValues(rule.Name)
 		}
 	}
-	for name := range m.rules.Difference(names) {
+	for name, before := range m.rules {
+		m.dropSeries(before, byName[name])
+	}
+	m.rules = byName
+}
+
+// dropSeries drops what an edit or a deletion has made obsolete.
+func (m *Metrics) dropSeries(before, after *gate.Rule) {
+	if after == nil {
 		for _, vec := range m.perRule() {
-			vec.DeletePartialMatch(prometheus.Labels{"rule": name})
+			vec.DeletePartialMatch(prometheus.Labels{"rule": before.Name})
+		}
+		return
+	}
+	for _, old := range before.Spec.Conditions {
+		if !slices.ContainsFunc(after.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.Type == old.Type }) {
+			m.conditionFailures.DeleteLabelValues(before.Name, old.Type)
 		}
 	}
-	m.rules = names
 }
 
 var operations = map[string]string{v1alpha1.ReasonTaintAdded: "add", v1alpha1.ReasonTaintRemoved: "remove"}
@@ -101,7 +114,7 @@ func (m *Metrics) Decided(plan *gate.Plan, took time.Duration) {
 			m.evaluationDuration.WithLabelValues(rule).Observe(took.Seconds())
 		}
 		for _, finding := range v.Findings {
-			if finding.Kind == v1alpha1.RequirementCondition && finding.Outcome != gate.Pass {
+			if finding.Kind == v1alpha1.RequirementCondition && finding.Outcome != gate.Pass && m.rules[rule] == v.Rule {
 				m.conditionFailures.WithLabelValues(rule, finding.Name).Inc()
 			}
 		}
@@ -139,7 +152,7 @@ func (m *Metrics) Failed(plan *gate.Plan) {
 func (m *Metrics) Reported(rule string, ready bool, now time.Time) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if m.rules.Has(rule) {
+	if m.rules[rule] != nil {
 		m.ruleReady.WithLabelValues(rule).Set(float64(one(ready)))
 		m.lastReconciliation.WithLabelValues(rule).Set(float64(now.Unix()))
 	}
@@ -149,7 +162,7 @@ func (m *Metrics) eachVerdict(plan *gate.Plan, f func(rule string, v *gate.Verdi
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for i := range plan.Verdicts {
-		if v := &plan.Verdicts[i]; m.rules.Has(v.Rule.Name) {
+		if v := &plan.Verdicts[i]; m.rules[v.Rule.Name] != nil {
 			f(v.Rule.Name, v)
 		}
 	}

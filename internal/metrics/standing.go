@@ -29,7 +29,8 @@ func (s standing) Collect(out chan<- prometheus.Metric) {
 	e.emit(leader, one(leading))
 	e.emit(rulesTotal, len(summaries))
 	for _, summary := range summaries {
-		if !summary.Rule.Spec.DryRun {
+		// Counts that rise from 0 after each start would look like nodes being released.
+		if summary.Whole && !summary.Rule.Spec.DryRun {
 			s.collectRule(e, summary)
 		}
 	}

@@ -2,8 +2,10 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,14 @@ import (
 )
 
 const pageTimeout = time.Minute
+
+// emptyWatch is what client-go returns, with no error, when a watch gets no answer.
+var emptyWatch = reflect.TypeOf(watch.NewEmptyWatch())
+
+var (
+	errNoAnswer  = errors.New("the watch got no answer")
+	errListAgain = errors.New("the watch failed")
+)
 
 // backoff is shorter than client-go's, which reaches a minute: nodes wait while a watch is down.
 var backoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 3 * time.Second, Steps: math.MaxInt32}
@@ -48,9 +58,13 @@ func (m *Mirror[O, T]) Fill(ctx context.Context) {
 	m.setHealth(err)
 }
 
-// CatchUp advances every known object to at least the moment of the call.
+// CatchUp advances every known object to at least the moment of the call, as the watch would.
 func (m *Mirror[O, T]) CatchUp(ctx context.Context) error {
-	_, err := m.eachListed(ctx, func(object O) { m.Advance(object) })
+	_, err := m.eachListed(ctx, func(object O) {
+		key, listed := m.reduce(object)
+		before, after := m.advance(key, listed)
+		m.changed(key, before, after)
+	})
 	return err
 }
 
@@ -121,11 +135,19 @@ func (f *follower[O, T]) ListWithContext(ctx context.Context, _ metav1.ListOptio
 
 func (f *follower[O, T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	w, err := f.mirror.config.Source.WatchWithContext(ctx, options)
-	if err == nil {
-		f.wasted.Store(0)
+	if err == nil && reflect.TypeOf(w) == emptyWatch {
+		err = errNoAnswer
 	}
-	f.report(ctx, err)
-	return w, err
+	if f.report(ctx, err); err != nil {
+		// After some errors the reflector would only watch again, and the mirror be
+		// healthy while it still holds what it had before the gap.
+		return nil, errListAgain
+	}
+	f.wasted.Store(0)
+	if f.mirror.config.OnWatch != nil {
+		f.mirror.config.OnWatch()
+	}
+	return w, nil
 }
 
 func (f *follower[O, T]) report(ctx context.Context, err error) {

@@ -31,6 +31,8 @@ type Config[O metav1.Object, T any] struct {
 	OnChange func(key string, before, after *T)
 	// OnHealth follows each change of Health.
 	OnHealth func(error)
+	// OnWatch follows the start of each watch.
+	OnWatch func()
 }
 
 // Mirror holds a T for each object, by name or namespace/name.
@@ -86,18 +88,22 @@ func (m *Mirror[O, T]) Synced() <-chan struct{} { return m.synced }
 // It calls no callback, and says whether the mirror knows the object. Only the watch
 // adds and removes objects, so a late call cannot bring a deleted one back.
 func (m *Mirror[O, T]) Advance(object O) bool {
-	key, next := m.reduce(object)
+	before, _ := m.advance(m.reduce(object))
+	return before != nil
+}
+
+func (m *Mirror[O, T]) advance(key string, next item[T]) (before, after *T) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	known := m.items[key]
 	if known.uid != next.uid {
-		return false
+		return nil, nil
 	}
 	if next.supersedes(known) {
 		next.list = m.lists
 		m.items[key] = next
 	}
-	return true
+	return known.value, m.items[key].value
 }
 
 func (m *Mirror[O, T]) reduce(object O) (string, item[T]) {

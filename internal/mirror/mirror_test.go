@@ -2,12 +2,17 @@ package mirror
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -53,5 +58,53 @@ func TestOrderOfWatchListAndWrites(t *testing.T) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAWatchThatFailsIsFollowedByAList(t *testing.T) {
+	for name, fail := range map[string]func() (watch.Interface, error){
+		"no answer":          func() (watch.Interface, error) { return watch.NewEmptyWatch(), nil },
+		"connection refused": func() (watch.Interface, error) { return nil, syscall.ECONNREFUSED },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var seen []string
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			New(Config[*corev1.Node, string]{
+				Source: &cache.ListWatch{
+					ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+						seen = append(seen, "list")
+						return &corev1.NodeList{}, nil
+					},
+					WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+						if seen = append(seen, "watch"); len(seen) == 2 {
+							return fail()
+						}
+						return watch.NewFake(), nil
+					},
+				},
+				OnHealth: func(health error) { seen = append(seen, fmt.Sprint("healthy: ", health == nil)) },
+				OnWatch:  stop,
+			}).Run(ctx)
+			if want := []string{"list", "watch", "healthy: false", "list", "watch", "healthy: true"}; !slices.Equal(seen, want) {
+				t.Errorf("got %q, want %q", seen, want)
+			}
+		})
+	}
+}
+
+func TestCatchUpTellsOfWhatItChanges(t *testing.T) {
+	listed, changes := node("u", "5"), 0
+	m := New(Config[*corev1.Node, string]{
+		Source: &cache.ListWatch{ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			return &corev1.NodeList{Items: []corev1.Node{*listed}}, nil
+		}},
+		Reduce:   func(n *corev1.Node) *string { return &n.ResourceVersion },
+		OnChange: func(string, *string, *string) { changes++ },
+	})
+	m.Fill(t.Context())
+	listed = node("u", "6")
+	if err := errors.Join(m.CatchUp(t.Context()), m.CatchUp(t.Context())); err != nil || changes != 2 {
+		t.Errorf("got %d changes and %v, want one for the list and one for the newer version", changes, err)
 	}
 }

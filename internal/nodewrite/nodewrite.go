@@ -50,7 +50,7 @@ func Patch(ctx context.Context, nodes corev1client.NodeInterface, node *corev1.N
 		return nil, fmt.Errorf("encode the patch of node %s: %w", node.Name, err)
 	}
 	stored, err := nodes.Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: v1alpha1.ControllerName})
-	if err == nil && !took(plan, stored) {
+	if err == nil && !Took(plan, stored) {
 		err = ErrUndone
 	}
 	if err != nil {
@@ -59,7 +59,8 @@ func Patch(ctx context.Context, nodes corev1client.NodeInterface, node *corev1.N
 	return stored, nil
 }
 
-func took(plan *gate.Plan, stored *corev1.Node) bool {
+// Took says whether a node has all that a plan writes.
+func Took(plan *gate.Plan, stored *corev1.Node) bool {
 	for _, verdict := range plan.Verdicts {
 		if verdict.Writes && verdict.Tainted != verdict.Rule.Taint.In(stored.Spec.Taints) {
 			return false

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -19,6 +20,9 @@ var ErrBehind = errors.New("the watch of rules is behind the API server")
 
 // ConfirmPause is how long a failed confirmation answers for all that ask again.
 const ConfirmPause = time.Second
+
+// confirmTimeout is short, as every worker may be waiting for the one list.
+const confirmTimeout = 5 * time.Second
 
 // Edition is all rules at one moment.
 type Edition struct {
@@ -52,16 +56,17 @@ func (e *Edition) Departed(uid types.UID) bool {
 // Confirm checks with a live list that rules are missing or deleted, and that this
 // edition has every other rule, any of which might want the same taint. A deletion
 // is final, so one list serves every node.
-func (e *Edition) Confirm(ctx context.Context, uids []types.UID, now time.Time) error {
+func (e *Edition) Confirm(ctx context.Context, uids []types.UID, clock clock.PassiveClock) error {
 	e.confirming.Lock()
 	defer e.confirming.Unlock()
 	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !e.Departed(uid) }) {
 		return nil
 	}
-	if e.failure != nil && now.Before(e.failedAt.Add(ConfirmPause)) {
+	if e.failure != nil && clock.Since(e.failedAt) < ConfirmPause {
 		return e.failure
 	}
-	if e.failure, e.failedAt = e.compare(ctx), now; e.failure != nil {
+	if e.failure = e.compare(ctx); e.failure != nil {
+		e.failedAt = clock.Now()
 		return e.failure
 	}
 	// Every live rule is in this edition, so those that it has as missing or deleted are.
@@ -72,6 +77,8 @@ func (e *Edition) Confirm(ctx context.Context, uids []types.UID, now time.Time) 
 }
 
 func (e *Edition) compare(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
 	list, err := e.book.metadata.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list rules to confirm a deletion: %w", err)

@@ -35,6 +35,7 @@ type Book struct {
 
 	metadata metadata.ResourceInterface
 	edition  atomic.Pointer[Edition]
+	watches  atomic.Uint64
 
 	// mu also keeps listeners from being called with editions out of order.
 	mu        sync.Mutex
@@ -56,7 +57,7 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*B
 	if err != nil {
 		return nil, fmt.Errorf("create the client for the metadata of rules: %w", err)
 	}
-	b := &Book{Client: client, metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource))}
+	b := &Book{Client: client, onObject: func(string) {}, metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource))}
 	b.edition.Store(&Edition{book: b})
 	b.Mirror = mirror.New(mirror.Config[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]{
 		Source:   cache.NewFilteredListWatchFromClient(client, v1alpha1.Resource, "", func(*metav1.ListOptions) {}),
@@ -66,7 +67,14 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*B
 			return rule
 		},
 		OnChange: func(name string, _, _ *v1alpha1.NodeReadinessRule) { b.changed(name) },
-		OnHealth: onHealth,
+		OnHealth: func(health error) {
+			onHealth(health)
+			b.Announce()
+		},
+		OnWatch: func() {
+			b.watches.Add(1)
+			b.Announce()
+		},
 	})
 	return b, nil
 }
@@ -85,12 +93,22 @@ func (b *Book) OnEdition(f func(*Edition)) {
 // OnObject calls f with the name of each rule, and then on any change of one.
 func (b *Book) OnObject(f func(name string)) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.onObject = f
+	b.mu.Unlock()
+	b.Announce()
+}
+
+// Announce tells OnObject's listener of every rule, after a change that concerns the status of all.
+func (b *Book) Announce() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, name := range b.Keys() {
-		f(name)
+		b.onObject(name)
 	}
 }
+
+// Watches counts the watches that have begun. A change of the CRD ends the running one.
+func (b *Book) Watches() uint64 { return b.watches.Load() }
 
 // Wrote takes in a rule that the API server returned for a write.
 func (b *Book) Wrote(rule *v1alpha1.NodeReadinessRule) {
@@ -117,9 +135,7 @@ func (b *Book) changed(name string) {
 			b.onEdition(edition)
 		}
 	}
-	if b.onObject != nil {
-		b.onObject(name)
-	}
+	b.onObject(name)
 }
 
 // compile reuses each rule in which nothing that decisions read has changed.

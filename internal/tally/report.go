@@ -16,6 +16,8 @@ type Summary struct {
 	Rule *gate.Rule
 	// Settled says that every node has been decided for this version of the rule.
 	Settled bool
+	// Whole says that the counts cover every node, if for some under an earlier version.
+	Whole bool
 	// Full says that maxHeld has no room.
 	Full     bool
 	Counts   Counts
@@ -107,5 +109,5 @@ func (r *Row) rank() int {
 func (s *sheet) summary() Summary {
 	counts := s.counts
 	counts.Blocked, counts.Shared = maps.Clone(counts.Blocked), maps.Clone(counts.Shared)
-	return Summary{Rule: s.rule, Settled: s.settled, Full: s.room() <= 0, Counts: counts, Activity: s.activity}
+	return Summary{Rule: s.rule, Settled: s.settled, Whole: s.whole, Full: s.room() <= 0, Counts: counts, Activity: s.activity}
 }

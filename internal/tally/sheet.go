@@ -17,6 +17,8 @@ type sheet struct {
 	// The sheet is settled once every node has been decided in this epoch or a later one.
 	epoch   Epoch
 	settled bool
+	// whole says that it has been settled once.
+	whole bool
 
 	cells    map[string]cell
 	recent   [4]*Row

@@ -133,11 +133,12 @@ func (t *Tally) Record(result Result, now time.Time) {
 }
 
 // Reserve takes a place under a rule's maxHeld for a node, until the node's next Record.
-func (t *Tally) Reserve(rule *gate.Rule, node string) bool {
+// A node that yields gets none while others wait.
+func (t *Tally) Reserve(rule *gate.Rule, node string, yield bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.sheets[rule.UID]
-	if s == nil || s.rule != rule || !s.settled || !s.places.Has(node) && s.room() <= 0 {
+	if s == nil || s.rule != rule || !s.settled || !s.places.Has(node) && s.room() <= 0 || yield && len(s.waiting) > 0 && !s.called.Has(node) {
 		return false
 	}
 	s.places.Insert(node)
@@ -155,7 +156,7 @@ func (t *Tally) settle() {
 	}
 	for _, s := range t.sheets {
 		if !s.settled && s.epoch <= done {
-			s.settled = true
+			s.settled, s.whole = true, true
 			t.onRule(s.rule.Name)
 			s.call(t.onNode)
 		}

@@ -36,7 +36,7 @@ func TestARuleSettlesOnlyOnDecisionsMadeAfterItsChange(t *testing.T) {
 	tally.Sweep([]*gate.Rule{edited}, noneStale, nodes)
 	tally.Record(inFlight, now)
 	tally.Record(result(tally, edited, "b", gate.StateWaiting), now)
-	if tally.Summary("r").Settled || tally.Reserve(edited, "b") {
+	if tally.Summary("r").Settled || tally.Reserve(edited, "b", false) {
 		t.Fatal("a decision under the former rule counted")
 	}
 	tally.Doubt(true)
@@ -45,7 +45,7 @@ func TestARuleSettlesOnlyOnDecisionsMadeAfterItsChange(t *testing.T) {
 		t.Fatal("the rule settled while the nodes were in doubt")
 	}
 	tally.Doubt(false)
-	if !tally.Summary("r").Settled || tally.Reserve(rule, "a") || !tally.Reserve(edited, "b") {
+	if !tally.Summary("r").Settled || tally.Reserve(rule, "a", false) || !tally.Reserve(edited, "b", false) {
 		t.Fatal("want the rule settled, with a place under its current form alone")
 	}
 }
@@ -58,7 +58,7 @@ func TestPlaces(t *testing.T) {
 	tally.Record(result(tally, rule, "a", gate.StateHeld), now)
 	tally.Record(result(tally, rule, "b", gate.StateReleased), now)
 	tally.Record(result(tally, rule, "c", gate.StateReleased), now)
-	if !tally.Reserve(rule, "b") || tally.Reserve(rule, "c") {
+	if !tally.Reserve(rule, "b", false) || tally.Reserve(rule, "c", false) {
 		t.Fatal("34% of 3 is 2: want one place beside the adopted node")
 	}
 	tally.Record(result(tally, rule, "c", gate.StateWaiting), now)
@@ -66,12 +66,12 @@ func TestPlaces(t *testing.T) {
 	failed := result(tally, rule, "b", gate.StateHeld)
 	failed.Failure, failed.Unsure = "timeout", true
 	tally.Record(failed, now)
-	if len(called) > 0 || tally.Reserve(rule, "c") {
+	if len(called) > 0 || tally.Reserve(rule, "c", false) {
 		t.Fatal("a write that may have been stored lost its place")
 	}
 	failed.Failure, failed.Unsure = "forbidden", false
 	tally.Record(failed, now)
-	if !slices.Equal(called, []string{"c"}) || !tally.Reserve(rule, "c") {
+	if !slices.Equal(called, []string{"c"}) || !tally.Reserve(rule, "c", false) {
 		t.Fatalf("called %v, want the freed place to go to c", called)
 	}
 }

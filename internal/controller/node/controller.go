@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -52,8 +54,10 @@ type Controller struct {
 	queue   priorityqueue.PriorityQueue[reconcile.Request]
 	facts   *facts.Store
 	leading atomic.Bool
-	// watchingSince is when the controller began to lead, or its watch last recovered.
+	// watchingSince is when the controller began to lead, or last came out of an outage.
 	watchingSince atomic.Pointer[time.Time]
+	// down says that the last read of a node failed.
+	down atomic.Bool
 
 	// sweeping orders sweeps, so that the tally never goes back to older rules.
 	sweeping sync.Mutex
@@ -68,6 +72,7 @@ func New(config Config) *Controller {
 	c.nodes = newMirror(config.Client, c.nodeChanged, func(health error) {
 		c.watchingSince.Store(new(c.Clock.Now()))
 		c.OnHealth(health)
+		c.Rules.Announce()
 	})
 	return c
 }
@@ -78,12 +83,15 @@ func (c *Controller) Watch(ctx context.Context) { c.nodes.Run(ctx) }
 // Synced is closed once the nodes have been listed.
 func (c *Controller) Synced() <-chan struct{} { return c.nodes.Synced() }
 
-// Problems lists why some of a rule's facts cannot be had.
+// Problems lists why the nodes, the rules or some of a rule's facts cannot be had.
 func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 	if !c.leading.Load() {
 		return nil
 	}
-	return c.facts.Problems(rule)
+	return slices.Concat(
+		facts.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), c.nodes.Health()),
+		facts.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
+		c.facts.Problems(rule))
 }
 
 // Register has the manager run the controller while it leads. The manager must not

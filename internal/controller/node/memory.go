@@ -22,8 +22,13 @@ type memory struct {
 	// worker belongs to whichever worker has the node.
 	worker struct {
 		uid types.UID
-		// unsure says that a failed write may have been stored all the same.
-		unsure bool
+		// unsure is a decision whose write failed, and may have been stored all the same.
+		unsure *decision
+		// undone is the failure of the last write that admission undid.
+		undone   error
+		undoneAt time.Time
+		// conflicts counts the passes in a row that ended in one.
+		conflicts int
 		// These have been reported.
 		failure     string
 		bypass      gate.Bypass
@@ -37,6 +42,12 @@ func (m *memory) noteChange(now time.Time) {
 	if m.changedAt.IsZero() || now.Before(m.changedAt) {
 		m.changedAt = now
 	}
+}
+
+func (m *memory) breakStreaks() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.streaks = nil
 }
 
 // takeChange returns when the change in hand was seen, which is now if a timer caused it.

@@ -3,18 +3,15 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -23,10 +20,10 @@ import (
 // conflictRetries is how often a worker decides again at once, before it lets other nodes go first.
 const conflictRetries = 5
 
-const shortTimer = time.Minute
+// conflictRounds is how often in a row those retries may run out, before that counts as a failure.
+const conflictRounds = 5
 
-// errGone says that the node was deleted or replaced, and that the watch will tell.
-var errGone = errors.New("the node is gone")
+const shortTimer = time.Minute
 
 // decision is a plan with what it was made from.
 type decision struct {
@@ -34,6 +31,8 @@ type decision struct {
 	node    *corev1.Node
 	edition *rulebook.Edition
 	took    time.Duration
+	// seen is when the change that it answers was seen.
+	seen time.Time
 }
 
 // Reconcile brings one node in line with all rules.
@@ -47,7 +46,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	seen := m.takeChange(c.Clock.Now())
 	result := tally.Result{Node: request.Name, Epoch: c.Tally.Epoch()}
 
-	d, err := c.converge(ctx, request.Name, m)
+	d, err := c.converge(ctx, request.Name, m, seen)
 	now := c.Clock.Now()
 	switch {
 	case d == nil:
@@ -57,13 +56,16 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	case errors.Is(err, errGone):
 		c.Tally.Record(result, now)
 		return reconcile.Result{RequeueAfter: slowestRetry}, nil
-	case apierrors.IsConflict(err):
+	case !apierrors.IsConflict(err):
+		m.worker.conflicts = 0
+	case m.worker.conflicts < conflictRounds:
 		// Nothing is wrong with the node, and there is no verdict yet.
+		m.worker.conflicts++
 		m.noteChange(seen)
 		return reconcile.Result{}, err
 	}
 	c.reportDecision(ctx, d)
-	result.Verdicts, result.Unsure = d.Verdicts, m.worker.unsure
+	result.Verdicts, result.Unsure = d.Verdicts, m.worker.unsure != nil
 	if err != nil {
 		result.Failure = text.Plain(err.Error(), 512)
 		c.Tally.Record(result, now)
@@ -72,7 +74,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{Priority: new(priorityRetry)}, err
 	}
 	c.Tally.Record(result, now)
-	c.reportSuccess(ctx, d, m, seen, now)
+	c.reportSuccess(ctx, d, m, now)
 	// A sweep that meets a waiting node takes on its priority, so only short timers get a high one.
 	next := reconcile.Result{RequeueAfter: d.wait(now), Priority: new(prioritySweep)}
 	if next.RequeueAfter <= shortTimer {
@@ -95,18 +97,19 @@ func (d *decision) wait(now time.Time) time.Duration {
 
 // converge decides and writes, and on a conflict does so again from fresh data. It
 // returns no decision if the node does not exist.
-func (c *Controller) converge(ctx context.Context, name string, m *memory) (*decision, error) {
+func (c *Controller) converge(ctx context.Context, name string, m *memory, seen time.Time) (*decision, error) {
 	var unread error
-	if m.worker.unsure {
-		unread = c.refresh(ctx, name)
-		m.worker.unsure = unread != nil
+	// A node that cannot be written must not keep the others from a place under maxHeld.
+	yield := m.worker.failure != ""
+	if m.worker.unsure != nil {
+		unread = c.refresh(ctx, name, m)
 	}
 	for attempt := 0; ; attempt++ {
-		d, unconfirmed := c.plan(ctx, name)
+		d, unconfirmed := c.plan(ctx, name, yield)
 		if d == nil {
 			return nil, nil
 		}
-		if m.worker.uid != d.node.UID {
+		if d.seen = seen; m.worker.uid != d.node.UID {
 			m.worker = new(memory).worker
 			m.worker.uid, unread = d.node.UID, nil
 		}
@@ -117,7 +120,7 @@ func (c *Controller) converge(ctx context.Context, name string, m *memory) (*dec
 		if !apierrors.IsConflict(err) || attempt == conflictRetries {
 			return d, err
 		}
-		if unread = c.refresh(ctx, name); unread != nil {
+		if unread = c.refresh(ctx, name, m); unread != nil {
 			return d, unread
 		}
 	}
@@ -125,9 +128,9 @@ func (c *Controller) converge(ctx context.Context, name string, m *memory) (*dec
 
 // plan decides, and again if the plan asks for something that can be had: proof that
 // a rule is gone, or a place under maxHeld.
-func (c *Controller) plan(ctx context.Context, name string) (d *decision, err error) {
+func (c *Controller) plan(ctx context.Context, name string, yield bool) (d *decision, err error) {
 	if d = c.decide(name, nil); d != nil && len(d.Unconfirmed) > 0 {
-		if err = d.edition.Confirm(ctx, d.Unconfirmed, c.Clock.Now()); err == nil {
+		if err = d.edition.Confirm(ctx, d.Unconfirmed, c.Clock); err == nil {
 			d = c.decide(name, nil)
 		} else if errors.Is(err, rulebook.ErrBehind) {
 			err = nil
@@ -138,7 +141,7 @@ func (c *Controller) plan(ctx context.Context, name string) (d *decision, err er
 	}
 	var granted map[types.UID]bool
 	for _, verdict := range d.Verdicts {
-		if verdict.State == gate.StateWaiting && c.Tally.Reserve(verdict.Rule, name) {
+		if verdict.State == gate.StateWaiting && c.Tally.Reserve(verdict.Rule, name, yield) {
 			if granted == nil {
 				granted = map[types.UID]bool{}
 			}
@@ -171,33 +174,4 @@ func (c *Controller) decide(name string, granted map[types.UID]bool) *decision {
 	d.Plan = gate.Decide(d.node, d.edition.Rules, facts, now)
 	m.streaks, d.took = d.Streaks, c.Clock.Since(now)
 	return d
-}
-
-func (c *Controller) write(ctx context.Context, d *decision, m *memory) error {
-	c.Events.MakeWay()
-	stored, err := nodewrite.Patch(ctx, c.Client.CoreV1().Nodes(), d.node, &d.Plan)
-	var answer apierrors.APIStatus
-	switch {
-	case err == nil:
-		// The next decision must not start from the version before our own write.
-		c.nodes.Advance(stored)
-		m.worker.unsure = false
-	case apierrors.IsNotFound(err):
-		return errGone
-	case !errors.As(err, &answer) || answer.Status().Code >= 500:
-		m.worker.unsure = true
-	}
-	return err
-}
-
-// refresh reads a node past the watch, which may be far behind during a burst.
-func (c *Controller) refresh(ctx context.Context, name string) error {
-	node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && !c.nodes.Advance(node) {
-		return errGone
-	}
-	if err != nil {
-		return fmt.Errorf("get node %s: %w", name, err)
-	}
-	return nil
 }

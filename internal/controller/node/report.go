@@ -47,10 +47,10 @@ func (c *Controller) reportDecision(ctx context.Context, d *decision) {
 	}
 }
 
-func (c *Controller) reportSuccess(ctx context.Context, d *decision, m *memory, seen, now time.Time) {
+func (c *Controller) reportSuccess(ctx context.Context, d *decision, m *memory, now time.Time) {
 	m.worker.failure = ""
 	if d.Writes() {
-		c.Metrics.Wrote(&d.Plan, seen, now)
+		c.Metrics.Wrote(&d.Plan, d.seen, now)
 	}
 	for _, reason := range []string{v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded, v1alpha1.ReasonTaintRemoved} {
 		changes := slices.DeleteFunc(slices.Clone(d.Changes), func(change gate.Change) bool { return change.Reason != reason })

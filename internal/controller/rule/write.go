@@ -27,8 +27,8 @@ const (
 	// A run of burstLength changes is a burst. Status then waits for its end, or for burstInterval.
 	burstLength   = 20
 	burstInterval = 15 * time.Second
-	// syncGrace is how long a watch may take to sync before the rule says so. Without
-	// it, Ready would blink at every restart.
+	// syncGrace is how long a watch may take to sync, or to recover, before the rule says
+	// so. Without it, Ready would blink at every restart.
 	syncGrace = 5 * time.Second
 )
 
@@ -36,8 +36,10 @@ const (
 type memory struct {
 	uid types.UID
 	// sent is the last status written, and kept what the API server made of it.
-	sent, kept   *v1alpha1.NodeReadinessRuleStatus
-	wroteAt      time.Time
+	sent, kept *v1alpha1.NodeReadinessRuleStatus
+	wroteAt    time.Time
+	// watches is the rulebook's count before the last write.
+	watches      uint64
 	syncingSince time.Time
 }
 
@@ -56,7 +58,9 @@ func (m *memory) due(activity tally.Activity, problems []gate.Problem, now time.
 	if activity.Run >= burstLength {
 		moments = append(moments, slices.MinFunc([]time.Time{activity.Last.Add(tally.RunGap), activity.First.Add(burstInterval)}, time.Time.Compare))
 	}
-	if !slices.ContainsFunc(problems, func(p gate.Problem) bool { return p.Reason == v1alpha1.ReasonWatchNotSynced }) {
+	if !slices.ContainsFunc(problems, func(p gate.Problem) bool {
+		return p.Reason == v1alpha1.ReasonWatchNotSynced || p.Reason == v1alpha1.ReasonWatchFailed
+	}) {
 		m.syncingSince = time.Time{}
 	} else if m.syncingSince.IsZero() {
 		m.syncingSince = now
@@ -78,7 +82,9 @@ func (c *Controller) updateStatus(ctx context.Context, stored *v1alpha1.NodeRead
 	previous := m.previous(stored)
 	status := buildStatus(stored, previous, report, problems, now)
 	c.Metrics.Reported(rule.Name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady), now)
-	if !equality.Semantic.DeepEqual(status, previous) {
+	// Only a write shows whether the older CRD has been replaced. If it has not, nothing is stored.
+	watches := c.Rules.Watches()
+	if !equality.Semantic.DeepEqual(status, previous) || stored.Status.Nodes == nil && watches != m.watches {
 		update := *stored
 		update.Status = *status
 		result, err := c.send(ctx, c.Rules.Client.Put().Name(stored.Name).SubResource("status").Body(&update))
@@ -87,7 +93,7 @@ func (c *Controller) updateStatus(ctx context.Context, stored *v1alpha1.NodeRead
 			return 0, fmt.Errorf("write the status of rule %s: %w", stored.Name, err)
 		}
 		c.announce(stored, previous, status, now)
-		m.sent, m.kept = status, &result.Status
+		m.sent, m.kept, m.watches = status, &result.Status, watches
 		if result.Status.Nodes != nil {
 			m.sent = m.kept // Nothing was dropped, so one copy will do.
 		}
