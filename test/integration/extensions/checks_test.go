@@ -143,6 +143,26 @@ func TestResourceSlice(t *testing.T) {
 	e.AwaitReleased(node.Name, rule)
 }
 
+func TestResourceSlicesThatAreHalfRenewed(t *testing.T) {
+	e := shared(t)
+	const driver = "halves.example.com"
+	rule := checkRule("halves", sliceCheck(driver, 8))
+	node := join(e, rule)
+	e.AwaitHeld(node.Name, rule)
+	publish := func(generation int64, devices int) {
+		half := slice(node, driver, generation, devices)
+		half.Spec.Pool.ResourceSliceCount = 2
+		e.Create(half)
+	}
+	publish(1, 4)
+	publish(1, 4)
+	e.AwaitReleased(node.Name, rule)
+	publish(2, 4)
+	awaitUnmet(e, rule, node.Name, "is being published anew", false)
+	publish(2, 3)
+	awaitUnmet(e, rule, node.Name, "7 of 8 devices", true)
+}
+
 func TestExpression(t *testing.T) {
 	e := shared(t)
 	rule := checkRule("cel", check{Name: "kernel", Expression: `node.status.nodeInfo.kernelVersion.startsWith("6.") &&

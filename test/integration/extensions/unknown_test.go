@@ -2,12 +2,7 @@ package extensions_test
 
 import (
 	"context"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
@@ -104,30 +98,17 @@ func TestUnknownBreaksTimersButNotTheDeadline(t *testing.T) {
 // called, requests for each resource get its handler: a running API server cannot
 // be made to stall on one kind, or to begin serving one.
 func runManagerBehind(e *harness.Env, faults map[string]func(http.ResponseWriter, <-chan struct{})) (mend func(resource string)) {
-	config, err := e.ConfigFor(e.T.Context(), testcluster.Namespace, testcluster.ServiceAccount)
-	e.Must(err)
-	target, err := url.Parse(config.Host)
-	e.Must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	proxy.Transport, err = rest.TransportFor(config)
-	e.Must(err)
 	mended, mends := map[string]context.Context{}, map[string]context.CancelFunc{}
 	for resource := range faults {
 		mended[resource], mends[resource] = context.WithCancel(e.T.Context())
 	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	e.RunManagerBehind(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		if ctx := mended[path.Base(r.URL.Path)]; ctx != nil && ctx.Err() == nil {
 			faults[path.Base(r.URL.Path)](w, ctx.Done())
 			return
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	e.T.Cleanup(server.Close)
-	e.Manager, err = e.LaunchManager(harness.Binary(e.T, "manager"), &rest.Config{Host: server.URL})
-	e.Must(err)
-	e.T.Cleanup(e.Manager.Kill)
-	e.Must(e.Manager.AwaitReady(e.T.Context()))
+		apiServer.ServeHTTP(w, r)
+	})
 	return func(resource string) { mends[resource]() }
 }
 

@@ -111,22 +111,6 @@ func Shared(t testing.TB) *Env {
 // For returns the same cluster as a subtest sees it.
 func (e *Env) For(t testing.TB) *Env { return &Env{Cluster: e.Cluster, T: t, Manager: e.Manager} }
 
-// RunManager starts the manager under its shipped account, until the test ends. It
-// shows the end of the log if the test fails.
-func (e *Env) RunManager(args ...string) *testcluster.Manager {
-	e.T.Helper()
-	manager, err := e.StartManager(e.T.Context(), Binary(e.T, "manager"), args...)
-	e.Must(err)
-	e.T.Cleanup(func() {
-		manager.Kill()
-		if output := manager.Log(); e.T.Failed() {
-			e.T.Logf("the manager's log ends:\n%s", output[max(0, len(output)-4000):])
-		}
-	})
-	e.Manager = manager
-	return manager
-}
-
 // Must fails the test on an error.
 func (e *Env) Must(err error) {
 	e.T.Helper()

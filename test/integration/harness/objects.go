@@ -85,6 +85,12 @@ func (e *Env) Update(object client.Object, change func()) {
 func (e *Env) DeleteAndWait(object client.Object) {
 	e.T.Helper()
 	e.Must(e.Client.Delete(e.T.Context(), object))
+	e.AwaitGone(object)
+}
+
+// AwaitGone waits until an object does not exist.
+func (e *Env) AwaitGone(object client.Object) {
+	e.T.Helper()
 	e.Eventually(object.GetName()+" is gone", func() error {
 		err := e.Client.Get(e.T.Context(), client.ObjectKeyFromObject(object), object)
 		return Want(err != nil && client.IgnoreNotFound(err) == nil, "get gave %v, with finalizers %v", err, object.GetFinalizers())
@@ -186,17 +192,4 @@ func (e *Env) AwaitEvent(name, reason string) corev1.Event {
 		return Want(len(events) > 0, "it has none")
 	})
 	return events[0]
-}
-
-// AwaitMetric waits until the manager's series of a family with these labels add up to want.
-func (e *Env) AwaitMetric(family string, labels map[string]string, want float64) {
-	e.T.Helper()
-	e.Eventually("metric "+family+" has its value", func() error {
-		metrics, err := e.Manager.Metrics(e.T.Context())
-		if err != nil {
-			return err
-		}
-		sum, series := metrics.Sum(family, labels)
-		return Want(series > 0 && sum == want, "%d series with %v add up to %v, want %v", series, labels, sum, want)
-	})
 }

@@ -6,9 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -84,20 +81,13 @@ func (o operator) reading(user string, resources ...string) operator {
 // through returns the same operator behind a proxy that calls before ahead of each request.
 func (o operator) through(before func(*http.Request)) operator {
 	o.T.Helper()
-	target, err := url.Parse(o.Config.Host)
-	o.Must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(o.Config)
-	o.Must(err)
 	var one sync.Mutex
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	kubeconfig, err := o.WriteKubeconfig(o.Proxy(o.Config, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		one.Lock()
 		before(r)
 		one.Unlock()
-		proxy.ServeHTTP(w, r)
+		apiServer.ServeHTTP(w, r)
 	}))
-	o.T.Cleanup(server.Close)
-	kubeconfig, err := o.WriteKubeconfig(&rest.Config{Host: server.URL})
 	o.Must(err)
 	o.flags = []string{"--kubeconfig", kubeconfig}
 	return o

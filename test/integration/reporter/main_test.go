@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -115,22 +113,15 @@ func (r *rig) allow(impersonate bool) string {
 // spy puts a proxy between later reporters and the API server, which calls before
 // ahead of each request. It returns the methods that have been sent so far.
 func (r *rig) spy(before func(*http.Request)) (methods func() []string) {
-	target, err := url.Parse(r.config.Host)
-	r.Must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(r.config)
-	r.Must(err)
 	var mu sync.Mutex
 	var seen []string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	r.config = r.Proxy(r.config, func(w http.ResponseWriter, request *http.Request, apiServer http.Handler) {
 		mu.Lock()
 		seen = append(seen, request.Method)
 		mu.Unlock()
 		before(request)
-		proxy.ServeHTTP(w, request)
-	}))
-	r.T.Cleanup(server.Close)
-	r.config = &rest.Config{Host: server.URL}
+		apiServer.ServeHTTP(w, request)
+	})
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
