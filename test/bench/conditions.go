@@ -58,6 +58,9 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 		if r.has("sweep") {
 			r.sweep(t)
 		}
+		if r.has("recovery") {
+			r.recovery(t)
+		}
 		t.add("Peak resident memory, start-up included", "", "", r.notePeak(), 100, " MiB")
 	})
 	return res, err

@@ -24,7 +24,10 @@ type options struct {
 	cases                  []string
 }
 
-var allCases = []string{"burst", "single", "idle", "sweep", "plugin", "scale", "daemonset"}
+var allCases = []string{"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "churn"}
+
+// apart are the cases that have a cluster of their own, and need no burst.
+var apart = map[string]func(context.Context, options, *table) error{"daemonset": runDaemonSet, "churn": runChurn}
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
 
@@ -35,7 +38,7 @@ func main() {
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
 	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager, such as --pprof-bind-address.")
-	cases := flag.String("cases", strings.Join(allCases, ","), "Cases to run. All but daemonset also run burst.")
+	cases := flag.String("cases", strings.Join(allCases, ","), "Cases to run. All but daemonset and churn also run burst.")
 	flag.Parse()
 	o.cases = strings.Split(*cases, ",")
 	log.SetLogger(logr.Discard())
@@ -60,7 +63,7 @@ func run(ctx context.Context, o options) error {
 	}
 	table := &table{}
 	defer table.print(os.Stdout)
-	if slices.ContainsFunc(o.cases, func(name string) bool { return name != "daemonset" }) {
+	if slices.ContainsFunc(o.cases, func(name string) bool { return apart[name] == nil }) {
 		full, err := runConditions(ctx, o, table)
 		if err != nil {
 			return err
@@ -71,9 +74,11 @@ func run(ctx context.Context, o options) error {
 			}
 		}
 	}
-	if o.has("daemonset") {
-		if err := runDaemonSet(ctx, o, table); err != nil {
-			return err
+	for _, name := range o.cases {
+		if runApart := apart[name]; runApart != nil {
+			if err := runApart(ctx, o, table); err != nil {
+				return err
+			}
 		}
 	}
 	return table.missed()

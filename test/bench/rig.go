@@ -94,12 +94,12 @@ func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
 }
 
 // startManager replaces the running manager, if there is one.
-func (r *rig) startManager() {
+func (r *rig) startManager(args ...string) {
 	if r.manager != nil {
 		r.notePeak()
 		r.manager.Stop()
 	}
-	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"), strings.Fields(r.managerArgs)...)
+	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"), append(args, strings.Fields(r.managerArgs)...)...)
 	if r.check(err) {
 		r.manager = manager
 	}

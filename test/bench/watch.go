@@ -83,6 +83,12 @@ func (o *observer) await(done func() bool) {
 	}
 }
 
+func (o *observer) holds(node string) bool {
+	o.changed.L.Lock()
+	defer o.changed.L.Unlock()
+	return !o.byNode[node].none
+}
+
 func one(b bool) int {
 	if b {
 		return 1
