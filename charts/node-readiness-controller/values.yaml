@@ -31,15 +31,13 @@ resources:
   limits: {cpu: 500m, memory: 128Mi}
 # The pods' priority class.
 priorityClassName: system-cluster-critical
-# More labels for the manager's pods.
+# More labels for the pods of the manager and the hook Jobs.
 podLabels: {}
-# More annotations for the manager's pods.
+# More annotations for them.
 podAnnotations: {}
 # The pods' security context.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 # The containers' security context.
 securityContext:
@@ -129,7 +127,7 @@ metrics:
   # Use TLS, and admit only callers with the role `<fullname>-metrics-reader`.
   secure: false
   # Address to serve on. Empty is `service.targetPort` if that is a number, else `:8080`, or `:8443` if secure.
-  # @schema {"pattern": "^(.*:[0-9]+)?$"}
+  # @schema {"pattern": "^(0|.*:[0-9]+)?$"}
   bindAddress: ""
   service:
     # The Service's port. Null is the one served on.
@@ -171,7 +169,7 @@ validatingWebhook:
   # The side effects that it declares.
   # @schema {"enum": ["None", "NoneOnDryRun"]}
   sideEffects: None
-  # Path that the API server calls.
+  # Path that the API server calls. The manager serves no other.
   path: /validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule
   # Versions of AdmissionReview to use.
   admissionReviewVersions: [v1]

@@ -41,8 +41,6 @@ spec:
             control-plane: controller-manager
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: manager

@@ -4,5 +4,5 @@ metadata:
   name: nrr-system
   labels:
     control-plane: controller-manager
-    pod-security.kubernetes.io/enforce: restricted
+    # Not enforce: an existing namespace may hold reporters that need the host.
     pod-security.kubernetes.io/warn: restricted

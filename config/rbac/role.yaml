@@ -10,7 +10,6 @@ rules:
   - events
   verbs:
   - create
-  - patch
 - apiGroups:
   - ""
   resources:

@@ -20,7 +20,6 @@ import (
 const (
 	nameAnnotation      = "meta.helm.sh/release-name"
 	namespaceAnnotation = "meta.helm.sh/release-namespace"
-	policyAnnotation    = "helm.sh/resource-policy"
 )
 
 var (
@@ -44,7 +43,7 @@ func (r release) sync(ctx context.Context, wanted []*unstructured.Unstructured) 
 	var clashing []*unstructured.Unstructured
 	for _, rule := range wanted {
 		err := r.write(ctx, rule)
-		if cause, ok := apierrors.StatusCause(err, metav1.CauseTypeForbidden); ok && cause.Field == "spec.taint" {
+		if r.clashesWithOwn(ctx, err) {
 			// The webhook admits it only after the rule that has its taint has changed or gone.
 			clashing = append(clashing, rule)
 		} else if err != nil {
@@ -61,9 +60,26 @@ func (r release) sync(ctx context.Context, wanted []*unstructured.Unstructured) 
 	return err
 }
 
+// clashesWithOwn says that the webhook refused a rule for nothing but the taints of this release's rules.
+func (r release) clashesWithOwn(ctx context.Context, err error) bool {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
+		return false
+	}
+	for _, cause := range refusal.ErrStatus.Details.Causes {
+		var name string
+		if _, err := fmt.Sscanf(cause.Message, "Forbidden: rule %q", &name); err != nil {
+			return false
+		}
+		if other, err := r.rules.Get(ctx, name, metav1.GetOptions{}); err != nil || !r.owns(other) {
+			return false
+		}
+	}
+	return len(refusal.ErrStatus.Details.Causes) > 0
+}
+
 func (r release) write(ctx context.Context, rule *unstructured.Unstructured) error {
-	// Without keep, Helm would delete a rule that was in the previous revision's manifest.
-	marks := map[string]string{nameAnnotation: r.name, namespaceAnnotation: r.namespace, policyAnnotation: "keep"}
+	marks := labels.Merge(rule.GetAnnotations(), map[string]string{nameAnnotation: r.name, namespaceAnnotation: r.namespace})
 	rule.SetAnnotations(marks)
 	return write(ctx, r.rules, rule, func(live *unstructured.Unstructured) error {
 		if !r.owns(live) {

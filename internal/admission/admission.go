@@ -72,6 +72,7 @@ func clashes(rule *gate.Rule, others []*gate.Rule) (warnings admission.Warnings,
 		if other.Name == rule.Name || !gate.Clashes(rule, other) {
 			continue
 		}
+		// The chart's hook reads the other rule's name from the start of this.
 		clash := fmt.Sprintf("rule %q has the same taint %s, on a selector that can match the same nodes", other.Name, rule.Taint)
 		if rule.Enforcing() && other.Enforcing() {
 			faults = append(faults, field.Forbidden(field.NewPath("spec", "taint"), clash+": use another key, or selectors that exclude each other"))

@@ -136,6 +136,17 @@ func TestHelmUpgradeFromCRDsFolder(t *testing.T) {
 		t.Errorf("the CRD is now managed by %q", owner)
 	}
 	e.seeGating("kept", e.agentPasses)
+
+	// The controller goes before its rule does, and a new install must not wait for that rule first.
+	e.SetAgent(nodeName, "False")
+	e.AwaitHeld(nodeName, kept)
+	e.run(helm("uninstall", "nrc", "--no-hooks")...)
+	e.kubectl("wait", "--for=delete", "pod", "-n", namespace, "-l", managerPods, "--timeout=2m")
+	e.kubectl("delete", "nrr", "kept", "--wait=false")
+	e.run(e.withChart("install", "replicaCount: 1\ncrds: {preInstallCheck: false}", kept)...)
+	if live := e.Rule("kept"); live.UID == uid || live.DeletionTimestamp != nil {
+		t.Errorf("the rule should have been created again, but is %+v", live)
+	}
 	e.uninstallChart(before)
 	e.wantRules()
 	e.kubectl("delete", crd, "namespace/"+namespace)
@@ -170,6 +181,12 @@ func TestHelmWithWebhook(t *testing.T) {
 	e.awaitController(namespace, 2)
 	e.seeClashRefused()
 	e.seeMetricsGuarded(fullname+"-metrics-service", fullname+"-metrics-reader", issuer)
+
+	// A successor with a fault of its own must not cost the rule that works.
+	faulty := newRule("gate")
+	faulty.Name, faulty.Spec.Checks = "faulty", []v1alpha1.Check{{Name: "typo", Expression: "nod.x"}}
+	e.refused(e.withChart("upgrade", values, faulty), fullname+"-sync")
+	e.wantRules("gate")
 
 	// The webhook admits the new name only once the old one is on its way out.
 	gate.Name = "renamed"

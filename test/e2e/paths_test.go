@@ -23,9 +23,15 @@ func TestKustomizeThroughMake(t *testing.T) {
 	e := begin(t)
 	seeOther := e.plantOtherInstallation()
 	e.rejoin()
-	e.run(makeCommand("install", "deploy-with-metrics")...)
+	e.run(makeCommand("install", "deploy")...)
 	e.awaitController(namespace, 2)
 	seeOther()
+	// Its image is not in this cluster, so it is only tried.
+	e.kubectl("apply", "-k", testcluster.RepoPath("config/default"), "--dry-run=server")
+
+	e.run(makeCommand("deploy-with-metrics")...)
+	e.kubectl("rollout", "status", "-n", namespace, "deployment/nrr-controller-manager", "--timeout=2m")
+	e.awaitController(namespace, 2)
 	e.useAndDeleteRule()
 	e.awaitScrape(&http.Client{Transport: &http.Transport{}}, "http://"+e.serviceIP("nrr-metrics-service")+":8080/metrics", "", http.StatusOK)
 

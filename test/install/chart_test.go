@@ -50,14 +50,36 @@ func TestChartHonoursEveryValue(t *testing.T) {
 		{"Service", "ready-metrics-service", "{.spec.ports[0]['name','port','targetPort']}", "https 443 9003"},
 		{"Service", "ready-webhook-service", "{.spec.ports[0]['port','targetPort']}", "444 9004"},
 		{"ValidatingWebhookConfiguration", "check", "{.metadata.annotations.*} {.webhooks[0]['name','failurePolicy','sideEffects','admissionReviewVersions']} {..service['port','path']} {..matchConditions[0].name}",
-			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 /p spec-is-new-or-changed`},
+			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 /validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule spec-is-new-or-changed`},
 		{"Certificate", "for-metrics", "{.spec.secretName} {..issuerRef.name} {..organizations[0]} {..dnsNames[0]}", "m ours example ready-metrics-service.kube-public.svc"},
 		{"Certificate", "for-webhook", "{.spec.secretName}", "w"},
-		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus}", "readiness.k8s.io/agent True"},
+		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus} {.metadata.annotations}", `readiness.k8s.io/agent True {"argocd.argoproj.io/sync-wave":"1"}`},
 	} {
 		if got := query(t, all.find(t, tc.kind, tc.name), tc.path); got != tc.want {
 			t.Errorf("%s %s:\n got %s\nwant %s", tc.kind, tc.path, got, tc.want)
 		}
+	}
+}
+
+func TestChartWithCertificatesOfOnesOwn(t *testing.T) {
+	all := render(t, everyValue, "--set=certManager.metricsCertificate.create=false,certManager.webhookCertificate.create=false,validatingWebhook.caBundle=pem",
+		"--set=extraArgs[0]=--zap-devel,extraEnv[0].name=A,extraEnv[0].value=b")
+	if slices.ContainsFunc(all.names(), func(name string) bool {
+		return strings.HasPrefix(name, "Certificate/") || strings.HasPrefix(name, "Issuer/")
+	}) {
+		t.Errorf("it renders %v", all.names())
+	}
+	got := query(t, all.find(t, "ValidatingWebhookConfiguration", ""), "{..caBundle} ") + query(t, all.find(t, "Deployment", ""), "{..args[*]} {..env[0]['name','value']}")
+	if want := "cGVt --zap-devel A b"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestHookPodsAreLikeTheManagersButNotFoundAsThem(t *testing.T) {
+	all := render(t, everyValue, "--api-versions=apps/v1/Deployment", "--set=hook.serviceAccountName=mine,hook.timeoutSeconds=7")
+	got := query(t, all.find(t, "Job", "sync"), "{.spec.template.metadata.labels} {..scrape} {..serviceAccountName} {..command[3]}")
+	if want := `{"app.kubernetes.io/component":"hook","app.kubernetes.io/instance":"nrc","team":"nodes","tier":"1"} true mine --timeout=7s`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -72,7 +94,7 @@ func TestChartRunsSamePodAsManifests(t *testing.T) {
 }
 
 func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
-	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0")
+	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0", "--set-string=metrics.bindAddress=0")
 	manager := all.deployment(t).Spec.Template.Spec.Containers[0]
 	if len(all) != 1 || manager.LivenessProbe != nil || slices.Contains(manager.Command, "--leader-elect") {
 		t.Errorf("it renders %v, with the container %+v", all.names(), manager)
@@ -122,14 +144,17 @@ func TestChartForToolsThatOnlyRender(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", "taint": {"key": "k", "effect": "NoSchedule"}`
 	for flag, want := range map[string]string{
-		"--set=replicas=3":                                              "replicas",
-		"--set=metrics.enabled=maybe":                                   "enabled",
-		"--set=healthProbeBindAddress=8081":                             "healthProbeBindAddress",
-		"--set=leaderElection.enabled=false":                            "needs replicaCount=1",
-		"--set=validatingWebhook.enabled=true":                          "needs webhook.enabled",
-		"--set=monitoring.serviceMonitor.enabled=true":                  "needs metrics.enabled",
-		"--set-json=nodeReadinessRules=[" + rule + `, "dryrun": true}]`: "dryrun",
-		"--set-json=nodeReadinessRules=[" + rule + "}," + rule + "}]":   `two rules named "a"`,
+		"--set=replicas=3":                                                                    "replicas",
+		"--set=metrics.enabled=maybe":                                                         "enabled",
+		"--set=healthProbeBindAddress=8081":                                                   "healthProbeBindAddress",
+		"--set=leaderElection.enabled=false":                                                  "needs replicaCount=1",
+		"--set=validatingWebhook.enabled=true":                                                "needs webhook.enabled",
+		"--set=monitoring.serviceMonitor.enabled=true":                                        "needs metrics.enabled",
+		"--set=monitoring.prometheusRule.enabled=true":                                        "needs metrics.enabled",
+		`--set-json=metrics={"enabled": true, "bindAddress": "0"}`:                            "turns metrics off",
+		"--set=webhook.enabled=true,validatingWebhook.enabled=true,validatingWebhook.path=/p": "the only one that the manager serves",
+		"--set-json=nodeReadinessRules=[" + rule + `, "dryrun": true}]`:                       "dryrun",
+		"--set-json=nodeReadinessRules=[" + rule + "}," + rule + "}]":                         `two rules named "a"`,
 	} {
 		if output, ok := helm(t, "", "template", chart, flag); ok || !strings.Contains(output, want) {
 			t.Errorf("%s should fail with %q, but gave: %.300s", flag, want, output)

@@ -6,7 +6,6 @@ rules:
   - events
   verbs:
   - create
-  - patch
 - apiGroups:
   - ""
   resources:

@@ -31,6 +31,13 @@ hook always does. Tools that only render get plain objects once they can apply t
 {{- $rules := list }}
 {{- range .Values.nodeReadinessRules }}
 {{- $metadata := (include "nrc.clusterMetadata" (list $ .name) | fromYaml).metadata }}
+{{- if include "nrc.connected" $ }}
+{{- /* Without this, Helm would delete a rule that was in the previous revision's manifest. */}}
+{{- $_ := set $metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- else }}
+{{- /* Argo CD then deletes the rules first, and waits for their finalizers. */}}
+{{- $_ := set $metadata "annotations" (dict "argocd.argoproj.io/sync-wave" "1") }}
+{{- end }}
 {{- $rules = append $rules (dict "apiVersion" "readiness.node.x-k8s.io/v1alpha1" "kind" "NodeReadinessRule" "metadata" $metadata "spec" (omit . "name")) }}
 {{- end }}
 {{- toJson $rules }}
@@ -43,6 +50,15 @@ hook always does. Tools that only render get plain objects once they can apply t
 {{- range (lookup "readiness.node.x-k8s.io/v1alpha1" "NodeReadinessRule" "" "").items }}
 {{- $marks := .metadata.annotations | default dict }}
 {{- if and (eq (get $marks "meta.helm.sh/release-name") $.Release.Name) (eq (get $marks "meta.helm.sh/release-namespace") $.Release.Namespace) }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if a rule of the values is being deleted. */}}
+{{- define "nrc.hasTerminatingRules" -}}
+{{- if include "nrc.rulesAreServed" . }}
+{{- range .Values.nodeReadinessRules }}
+{{- if dig "metadata" "deletionTimestamp" "" (lookup "readiness.node.x-k8s.io/v1alpha1" "NodeReadinessRule" "" .name) }}true{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}

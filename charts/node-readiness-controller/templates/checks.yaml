@@ -10,8 +10,17 @@
 {{- if and .Values.validatingWebhook.enabled (not .Values.webhook.enabled) }}
 {{- fail "validatingWebhook.enabled needs webhook.enabled, or nothing would answer and every rule would be refused" }}
 {{- end }}
-{{- if and ((.Values.monitoring).serviceMonitor).enabled (not .Values.metrics.enabled) }}
-{{- fail "monitoring.serviceMonitor.enabled needs metrics.enabled" }}
+{{- $served := (first (.Files.Get "files/validating-webhook-configuration.yaml" | fromYaml).webhooks).clientConfig.service.path }}
+{{- if and .Values.validatingWebhook.enabled (ne .Values.validatingWebhook.path $served) }}
+{{- fail (printf "validatingWebhook.path must be %s, the only one that the manager serves" $served) }}
+{{- end }}
+{{- if and .Values.metrics.enabled (eq (toString .Values.metrics.bindAddress) "0") }}
+{{- fail "metrics.bindAddress=0 turns metrics off: remove it, or set metrics.enabled=false" }}
+{{- end }}
+{{- range list "serviceMonitor" "prometheusRule" }}
+{{- if and (dig . "enabled" false ($.Values.monitoring | default dict)) (not $.Values.metrics.enabled) }}
+{{- fail (printf "monitoring.%s.enabled needs metrics.enabled" .) }}
+{{- end }}
 {{- end }}
 {{- $seen := dict }}
 {{- range .Values.nodeReadinessRules }}

@@ -10,7 +10,9 @@
 {{- $jobs := dict }}
 {{- $sync := compact (list (ternary "--crd=/hook/crd.json" "" (not (empty $writesCRD))) (ternary "--rules=/hook/rules.json" "" (not (empty $writesRules)))) }}
 {{- if $sync }}
-{{- $_ := set $jobs "sync" (dict "events" "pre-install,pre-upgrade" "args" $sync) }}
+{{- /* A rule can be created again only after a controller has let it go, and this release may be what brings one. */}}
+{{- $when := ternary "post-install,post-upgrade" "pre-install,pre-upgrade" (not (empty (include "nrc.hasTerminatingRules" .))) }}
+{{- $_ := set $jobs "sync" (dict "events" $when "args" $sync) }}
 {{- end }}
 {{- if $writesRules }}
 {{- $_ := set $jobs "uninstall" (dict "events" "pre-delete" "args" (list "--delete-rules")) }}
@@ -47,15 +49,17 @@ kind: ClusterRole
 {{ include "nrc.clusterMetadata" (list . $name) }}
   annotations: {{- toYaml $marks | nindent 4 }}
 rules:
+{{- if or $writesRules $connected }}
 - apiGroups: [readiness.node.x-k8s.io]
   resources: [nodereadinessrules]
   verbs: [create, delete, get, list, update]
+{{- end }}
 {{- if $writesCRD }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [{{ $crd.metadata.name }}]
   verbs: [get, update]
-{{- if not $connected }}
+{{- if not (or $connected (include "nrc.rulesAreServed" .)) }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [create]
@@ -83,7 +87,9 @@ spec:
   backoffLimit: 0
   template:
     metadata:
-      labels: {{- include "nrc.strings" (list $.Values.commonLabels (dict "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" "hook")) | nindent 8 }}
+      {{- /* No Service or search for the manager may find these pods. */}}
+      labels: {{- include "nrc.strings" (list $.Values.commonLabels (omit ($.Values.podLabels | default dict) "control-plane" "component") (dict "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" "hook")) | nindent 8 }}
+      annotations: {{- include "nrc.strings" (list $.Values.podAnnotations) | nindent 8 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ $account | default $name | quote }}

@@ -1,4 +1,4 @@
-# Every value that existing files set, none at its default.
+# The values that existing files set, away from their defaults. Switches that leave objects out are tested apart.
 nameOverride: gate
 fullnameOverride: ready
 namespaceOverride: kube-public
@@ -30,7 +30,7 @@ rbac: {create: true}
 serviceAccount: {create: true, name: account, annotations: {role: x}}
 metrics: {enabled: true, secure: true, bindAddress: ":9003", service: {port: 443, targetPort: 9003}, certDir: /m, certSecretName: m}
 webhook: {enabled: true, port: 9004, service: {port: 444, targetPort: 9004}, certDir: /w, certSecretName: w}
-validatingWebhook: {enabled: true, name: check, webhookName: check.example.com, failurePolicy: Ignore, sideEffects: NoneOnDryRun, path: /p, admissionReviewVersions: [v1, v1beta1]}
+validatingWebhook: {enabled: true, name: check, webhookName: check.example.com, failurePolicy: Ignore, sideEffects: NoneOnDryRun, admissionReviewVersions: [v1, v1beta1]}
 certManager:
   enabled: true
   certificateSubject: {organizations: [example]}
