@@ -109,7 +109,7 @@ func (s *Store) daemonSetProblem(rule *gate.Rule, check v1alpha1.Check) *problem
 		return &problem{v1alpha1.ReasonDaemonSetNotFound, "DaemonSet " + name.String() + " does not exist", "create it, or correct its namespace and name in the rule"}
 	case !Tolerates(d.tolerations, rule.NodeTaint()):
 		return &problem{v1alpha1.ReasonTaintNotTolerated, fmt.Sprintf("DaemonSet %s does not tolerate the taint %s", name, rule.Taint),
-			fmt.Sprintf("add {key: %s, operator: Exists, effect: %s} to its tolerations", rule.Taint.Key, rule.Taint.Effect)}
+			"add " + rule.Taint.Toleration() + " to its tolerations"}
 	}
 	return s.daemonPods(rule, check).problem()
 }

@@ -38,13 +38,18 @@ func (q podQuery) reduce(p *corev1.Pod) *pod {
 	if p.Spec.NodeName == "" || q.daemonSet != "" && (controller == nil || controller.Kind != "DaemonSet" || controller.Name != q.daemonSet) {
 		return nil
 	}
-	ended := p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 	return &pod{
 		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(), terminating: p.DeletionTimestamp != nil,
-		ready: !ended && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}),
+		ready: PodReady(p),
 	}
+}
+
+// PodReady says that a pod is Ready and has not ended.
+func PodReady(p *corev1.Pod) bool {
+	ended := p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+	return !ended && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // observePods reports the node's most promising pod, or none as the reason.

@@ -52,5 +52,5 @@ func watchProblem(resource schema.GroupVersionResource, namespace string, health
 		return &problem{v1alpha1.ReasonAPINotServed, fmt.Sprintf("the cluster does not serve %s in %s", resource.Resource, resource.GroupVersion()),
 			"enable that API, or remove the check"}
 	}
-	return &problem{v1alpha1.ReasonWatchFailed, "reading " + what + " fails", "check the API server, which gave: " + text.Plain(health.Error(), 300)}
+	return &problem{v1alpha1.ReasonWatchFailed, "reading " + what + " fails (" + text.Plain(health.Error(), 300) + ")", "check the API server"}
 }

@@ -38,7 +38,7 @@ func (d *decision) describe(r *ruling) {
 		d.plan.Changes = append(d.plan.Changes, Change{reason, r.Rule.Name, r.Rule.Taint, why})
 	}
 	if r.expired {
-		note(v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", brief(r.Rule.Spec.Deadline.After.Duration), r.lacks()))
+		note(v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", text.Duration(r.Rule.Spec.Deadline.After.Duration), r.lacks()))
 	}
 	switch {
 	case r.Held && !r.WasTainted:

@@ -48,7 +48,7 @@ func combine(findings []Finding, decisive, otherwise Outcome) Outcome {
 
 func (d *decision) observe(rule *Rule, check v1alpha1.Check, rebootedAt time.Time) Observation {
 	if counts := rebootedAt.Add(rebootSettling); d.now.Before(counts) {
-		return Observation{Outcome: Fail, Reason: "the node rebooted, so checks count from " + moment(counts), Due: counts}
+		return Observation{Outcome: Fail, Reason: "the node rebooted, so checks count from " + text.Moment(counts), Due: counts}
 	}
 	switch {
 	case check.Allocatable != nil:

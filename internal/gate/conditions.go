@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +47,7 @@ func (d *decision) presentCondition(want v1alpha1.ConditionRequirement, seen *co
 	}
 	heartbeat := seen.LastHeartbeatTime.Time
 	if !rebootedAt.IsZero() && !heartbeat.After(rebootedAt) {
-		return Observation{Outcome: Fail, Reason: "no heartbeat since the reboot noticed at " + moment(rebootedAt)}
+		return Observation{Outcome: Fail, Reason: "no heartbeat since the reboot noticed at " + text.Moment(rebootedAt)}
 	}
 	if want.MaxHeartbeatAge == nil {
 		return Observation{Outcome: Pass, Reason: status}
@@ -64,22 +63,10 @@ func (d *decision) presentCondition(want v1alpha1.ConditionRequirement, seen *co
 func (d *decision) staleCondition(heartbeat time.Time, age time.Duration) Observation {
 	stale := Observation{Outcome: Fail, Reason: "has no heartbeat time"}
 	if !heartbeat.IsZero() {
-		stale.Reason = fmt.Sprintf("last heartbeat over %s ago, at %s", brief(age), moment(heartbeat))
+		stale.Reason = fmt.Sprintf("last heartbeat over %s ago, at %s", text.Duration(age), text.Moment(heartbeat))
 	}
 	if trusted := d.facts.WatchingSince.Add(age); d.now.Before(trusted) {
 		stale.Outcome, stale.Due = Unknown, trusted
 	}
 	return stale
-}
-
-// brief writes a duration as people do: 15m, not 15m0s.
-func brief(d time.Duration) string {
-	s := d.String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	if strings.HasSuffix(s, "h0m") {
-		s = strings.TrimSuffix(s, "0m")
-	}
-	return s
 }

@@ -75,5 +75,3 @@ func earliest(a, b time.Time) time.Time {
 	}
 	return a
 }
-
-func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -29,6 +29,11 @@ func IDOf(taint corev1.Taint) TaintID { return TaintID{taint.Key, taint.Effect} 
 // String returns key:effect.
 func (t TaintID) String() string { return t.Key + ":" + string(t.Effect) }
 
+// Toleration returns one for the taint, as YAML on one line.
+func (t TaintID) Toleration() string {
+	return fmt.Sprintf("{key: %s, operator: Exists, effect: %s}", t.Key, t.Effect)
+}
+
 // Permitted says that the key is one that a rule may manage.
 func (t TaintID) Permitted() bool {
 	return slices.ContainsFunc(permittedPrefixes, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) })

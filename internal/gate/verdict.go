@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // State is where a node stands with a rule.
@@ -101,14 +102,14 @@ func (v *Verdict) Why() string {
 	case StateReleased:
 		return "all requirements are met"
 	case StateSettling:
-		return "all requirements are met, and must stay so until " + moment(v.Due)
+		return "all requirements are met, and must stay so until " + text.Moment(v.Due)
 	case StateComplete:
 		if v.Outcome == Pass {
 			return "all requirements are met, and the bootstrap is complete"
 		}
 		return "the bootstrap is complete"
 	case StateBypassed:
-		return "bypassed until " + moment(v.Due)
+		return "bypassed until " + text.Moment(v.Due)
 	case StateUnselected:
 		return "the rule no longer selects the node"
 	case StateLeaving:

@@ -117,7 +117,8 @@ func (r *Reporter) publish(ctx context.Context, latest <-chan verdict) {
 				return
 			}
 			v = next
-			if timer != nil && (failure != "" || !v.changes(r.writer.Stored())) {
+			stored := r.writer.Stored()
+			if _, wanted := v.choose(stored.Status); !wanted || timer != nil && (failure != "" || !v.changes(stored)) {
 				r.metrics.writes.WithLabelValues(writeSkipped).Inc()
 				continue
 			}

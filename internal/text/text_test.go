@@ -2,6 +2,7 @@ package text_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -20,6 +21,14 @@ func TestPlain(t *testing.T) {
 	} {
 		if got := text.Plain(tc.in, tc.limit); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestDuration(t *testing.T) {
+	for _, want := range []string{"1ms", "30s", "10m", "1m30s", "1h", "1h30m", "1h0m10s"} {
+		if d, _ := time.ParseDuration(want); text.Duration(d) != want {
+			t.Errorf("got %s, want %s", text.Duration(d), want)
 		}
 	}
 }

@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 )
 
@@ -33,9 +33,7 @@ func runDaemonSet(ctx context.Context, o options, t *table) error {
 		}
 
 		stop := startFloor(r, r.source("pods", "app="+agent.Name), func(pod *corev1.Pod) readiness {
-			return readiness{pod.Spec.NodeName, slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			})}
+			return readiness{pod.Spec.NodeName, facts.PodReady(pod)}
 		})
 		r.bareRollOut()
 		floor := r.timed("floor burst", burst)

@@ -20,7 +20,6 @@ import (
 // job is the work that a report describes.
 type job struct {
 	rules      []*gate.Rule
-	nodes      []*corev1.Node
 	finalizers []string
 	now        time.Time
 }
@@ -41,14 +40,7 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 		}
 	}
 	report.Finalizers, report.Nodes, report.Lift, report.Leave = j.finalizers, []string{}, nodesByTaint{}, nodesByTaint{}
-	err = client.EachNode(ctx, "", func(node *corev1.Node) {
-		decided := cluster.Decided{Node: node, Plan: j.plan(node)}
-		if decided.Plan.Writes() {
-			j.nodes = append(j.nodes, node)
-		}
-		report.add(&decided)
-	})
-	return j, err
+	return j, client.EachNode(ctx, "", func(node *corev1.Node) { report.add(&cluster.Decided{Node: node, Plan: j.plan(node)}) })
 }
 
 func (j *job) plan(node *corev1.Node) gate.Plan {
@@ -66,10 +58,20 @@ func (j *job) plan(node *corev1.Node) gate.Plan {
 // do removes the finalizers last: a deleted rule must stay for as long as it is
 // needed to tell which taints are its own.
 func (j *job) do(ctx context.Context, client *cluster.Client) error {
-	failed := slices.DeleteFunc(client.WriteNodes(ctx, j.nodes, j.plan), func(w cluster.Written) bool { return w.Err == nil })
+	// Nodes may have registered since the report.
+	var nodes []*corev1.Node
+	err := client.EachNode(ctx, "", func(node *corev1.Node) {
+		if plan := j.plan(node); plan.Writes() {
+			nodes = append(nodes, node)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	failed := slices.DeleteFunc(client.WriteNodes(ctx, nodes, j.plan), func(w cluster.Written) bool { return w.Err == nil })
 	if len(failed) > 0 {
 		return fmt.Errorf("could not clean %d of %s, so the finalizers stay; mend this and run it again: %w",
-			len(failed), screen.Count(len(j.nodes), "node"), failed[0].Err)
+			len(failed), screen.Count(len(nodes), "node"), failed[0].Err)
 	}
 	if len(j.finalizers) == 0 {
 		return nil

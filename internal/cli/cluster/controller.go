@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 )
 
 // Leader is the holder of a Lease of the controller's name.
@@ -27,11 +31,8 @@ func (c *Client) Leaders(ctx context.Context) ([]Leader, error) {
 		return nil, fmt.Errorf("list the controller's leases: %w", err)
 	}
 	var leaders []Leader
-	for _, lease := range leases.Items {
-		leader := Leader{Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Renewed: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
-		length := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-		leader.Live = leader.Holder != "" && c.Now().Before(leader.Renewed.Add(length))
-		leaders = append(leaders, leader)
+	for _, item := range leases.Items {
+		leaders = append(leaders, Leader{item.Namespace, ptr.Deref(item.Spec.HolderIdentity, ""), ptr.Deref(item.Spec.RenewTime, metav1.MicroTime{}).Time, lease.Live(&item, c.Now())})
 	}
 	return leaders, nil
 }
@@ -42,23 +43,34 @@ var controllerSelectors = []string{
 	"control-plane=controller-manager,app.kubernetes.io/name in (nrrcontroller," + v1alpha1.ControllerName + ")",
 }
 
-// ControllerPods returns the controller's Ready pods, as namespace/name. A controller
-// that runs without leader election has no Lease, and shows only here.
-func (c *Client) ControllerPods(ctx context.Context) ([]string, error) {
-	var names []string
+// ControllerPod is a Ready pod of the controller.
+type ControllerPod struct {
+	types.NamespacedName
+	// Elects says that its command has the flag for leader election.
+	Elects bool
+}
+
+// ControllerPods returns them all. A controller that runs without leader election has
+// no Lease, and shows only here.
+func (c *Client) ControllerPods(ctx context.Context) ([]ControllerPod, error) {
+	var ready []ControllerPod
 	for _, selector := range controllerSelectors {
 		pods, err := c.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return nil, fmt.Errorf("list the controller's pods: %w", err)
 		}
 		for _, pod := range pods.Items {
-			if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			}) {
-				names = append(names, pod.Namespace+"/"+pod.Name)
+			found := ControllerPod{types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, slices.ContainsFunc(pod.Spec.Containers, elects)}
+			if facts.PodReady(&pod) && !slices.Contains(ready, found) {
+				ready = append(ready, found)
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return ready, nil
+}
+
+func elects(container corev1.Container) bool {
+	return slices.ContainsFunc(slices.Concat(container.Command, container.Args), func(arg string) bool {
+		return strings.TrimSuffix(strings.TrimLeft(arg, "-"), "=true") == "leader-elect"
+	})
 }

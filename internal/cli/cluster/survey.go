@@ -28,8 +28,8 @@ type Survey struct {
 	Now   time.Time
 }
 
-// Decide decides as a controller would that had just started: its timers start now,
-// and it has granted no place under maxHeld.
+// Decide lacks the controller's memory: timers start now, no place under maxHeld has
+// been granted, and an old heartbeat counts at once.
 func (r *Rules) Decide(node *corev1.Node, now time.Time) Decided {
 	return Decided{node, gate.Decide(node, r.Compiled, gate.Facts{Observer: r.Facts}, now)}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -93,6 +94,10 @@ func (c *Client) PatchRule(ctx context.Context, name string, metadata RuleMetada
 	patch, err := json.Marshal(map[string]RuleMetadata{"metadata": metadata})
 	if err == nil {
 		err = c.RuleAPI.Patch(types.MergePatchType).Resource(v1alpha1.Resource).Name(name).Body(patch).Do(ctx).Error()
+	}
+	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
+		// An older configuration of ours has no matchConditions to let metadata pass.
+		return fmt.Errorf("patch rule %s: %w; if that is this controller's webhook, delete its ValidatingWebhookConfiguration, or release nodes by name", name, err)
 	}
 	if err != nil {
 		return fmt.Errorf("patch rule %s: %w", name, err)

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/clock"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
@@ -31,9 +30,6 @@ func (n No) Error() string { return string(n) }
 // Connect returns a client for the cluster that the flags and the kubeconfig name.
 func (e *Env) Connect() (*cluster.Client, error) {
 	config, err := e.Connection.ToRESTConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("no cluster is configured: set KUBECONFIG, or pass --kubeconfig: %w", err)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)
 	}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,11 +50,13 @@ func One(what string) cobra.PositionalArgs {
 	}
 }
 
+var kindPrefix = regexp.MustCompile(`^(no|nodes?|po|pods?|nrr|nodereadinessrules?)([.][^/]*)?/`)
+
 // Names drops the kind from arguments such as node/a, which `kubectl get -o name` prints.
 func Names(args []string) []string {
 	names := make([]string, len(args))
 	for i, arg := range args {
-		names[i] = arg[strings.LastIndex(arg, "/")+1:]
+		names[i] = kindPrefix.ReplaceAllString(arg, "")
 	}
 	return names
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -43,7 +43,7 @@ func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
 		if rule.Spec.DryRun || other.Spec.DryRun {
 			level = Warning
 		}
-		e.find(level, "add "+standing.Toleration(other.Taint)+" to its tolerations",
+		e.find(level, "add "+other.Taint.Toleration()+" to its tolerations",
 			"rule %s waits for %s, which does not tolerate the taint of rule %s", rule.Name, agent, other.Name)
 	}
 }
@@ -67,6 +67,7 @@ func checks(check v1alpha1.Check, agent *cluster.Workload) bool {
 
 func reports(agent *cluster.Workload, conditionType string) bool {
 	return slices.ContainsFunc(slices.Concat(agent.Template.Spec.Containers, agent.Template.Spec.InitContainers), func(container corev1.Container) bool {
-		return slices.Contains(container.Env, corev1.EnvVar{Name: "CONDITION_TYPE", Value: conditionType})
+		line := strings.ReplaceAll(strings.Join(slices.Concat(container.Command, container.Args), " "), "=", " ") + " "
+		return slices.Contains(container.Env, corev1.EnvVar{Name: "CONDITION_TYPE", Value: conditionType}) || strings.Contains(line, "-condition-type "+conditionType+" ")
 	})
 }

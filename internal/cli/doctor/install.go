@@ -92,17 +92,17 @@ func (e *exam) checkLeader(ctx context.Context) (string, error) {
 	if i := slices.IndexFunc(leaders, func(l cluster.Leader) bool { return l.Live }); i >= 0 {
 		return leaders[i].Holder + " leads, in namespace " + leaders[i].Namespace, nil
 	}
-	pods, err := e.client.ControllerPods(ctx)
-	if err != nil && !apierrors.IsForbidden(err) {
+	pods, err := e.unelectedPods(ctx)
+	if err != nil {
 		return "", err
 	}
 	switch {
+	case len(pods) > 0:
+		e.find(Warning, "start it with --leader-elect, so that two replicas cannot both write", "pod %s runs without leader election", pods[0])
 	case len(leaders) > 0:
 		last := slices.MaxFunc(leaders, func(a, b cluster.Leader) int { return a.Renewed.Compare(b.Renewed) })
 		e.find(Problem, "look at the controller's pods and logs in namespace "+last.Namespace+"; meanwhile 'kubectl readiness release' frees nodes",
 			"no controller leads, so no taint is added or lifted: the lease was last renewed %s ago", screen.Span(e.client.Now().Sub(last.Renewed)))
-	case len(pods) > 0:
-		e.find(Warning, "start it with --leader-elect, so that two replicas cannot both write", "pod %s is Ready, but there is no lease", pods[0])
 	default:
 		e.find(Problem, "install the controller, or start it with --leader-elect if it runs; if it is gone for good, run 'kubectl readiness cleanup'",
 			"no controller has a lease in this cluster")
@@ -110,16 +110,32 @@ func (e *exam) checkLeader(ctx context.Context) (string, error) {
 	return "", nil
 }
 
+// unelectedPods finds none without the right to look.
+func (e *exam) unelectedPods(ctx context.Context) ([]cluster.ControllerPod, error) {
+	pods, err := e.client.ControllerPods(ctx)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(pods, func(pod cluster.ControllerPod) bool { return pod.Elects }), err
+}
+
 func (e *exam) checkInstalls(ctx context.Context) (string, error) {
 	leaders, err := e.client.Leaders(ctx)
+	if err != nil {
+		return "", err
+	}
+	pods, err := e.unelectedPods(ctx)
 	var namespaces []string
+	for _, pod := range pods {
+		namespaces = append(namespaces, pod.Namespace)
+	}
 	for _, leader := range leaders {
 		if leader.Live {
 			namespaces = append(namespaces, leader.Namespace)
 		}
 	}
-	if len(namespaces) > 1 {
-		e.find(Problem, "remove all but one, and keep the CRD and the rules", "controllers lead in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
+	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) > 1 {
+		e.find(Problem, "remove all but one, and keep the CRD and the rules", "controllers act in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
 	}
 	return "no duplicate", err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // stuckAfter is longer than a controller needs to clear a rule off thousands of nodes.
@@ -70,21 +71,20 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 	}
 }
 
-// splitMend cuts a problem's message at its last colon outside brackets: the mend follows it.
+// splitMend cuts a problem's message at its last colon outside braces: the mend follows
+// it. It reads from the end, as the cause may quote anything.
 func splitMend(message string) (cause, mend string) {
-	cause, mend = message, lookAtController
-	depth := 0
-	for i, r := range message {
+	for i, depth := len(message)-1, 0; i >= 0; i-- {
 		switch {
-		case r == '(' || r == '{':
+		case message[i] == '}':
 			depth++
-		case r == ')' || r == '}':
+		case message[i] == '{':
 			depth--
 		case depth == 0 && strings.HasPrefix(message[i:], ": "):
-			cause, mend = message[:i], message[i+2:]
+			return message[:i], message[i+2:]
 		}
 	}
-	return cause, mend
+	return message, lookAtController
 }
 
 func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
@@ -92,7 +92,7 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 		e.find(Warning, "correct or remove the annotation", "rule %s: %s", rule.Name, rule.Bypass.Fault)
 	}
 	if rule.Bypass.Active(e.survey.Now) {
-		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation, "rule %s is bypassed until %s", rule.Name, screen.Moment(rule.Bypass.Until))
+		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation, "rule %s is bypassed until %s", rule.Name, text.Moment(rule.Bypass.Until))
 	}
 	for _, c := range []struct{ condition, mend string }{
 		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
@@ -157,7 +157,7 @@ func (e *exam) checkConditions(context.Context) (string, error) {
 }
 
 func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement, selected []*corev1.Node) {
-	mend := "run its reporter on those nodes, with the toleration " + standing.Toleration(rule.Taint) + ", or correct the type in the rule"
+	mend := "run its reporter on those nodes, with the toleration " + rule.Taint.Toleration() + ", or correct the type in the rule"
 	for _, node := range selected {
 		for _, condition := range node.Status.Conditions {
 			switch seen := string(condition.Type); {

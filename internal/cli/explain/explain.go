@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,7 +63,11 @@ func newPod(env *command.Env) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("find the current namespace: %w", err)
 			}
-			report, err := explainPod(ctx, client, namespace, args[0])
+			name := args[0]
+			if prefix, rest, found := strings.Cut(name, "/"); found {
+				namespace, name = prefix, rest
+			}
+			report, err := explainPod(ctx, client, namespace, name)
 			if err != nil {
 				return err
 			}

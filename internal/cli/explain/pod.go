@@ -74,8 +74,7 @@ func explainPod(ctx context.Context, client *cluster.Client, namespace, name str
 	}
 	report := &PodReport{Namespace: namespace, Name: name}
 	if pod.Spec.NodeName != "" {
-		report.Answer = AnswerScheduled
-		report.Summary = fmt.Sprintf("Taints are not the cause: the pod is on node %s, and is %s.", pod.Spec.NodeName, pod.Status.Phase)
+		report.concludeBound(ctx, client, pod)
 		return report, nil
 	}
 	for _, condition := range pod.Status.Conditions {
@@ -163,6 +162,21 @@ func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
 	r.Causes[i].Nodes = append(r.Causes[i].Nodes, node)
 }
 
+// concludeBound is for a pod that has a node, where only NoExecute still matters.
+func (r *PodReport) concludeBound(ctx context.Context, client *cluster.Client, pod *corev1.Pod) {
+	r.Answer, r.Summary = AnswerScheduled, fmt.Sprintf("Taints are not the cause: the pod is on node %s, and is %s.", pod.Spec.NodeName, pod.Status.Phase)
+	node, err := client.Node(ctx, pod.Spec.NodeName)
+	if err != nil {
+		r.Miss("could not see whether a taint evicts the pod: %v", err)
+		return
+	}
+	for _, taint := range taintsAgainst(pod, node) {
+		if taint.Effect == corev1.TaintEffectNoExecute {
+			r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("The pod is on node %[1]s, but does not tolerate its taint %[2]s, which evicts it. See 'kubectl readiness explain node %[1]s'.", node.Name, gate.IDOf(taint))
+		}
+	}
+}
+
 func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
 	switch {
 	case len(pod.Spec.SchedulingGates) > 0:
@@ -200,7 +214,7 @@ func (r *PodReport) Render(page *screen.Page) {
 		}
 		page.Item(2, screen.Normal.Cell("Why     "), "%s", cause.Reason)
 		page.Item(2, screen.Normal.Cell("Nodes   "), "%s", page.List(cause.Nodes))
-		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", standing.Toleration(gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}))
+		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}.Toleration())
 	}
 	if r.SchedulerMessage != "" {
 		page.Blank()

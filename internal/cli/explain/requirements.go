@@ -38,7 +38,7 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 func wantedCondition(want v1alpha1.ConditionRequirement) string {
 	wanted := string(want.RequiredStatus)
 	if want.MaxHeartbeatAge != nil {
-		wanted += ", with a heartbeat in the last " + screen.Setting(want.MaxHeartbeatAge.Duration)
+		wanted += ", with a heartbeat in the last " + text.Duration(want.MaxHeartbeatAge.Duration)
 	}
 	return wanted
 }
@@ -52,7 +52,7 @@ func seenCondition(node *corev1.Node, want v1alpha1.ConditionRequirement, findin
 	}
 	condition := node.Status.Conditions[i]
 	if !condition.LastTransitionTime.IsZero() {
-		seen += " since " + screen.Moment(condition.LastTransitionTime.Time)
+		seen += " since " + text.Moment(condition.LastTransitionTime.Time)
 	}
 	if condition.Message != "" {
 		seen += ": " + text.Plain(condition.Message, messageLimit)

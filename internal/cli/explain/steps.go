@@ -9,9 +9,9 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // Step is something to do or to expect.
@@ -54,6 +54,9 @@ func stateStep(stands *standing.Rule) Step {
 	case standing.LiftPending:
 		return Step{"The controller has yet to lift the taint: " + stands.Reason() + ". If it stays, look at the controller:", "kubectl readiness doctor"}
 	case standing.TaintPending:
+		if slices.ContainsFunc(stands.Verdict.Rule.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }) {
+			return Step{"The controller has yet to add the taint. After a start or an outage it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", "kubectl readiness doctor"}
+		}
 		return Step{"The controller has yet to add the taint. If it does not, look at the controller:", "kubectl readiness doctor"}
 	case gate.StateFrozen:
 		if invalid := stands.Verdict.Rule.Invalid; invalid != nil {
@@ -65,7 +68,7 @@ func stateStep(stands *standing.Rule) Step {
 			return Step{Advice: "Enforced, the rule would hold this node."}
 		}
 	case gate.StateBypassed:
-		return Step{Advice: "Enforcement resumes at " + screen.Moment(stands.Verdict.Due) + ", when the bypass ends."}
+		return Step{Advice: "Enforcement resumes at " + text.Moment(stands.Verdict.Due) + ", when the bypass ends."}
 	case gate.StateComplete:
 		if stands.Verdict.Outcome != gate.Pass {
 			return Step{Advice: "Nothing: the bootstrap is complete, so the rule does not taint the node again."}
@@ -88,7 +91,7 @@ func deadlineSteps(stands *standing.Rule) []Step {
 	if deadline.Action == v1alpha1.DeadlineActionRelease {
 		outcome = "is released all the same"
 	}
-	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", screen.Moment(stands.Verdict.Due), outcome)}}
+	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(stands.Verdict.Due), outcome)}}
 }
 
 func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) Step {

@@ -88,7 +88,7 @@ func checkObject(path string, value any, want reflect.Type) []string {
 			field = want.Elem()
 		}
 		if field == nil {
-			faults = append(faults, at+": unknown field: "+mendUnknown(key, fields))
+			faults = append(faults, at+": unknown field: "+mendUnknown(path, key, fields))
 			continue
 		}
 		faults = append(faults, checkShape(at, object[key], field)...)
@@ -112,8 +112,16 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-func mendUnknown(key string, fields map[string]reflect.Type) string {
-	if homes := homesOf(key, "spec", reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]()); len(homes) > 0 {
+func mendUnknown(path, key string, fields map[string]reflect.Type) string {
+	if fieldsOf(reflect.TypeFor[v1alpha1.NodeReadinessRule]())[key] != nil {
+		return "check its indentation: it belongs at the top level"
+	}
+	homes := homesOf(key, "spec", reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
+	// A name can be a check's too, so metadata counts only outside the spec.
+	if fieldsOf(reflect.TypeFor[metav1.ObjectMeta]())[key] != nil && (len(homes) == 0 || !strings.HasPrefix(path, "spec")) {
+		homes = []string{"metadata"}
+	}
+	if len(homes) > 0 {
 		return "check its indentation: it belongs under " + strings.Join(homes, " or ")
 	}
 	names := slices.Sorted(maps.Keys(fields))

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // predict decides about every node with the files' rules in place of the stored ones.
@@ -139,7 +139,7 @@ func (r *Rule) warn(survey *cluster.Survey) {
 		r.Warnings = append(r.Warnings, "with NoExecute and no maxHeld, one broken agent can evict the pods of every selected node: set maxHeld")
 	}
 	if r.settled.Bypass.Active(survey.Now) {
-		r.Warnings = append(r.Warnings, "the rule is bypassed until "+screen.Moment(r.settled.Bypass.Until)+", and taints no node before then")
+		r.Warnings = append(r.Warnings, "the rule is bypassed until "+text.Moment(r.settled.Bypass.Until)+", and taints no node before then")
 	}
 	switch n := r.Nodes; {
 	case n == nil:

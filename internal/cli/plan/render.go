@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // Render implements command.Report.
@@ -67,11 +68,11 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	if line(label(screen.Warn, "Taints"), n.Taint, ""); len(n.Taint) > 0 {
 		page.Item(2, below, "On %s, %s.", n.Taint[0], n.reason)
 		if spec.HoldAfter != nil {
-			page.Item(2, below, "A node in service must first fail for %s (holdAfter).", screen.Setting(spec.HoldAfter.Duration))
+			page.Item(2, below, "A node in service must first fail for %s (holdAfter).", text.Duration(spec.HoldAfter.Duration))
 		}
 	}
 	if line(label(screen.Good, "Releases"), n.Release, ""); len(n.Release) > 0 && spec.ReleaseAfter != nil {
-		page.Item(2, below, "A selected node must first pass for %s (releaseAfter).", screen.Setting(spec.ReleaseAfter.Duration))
+		page.Item(2, below, "A selected node must first pass for %s (releaseAfter).", text.Duration(spec.ReleaseAfter.Duration))
 	}
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
 	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
@@ -88,13 +89,17 @@ func (r *Rule) renderWorkloads(page *screen.Page) {
 		pods = append(pods, name)
 	}
 	if len(pods) > 0 {
-		page.Item(2, label(screen.Bad, "Evicts"), "%s, past any PodDisruptionBudget: %s", screen.Count(len(pods), "pod"), page.List(pods))
+		count := screen.Count(len(pods), "pod")
+		if r.EvictionsUncertain {
+			count = "up to " + count
+		}
+		page.Item(2, label(screen.Bad, "Evicts"), "%s, past any PodDisruptionBudget: %s", count, page.List(pods))
 	}
 	for _, workload := range r.LockedOut {
 		workloads = append(workloads, workload.String())
 	}
 	if len(workloads) > 0 {
 		page.Item(2, label(screen.Warn, "Blocks"), "%s", strings.Join(workloads, ", "))
-		page.Item(2, label(screen.Normal, ""), "If a held node needs one of them, give it the toleration %s", standing.Toleration(r.written.Taint))
+		page.Item(2, label(screen.Normal, ""), "If a held node needs one of them, give it the toleration %s", r.written.Taint.Toleration())
 	}
 }

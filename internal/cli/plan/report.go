@@ -52,9 +52,11 @@ type Rule struct {
 	// Clashes names the enforcing rules with the same taint, on selectors that can overlap.
 	Clashes []string `json:"clashes,omitempty"`
 	// Nodes is nil for an invalid rule, and if the nodes could not be listed.
-	Nodes     *Nodes              `json:"nodes,omitempty"`
-	Evictions []Eviction          `json:"evictions,omitempty"`
-	LockedOut []*cluster.Workload `json:"lockedOut,omitempty"`
+	Nodes     *Nodes     `json:"nodes,omitempty"`
+	Evictions []Eviction `json:"evictions,omitempty"`
+	// EvictionsUncertain says that maxHeld will spare some of those pods' nodes.
+	EvictionsUncertain bool                `json:"evictionsUncertain,omitempty"`
+	LockedOut          []*cluster.Workload `json:"lockedOut,omitempty"`
 
 	source manifest.Rule
 	// written is the rule as applied. settled is the same rule enforced, once its timers have run.

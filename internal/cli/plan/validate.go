@@ -27,7 +27,10 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 	}
 	result := request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Do(ctx)
 	for _, warning := range result.Warnings() {
-		rule.Warnings = append(rule.Warnings, "the API server warns: "+warning.Text)
+		// The plan has words of its own for the webhook's warning about NoExecute.
+		if !strings.HasPrefix(warning.Text, "NoExecute evicts") {
+			rule.Warnings = append(rule.Warnings, "the API server warns: "+warning.Text)
+		}
 	}
 	if err = result.Error(); err == nil {
 		rule.Validated = true
@@ -41,10 +44,19 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 		p.report.Miss("could not check the rules against the CRD's schema and the webhook: even a dry run needs the right to %s %s", verb, v1alpha1.Resource)
 	case status.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err) || apierrors.IsAlreadyExists(err):
 		p.report.Miss("could not have rule %s validated: %v", rule.Name, err)
+	case len(p.stored.Sources) > 0 && onlyClashes(status.Status()):
+		// The webhook knows only the stored rules. findClashes goes by what the files make of them.
+		rule.Validated = true
 	default:
 		rule.Validated, rule.Errors = true, refusals(status.Status())
 	}
 	return nil
+}
+
+func onlyClashes(status metav1.Status) bool {
+	return status.Details != nil && len(status.Details.Causes) > 0 && !slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool {
+		return cause.Type != metav1.CauseTypeForbidden || cause.Field != "spec.taint"
+	})
 }
 
 // dryRun takes the file's spec for the whole spec, so a stored rule has its own replaced.

@@ -52,7 +52,11 @@ func (p *planner) findEvictions(ctx context.Context, planned []*Rule) error {
 	tainting := map[string][]*Rule{}
 	for _, rule := range planned {
 		if rule.Nodes != nil && rule.settled.Taint.Effect == corev1.TaintEffectNoExecute {
-			for _, node := range rule.Nodes.Taint {
+			atRisk := rule.Nodes.Taint
+			if rule.EvictionsUncertain = len(atRisk) > 0 && len(rule.Nodes.Spare) > 0; rule.EvictionsUncertain {
+				atRisk = slices.Concat(atRisk, rule.Nodes.Spare)
+			}
+			for _, node := range atRisk {
 				tainting[node] = append(tainting[node], rule)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // bypass works out what one release does to a node.
@@ -45,7 +45,7 @@ func (b *bypass) plan(node *corev1.Node) gate.Plan {
 		if plan.Annotations == nil {
 			plan.Annotations = map[string]*string{}
 		}
-		plan.Annotations[v1alpha1.BypassAnnotation] = new(screen.Moment(b.until))
+		plan.Annotations[v1alpha1.BypassAnnotation] = new(text.Moment(b.until))
 	}
 	return plan
 }
@@ -58,7 +58,7 @@ func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
 	bypassed := *node
 	bypassed.Annotations = map[string]string{}
 	maps.Copy(bypassed.Annotations, node.Annotations)
-	bypassed.Annotations[v1alpha1.BypassAnnotation] = screen.Moment(b.until)
+	bypassed.Annotations[v1alpha1.BypassAnnotation] = text.Moment(b.until)
 	return &bypassed
 }
 

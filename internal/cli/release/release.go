@@ -15,8 +15,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 type options struct {
@@ -104,7 +104,7 @@ func readNodes(ctx context.Context, client *cluster.Client, names []string) ([]*
 // bypassRule annotates the rule first, or a live controller would put the taints back.
 // It returns the nodes that have the rule's taint.
 func (b *bypass) bypassRule(ctx context.Context, client *cluster.Client) ([]*corev1.Node, error) {
-	annotation := map[string]string{v1alpha1.BypassAnnotation: screen.Moment(b.until)}
+	annotation := map[string]string{v1alpha1.BypassAnnotation: text.Moment(b.until)}
 	if err := client.PatchRule(ctx, b.rule.Name, cluster.RuleMetadata{Annotations: annotation}); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // fewNodes is how many released nodes get a line each, unless the output is wide.
@@ -98,11 +99,11 @@ func (r *Report) Render(page *screen.Page) {
 	}
 	switch {
 	case r.Rule != "" && len(r.Nodes) == 0:
-		page.Text(0, "Rule %s held no node, and is bypassed until %s.", r.Rule, screen.Moment(r.Until))
+		page.Text(0, "Rule %s held no node, and is bypassed until %s.", r.Rule, text.Moment(r.Until))
 	case r.Rule != "":
-		page.Text(0, "Rule %s is bypassed until %s. Then enforcement resumes.", r.Rule, screen.Moment(r.Until))
+		page.Text(0, "Rule %s is bypassed until %s. Then enforcement resumes.", r.Rule, text.Moment(r.Until))
 	case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Error == "" }):
-		page.Text(0, "Bypassed until %s. Then enforcement resumes.", screen.Moment(r.Until))
+		page.Text(0, "Bypassed until %s. Then enforcement resumes.", text.Moment(r.Until))
 	}
 }
 

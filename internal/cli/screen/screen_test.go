@@ -3,7 +3,6 @@ package screen
 import (
 	"strings"
 	"testing"
-	"time"
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
@@ -77,14 +76,6 @@ func TestLayout(t *testing.T) {
 	} {
 		if tc.draw(&tc.page); tc.page.String() != tc.want {
 			t.Errorf("%s: got %q, want %q", name, tc.page.String(), tc.want)
-		}
-	}
-}
-
-func TestSetting(t *testing.T) {
-	for _, want := range []string{"1ms", "30s", "10m", "1m30s", "1h", "1h30m", "1h0m10s"} {
-		if d, _ := time.ParseDuration(want); Setting(d) != want {
-			t.Errorf("got %s, want %s", Setting(d), want)
 		}
 	}
 }

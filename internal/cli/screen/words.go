@@ -35,13 +35,5 @@ func (p *Page) List(names []string) string {
 	return Few(names)
 }
 
-// Setting writes a duration from a rule exactly, without its trailing zeros.
-func Setting(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
 // Span writes a duration as kubectl writes ages.
 func Span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
-
-// Moment writes a time as annotations and events do.
-func Moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }

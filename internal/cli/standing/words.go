@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // Describe names a requirement and says what was seen.
@@ -32,7 +32,7 @@ func (r *Rule) Reason() string {
 	case r.Verdict == nil:
 		return "the rule was deleted"
 	case r.State == gate.StateSettling:
-		return "passes, and must do so for " + screen.Setting(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
+		return "passes, and must do so for " + text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
 	case r.State == gate.StateFrozen && r.Verdict.Rule.Invalid == nil:
 		return "the rule is in dry run, and leaves its taint as it is"
 	case r.State == LiftPending && r.Verdict.State == gate.StateWaived:
@@ -49,9 +49,9 @@ func (r *Rule) Reason() string {
 func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
 	switch state {
 	case gate.StateSettling:
-		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", screen.Setting(spec.ReleaseAfter.Duration))
+		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", text.Duration(spec.ReleaseAfter.Duration))
 	case gate.StateGrace:
-		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", screen.Setting(spec.HoldAfter.Duration))
+		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", text.Duration(spec.HoldAfter.Duration))
 		if spec.MaxHeld != nil {
 			meaning += " and maxHeld (" + spec.MaxHeld.String() + ") has room"
 		}
@@ -81,9 +81,4 @@ func Summary(rule *gate.Rule) string {
 		parts = append(parts, "being deleted")
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Toleration returns the toleration of a taint, as YAML on one line.
-func Toleration(taint gate.TaintID) string {
-	return fmt.Sprintf("{key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)
 }

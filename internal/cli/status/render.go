@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 const (
@@ -34,6 +35,10 @@ func (r *Report) Render(page *screen.Page) {
 }
 
 func (r *Rule) renderBar(page *screen.Page) {
+	if r.uncounted {
+		page.Text(2, "Counts unknown.")
+		return
+	}
 	if r.Nodes.Matched == 0 {
 		page.Text(2, "No nodes.")
 		return
@@ -74,7 +79,7 @@ func (r *Rule) renderBlockers(page *screen.Page) {
 
 func (r *Rule) renderStates(page *screen.Page) {
 	if !r.BypassedUntil.IsZero() {
-		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", screen.Moment(r.BypassedUntil))
+		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", text.Moment(r.BypassedUntil))
 	}
 	for _, state := range standing.Urgency {
 		if r.States[state] == 0 {

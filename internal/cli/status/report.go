@@ -42,6 +42,8 @@ type Rule struct {
 	rule *gate.Rule
 	// failed names the nodes that the controller could not write.
 	failed map[string]bool
+	// uncounted says that neither the nodes nor the controller's counts could be had.
+	uncounted bool
 	// bar counts each selected node once, under the worst that is true of it.
 	bar struct{ released, held, overdue, failed int }
 }
@@ -157,10 +159,10 @@ func (r *Report) useReportedCounts(rules *cluster.Rules) {
 		counts := rules.Source(rule.Name).Status.Nodes
 		if counts == nil {
 			r.Miss("the controller has reported no counts for rule %s", rule.Name)
+			rule.uncounted = true
 			continue
 		}
 		rule.Nodes = *counts
-		rule.bar.released, rule.bar.held = int(counts.Released), int(max(0, counts.Held-counts.Overdue))
-		rule.bar.overdue, rule.bar.failed = int(counts.Overdue), int(counts.Failed)
+		rule.bar.released, rule.bar.held = int(counts.Released), int(counts.Held) // The other counts overlap with these.
 	}
 }

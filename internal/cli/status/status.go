@@ -10,7 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 type options struct {
@@ -85,7 +85,7 @@ func (o *options) Surveyed(survey *cluster.Survey) (bool, error) {
 		return false, nil
 	}
 	page.Blank()
-	page.Text(0, "Last change at %s.", screen.Moment(survey.Now))
+	page.Text(0, "Last change at %s.", text.Moment(survey.Now))
 	if page.Terminal() {
 		return false, page.Redraw()
 	}

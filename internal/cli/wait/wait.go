@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
@@ -141,12 +143,15 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 	return report
 }
 
-// undecided covers a wait right after an apply: until the controller has handed out
-// the places under maxHeld, a failing node is untainted only for the moment.
+// undecided says that a failing node is untainted only for the moment, as the controller
+// has not reported that maxHeld is full.
 func undecided(survey *cluster.Survey, node *standing.Node) bool {
 	return slices.ContainsFunc(node.Rules, func(rule standing.Rule) bool {
+		if rule.State != gate.StateWaiting {
+			return false
+		}
 		source := survey.Source(rule.Name)
-		return rule.State == gate.StateWaiting && source.Status.ObservedGeneration < source.Generation
+		return source.Status.ObservedGeneration < source.Generation || !meta.IsStatusConditionTrue(source.Status.Conditions, v1alpha1.ConditionLimited)
 	})
 }
 

@@ -33,6 +33,9 @@ func HTTP(endpoint, caFile string) (Probe, error) {
 		return Probe{}, errors.New("must be an https URL when a CA file is set")
 	}
 	shown := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
+	if strings.Contains(u.Path, "@") {
+		shown.Path = "" // It may be the rest of a token with a slash in it.
+	}
 	redact := redactor(u)
 	return Probe{target: "GET " + shown.String(), check: func(ctx context.Context) (Outcome, string) {
 		outcome, seen := get(ctx, endpoint, caFile)

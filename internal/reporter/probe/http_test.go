@@ -81,7 +81,7 @@ func TestCredentialsAreSentButNeverShown(t *testing.T) {
 	echoed := expect(t, p, patience, Unhealthy, "418 I'm a teapot: known xxxxx xxxxx /ready?xxxxx xxxxx Basic xxxxx")
 	server.Close()
 	refused := expect(t, p, patience, NoAnswer, "GET "+server.URL+"/ready: dial")
-	if shown := echoed.Message + refused.Message + p.String(); strings.Contains(shown, "s3cret") || strings.Contains(shown, "operator") {
+	if shown := echoed.Message + refused.Message + p.String() + must(HTTP("http://a/s3cret@host/", "")).String(); strings.Contains(shown, "s3cret") || strings.Contains(shown, "operator") {
 		t.Errorf("credentials in %q", shown)
 	}
 }

@@ -75,7 +75,9 @@ func testDoctorRules(o operator) {
 	typo.Spec.Conditions[0].Type = "example.org/agentReady"
 	missing.Spec.Conditions, missing.Spec.Checks = nil, []v1alpha1.Check{{Name: "cni", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "cni"}}}
 	far.Spec.Conditions[0].Type = "example.com/Far"
-	o.Create(reporter, typo, missing, far, harness.NewNode("stray", "none", corev1.Taint{Key: "readiness.k8s.io/old", Effect: corev1.TaintEffectNoSchedule}))
+	byFlag := testcluster.NewDaemonSet("default", "by-flag", reporter.Spec.Template.Spec.Tolerations...)
+	byFlag.Spec.Template.Spec.Containers[0].Args = []string{"--condition-type", harness.AgentReady}
+	o.Create(reporter, byFlag, typo, missing, far, harness.NewNode("stray", "none", corev1.Taint{Key: "readiness.k8s.io/old", Effect: corev1.TaintEffectNoSchedule}))
 	o.AwaitHeld("a-1", typo)
 	for _, rule := range []string{"typo", "missing", "far"} {
 		o.AwaitStatus(rule, "anything", func(v1alpha1.NodeReadinessRuleStatus) bool { return true })
@@ -86,17 +88,24 @@ func testDoctorRules(o operator) {
 		"no rule will lift readiness.k8s.io/old:NoSchedule from 1 node: stray",
 		"nobody reports example.org/agentReady", "node a-1 reports example.com/AgentReady",
 		"rule agent waits for DaemonSet default/reporter, which does not tolerate the taint of rule typo Mend: add {key: readiness.k8s.io/typo,",
-	).omits("rule far").warns("found 4 problems")
+		"rule agent waits for DaemonSet default/by-flag",
+	).omits("rule far").warns("found 5 problems")
 }
 
 func testDoctorInstallation(o operator, agent *harness.Rule) {
 	second := newLease("default")
 	o.Create(second)
-	o.run(2, "doctor").says("controllers lead in 2 namespaces at once: default, nrr-system")
+	o.run(2, "doctor").says("controllers act in 2 namespaces at once: default, nrr-system")
 	o.DeleteAndWait(second)
+	unelected := testcluster.NewPod("kube-system", "unelected", "a-1", map[string]string{"component": v1alpha1.ControllerName})
+	o.Create(unelected)
+	o.Must(o.SetPodReady(o.T.Context(), unelected.Namespace, unelected.Name, corev1.ConditionTrue))
+	o.run(2, "doctor").says("controllers act in 2 namespaces at once: kube-system, nrr-system")
 
 	o.Manager.Kill()
 	expireLease(o.Env)
+	o.run(2, "doctor").says("pod kube-system/unelected runs without leader election").omits("no controller leads")
+	o.Must(o.SetPodReady(o.T.Context(), unelected.Namespace, unelected.Name, corev1.ConditionFalse))
 	typo := o.Rule("typo")
 	o.Update(typo, func() { typo.Finalizers = nil })
 	o.DeleteAndWait(typo)

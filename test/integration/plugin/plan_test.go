@@ -51,7 +51,7 @@ func stagePlan(e *harness.Env) {
 	}
 	elsewhere, dns := testcluster.NewDaemonSet("default", "elsewhere"), testcluster.NewDaemonSet("kube-system", "coredns")
 	elsewhere.Spec.Template.Spec.NodeSelector = map[string]string{"pool": "b"}
-	e.Create(testcluster.NewPod("default", "safe", "a-4", nil), elsewhere,
+	e.Create(testcluster.NewPod("default", "safe", "a-4", nil), testcluster.NewPod("default", "at-risk", "a-3", nil), elsewhere,
 		testcluster.NewDaemonSet("default", "falco"), testcluster.NewDaemonSet("default", "cilium", tolerateAll),
 		&appsv1.Deployment{ObjectMeta: dns.ObjectMeta, Spec: appsv1.DeploymentSpec{Selector: dns.Spec.Selector, Template: dns.Spec.Template}})
 }
@@ -81,10 +81,12 @@ func testPlanNew(o operator) {
 	// Half of six is three places, and a-6 has one of them.
 	equal(o.T, "nodes", "taint [a-1 a-2] release [a-5] keep [a-6] spare [a-3]",
 		fmt.Sprint("taint ", rule.Nodes.Taint, " release ", rule.Nodes.Release, " keep ", rule.Nodes.Keep, " spare ", rule.Nodes.Spare))
-	equal(o.T, "evictions", []plan.Eviction{{Namespace: "default", Name: "brief", Node: "a-1", AfterSeconds: 300}, {Namespace: "default", Name: "web", Node: "a-1"}}, rule.Evictions)
+	equal(o.T, "evictions", []plan.Eviction{
+		{Namespace: "default", Name: "at-risk", Node: "a-3"}, {Namespace: "default", Name: "brief", Node: "a-1", AfterSeconds: 300}, {Namespace: "default", Name: "web", Node: "a-1"},
+	}, rule.Evictions)
 	equal(o.T, "locked out", "[DaemonSet default/falco Deployment kube-system/coredns]", fmt.Sprint(rule.LockedOut))
 
-	o.typing(ruleFile+"---\napiVersion: v1\nkind: Namespace\n").run(0, "plan -f -").says("create", "Valid", "Selects 6 of 7 nodes", "Evicts 2 pods", "Skipped 1 object")
+	o.typing(ruleFile+"---\napiVersion: v1\nkind: Namespace\n").run(0, "plan -f -").says("create", "Valid", "Selects 6 of 7 nodes", "Evicts up to 3 pods", "Skipped 1 object")
 	o.typing(edited("maxHeld: 50%", "holdAfter: 5m\n  releaseAfter: 1m\n  dryRun: true")).run(0, "plan -f -").
 		says("applying changes no node", "Taints 3 nodes", "must first fail for 5m", "Releases 1 node: a-5", "must first pass for 1m", "set maxHeld")
 	o.typing(edited("pool: a", "pool: typo")).run(0, "plan -f -").says("selects no node today")

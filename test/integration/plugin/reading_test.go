@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -170,6 +171,11 @@ func testExplainPod(o operator) {
 	}
 	o.run(0, "explain pod hungry").says("Taints are not the only cause", "Insufficient cpu")
 	o.run(0, "explain pod cilium-gpu-1 -n kube-system").says("Taints are not the cause: the pod is on node gpu-1")
+	o.run(0, "explain pod kube-system/cilium-gpu-1").says("Pod kube-system/cilium-gpu-1")
+	draining := harness.NewNode("draining", "none", corev1.Taint{Key: "example.com/drain", Effect: corev1.TaintEffectNoExecute})
+	o.Create(draining, testcluster.NewPod("default", "evicted", draining.Name, nil))
+	o.run(0, "explain pod pod/evicted").says("does not tolerate its taint example.com/drain:NoExecute")
+	o.DeleteAndWait(draining)
 }
 
 func testExplainReadsLittle(o operator) {
@@ -295,7 +301,15 @@ func testWatchAndWait(o operator) {
 }
 
 func testControllerDown(o operator) {
+	spared := slices.DeleteFunc([]string{"cap-1", "cap-2", "cap-3"}, func(node string) bool { return len(o.Node(node).Spec.Taints) > 0 })
+	o.run(0, "wait --timeout 0 "+spared[0])
+	for _, node := range o.Pool("capped") {
+		o.SetAgent(node.Name, corev1.ConditionTrue)
+	}
+	o.AwaitStatus("capped", "no held node", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Held == 0 })
 	o.Manager.Kill()
+	o.SetAgent(spared[0], corev1.ConditionFalse)
+	o.run(2, "wait --timeout 0 "+spared[0]).says("Waiting")
 	o.SetAgent("gpu-1", corev1.ConditionFalse)
 	o.SetAgent("web-2", corev1.ConditionTrue)
 	o.run(0, "nodes").says("gpu-1 TaintPending -", "web-2 LiftPending late")

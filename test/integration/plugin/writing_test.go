@@ -172,7 +172,16 @@ func testCleanup(o operator) {
 	}).run(1, "cleanup --yes").warns("could not clean 1 of", "the finalizers stay")
 	equal(o.T, "finalizers while a node is not clean", []string{v1alpha1.Finalizer}, o.Rule("boot").Finalizers)
 
-	o.typing("y\n").run(0, "cleanup").says("leave readiness.k8s.io/stray:NoSchedule", "Cleaned").warns("new nodes may still register")
+	// A node registers while the question is open.
+	late, leaseLists := harness.NewNode("late", "a", harness.TaintOf(boot)), 0
+	before[late.Name] = ""
+	o.through(func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/leases") {
+			if leaseLists++; leaseLists == 2 {
+				o.Create(late)
+			}
+		}
+	}).typing("y\n").run(0, "cleanup").says("leave readiness.k8s.io/stray:NoSchedule", "Cleaned").warns("new nodes may still register")
 	for node := range before {
 		equal(o.T, "taints of "+node, map[string]string{"a-1": "example.com/late example.com/theirs", "stray": "stray"}[node], o.taints(node))
 		annotations := o.Node(node).Annotations

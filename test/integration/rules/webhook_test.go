@@ -1,7 +1,9 @@
 package rules_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,12 +12,16 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 )
@@ -64,6 +70,16 @@ func answer(e *harness.Env, name, fields string) string {
 	return said.String()
 }
 
+func plan(e *harness.Env, rules ...*unstructured.Unstructured) int {
+	var file bytes.Buffer
+	for _, rule := range rules {
+		e.Must(json.NewEncoder(&file).Encode(rule))
+		file.WriteString("---\n")
+	}
+	streams := genericiooptions.IOStreams{In: &file, Out: e.T.Output(), ErrOut: e.T.Output()}
+	return cli.Run(e.T.Context(), []string{"plan", "-f", "-", "--kubeconfig", e.Kubeconfig}, streams, clock.RealClock{})
+}
+
 func TestWebhook(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, testcluster.Options{})
@@ -89,6 +105,10 @@ func TestWebhook(t *testing.T) {
 	moved := second.DeepCopy()
 	moved.Spec.NodeSelector = first.Spec.NodeSelector
 	contains(e, fmt.Sprint(e.Client.Patch(t.Context(), moved, client.MergeFrom(second))), `rule "first"`)
+
+	// A file that moves one rule out of the next one's way applies, though its second rule alone would not.
+	successor := ruleWith(e, "new", sameTaint+", nodeSelector: {matchLabels: {pool: second}}")
+	equal(e, "the exit code of plan", []int{2, 0}, []int{plan(e, successor), plan(e, ruleWith(e, "second", sameTaint+", nodeSelector: {matchLabels: {pool: third}}"), successor)})
 
 	// While the webhook is down, specs are refused, and the ways out stay open.
 	e.AwaitCondition(first.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
