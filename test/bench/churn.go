@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
+	"regexp"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -50,20 +54,28 @@ func (r *rig) churn(round, size int) {
 	r.awaitQuiet()
 }
 
-// liveHeap is in MiB. It takes two collections to empty the pools.
+var heapAlloc = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
+
+// liveHeap is in MiB. The text profile gives the heap as the forced collection left it,
+// whereas the live-heap metric may stem from a later one, and count the profile's own buffers.
 func (r *rig) liveHeap(pprof string) float64 {
+	least := math.Inf(1)
+	// It takes two collections to empty the pools.
 	for range 3 {
-		response, err := http.Get("http://" + pprof + "/debug/pprof/heap?gc=1")
+		response, err := http.Get("http://" + pprof + "/debug/pprof/heap?gc=1&debug=1")
 		if !r.check(err) {
 			return 0
 		}
-		r.check(response.Body.Close())
+		profile, err := io.ReadAll(response.Body)
+		r.check(errors.Join(err, response.Body.Close()))
+		found := heapAlloc.FindSubmatch(profile)
+		if found == nil {
+			r.fail(errors.New("the manager's heap profile has no HeapAlloc"))
+			return 0
+		}
+		size, err := strconv.ParseFloat(string(found[1]), 64)
+		r.check(err)
+		least = min(least, size)
 	}
-	metrics, err := r.manager.Metrics(r.ctx)
-	r.check(err)
-	live, series := metrics.Sum("go_gc_heap_live_bytes", nil)
-	if series == 0 {
-		r.fail(errors.New("the manager does not export its live heap"))
-	}
-	return live / (1 << 20)
+	return least / (1 << 20)
 }
