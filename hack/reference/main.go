@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/manager"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 func nodeName(i int) string { return fmt.Sprintf("node-%05d.region-1.example.internal", i) }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // refusalLength lets the back-off reach its longest.

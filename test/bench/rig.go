@@ -18,7 +18,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // workers is how many requests the load and the floor have in flight. It is the manager's default.

@@ -16,7 +16,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // stateVariable names the cluster's folder. It is set only inside the namespaces.

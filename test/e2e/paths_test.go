@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/install/minikube"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 func makeCommand(args ...string) []string {

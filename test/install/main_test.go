@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 var chart = testcluster.RepoPath("charts/node-readiness-controller")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/install/minikube"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 func TestOverlays(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/reporter/settings"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // The targets. Impersonation may take twice the requests.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // Images holds the addon's registration, and a user's overrides.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/plan"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 const ruleFile = `apiVersion: readiness.node.x-k8s.io/v1alpha1

@@ -20,8 +20,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/explain"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodes"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 var tolerateAll = corev1.Toleration{Operator: corev1.TolerationOpExists}

@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/testcluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 const (
