@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 const pageSize = 250
@@ -53,7 +53,7 @@ type feed[T any] struct {
 // calls changed with the old and the new form of each object whose reduced form changes.
 func newFeed[O metav1.Object, T any](s *Store, q query, reduce func(O) *T, keys func(*T) []string, changed func(*feed[T], *T)) *feed[T] {
 	f := &feed[T]{query: q, index: map[string][]*T{}, stop: func() {}}
-	f.mirror = mirror.New(mirror.Config[O, T]{
+	f.mirror = watchcache.New(watchcache.Config[O, T]{
 		Source: cache.NewFilteredListWatchFromClient(q.client, q.resource.Resource, q.namespace, func(options *metav1.ListOptions) {
 			options.LabelSelector, options.FieldSelector = q.labels, q.fields.String()
 		}),

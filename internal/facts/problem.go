@@ -7,8 +7,8 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // problem says why a fact cannot be had. Nodes get the cause, and the rule the mend too.
@@ -42,13 +42,13 @@ func watchProblem(resource schema.GroupVersionResource, namespace string, health
 	if namespace != "" {
 		what += " in namespace " + namespace
 	}
-	switch mirror.Classify(health) {
-	case mirror.NotSynced:
+	switch watchcache.Classify(health) {
+	case watchcache.NotSynced:
 		return &problem{v1alpha1.ReasonWatchNotSynced, "the watch of " + what + " has not synced yet", "wait a moment"}
-	case mirror.Forbidden:
+	case watchcache.Forbidden:
 		return &problem{v1alpha1.ReasonWatchForbidden, "reading " + what + " is forbidden",
 			fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [list, watch]} to the role", resource.Group, resource.Resource)}
-	case mirror.NotServed:
+	case watchcache.NotServed:
 		return &problem{v1alpha1.ReasonAPINotServed, fmt.Sprintf("the cluster does not serve %s in %s", resource.Resource, resource.GroupVersion()),
 			"enable that API, or remove the check"}
 	}

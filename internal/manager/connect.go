@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
-	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
@@ -19,11 +18,8 @@ import (
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 // connect returns the configuration for all requests but those for the lease, which no limit may hold up.
-func (o *Options) connect(identity string) (*rest.Config, *lease.Lease, error) {
-	base, err := config.GetConfig()
-	if err != nil {
-		return nil, nil, fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)
-	}
+func (o *Options) connect(cluster *rest.Config, identity string) (*rest.Config, *lease.Lease, error) {
+	base := rest.CopyConfig(cluster)
 	base.UserAgent, base.QPS = v1alpha1.ControllerName+"/"+version.String(), -1
 	held, err := o.newLease(base, identity)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 var (
@@ -23,18 +23,18 @@ var (
 func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 	return func(health error) {
 		var advice string
-		switch mirror.Classify(health) {
-		case mirror.Healthy:
+		switch watchcache.Classify(health) {
+		case watchcache.Healthy:
 			p.log.Info("Watching " + resource.Resource)
 			return
-		case mirror.NotServed:
+		case watchcache.NotServed:
 			p.log.Info("Waiting for the CRD " + v1alpha1.CRDName + ", which is not installed: apply crds.yaml, or run `kubectl apply -k config/crd`")
 			return
-		case mirror.Forbidden:
+		case watchcache.Forbidden:
 			advice = missingRight(resource, "list, watch", "")
-		case mirror.Unauthorized:
+		case watchcache.Unauthorized:
 			advice = "The cluster at " + p.config.Host + " does not accept the credentials: check the kubeconfig or the service account's token"
-		case mirror.Unreachable:
+		case watchcache.Unreachable:
 			advice = "Cannot reach the cluster at " + p.config.Host + ": check that it is up, and the address and CA in the kubeconfig"
 		default:
 			advice = "The API server refuses to serve " + resource.Resource + " for now: check its health"

@@ -12,11 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -27,7 +29,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
@@ -39,7 +41,7 @@ type parts struct {
 	config  *rest.Config
 	client  kubernetes.Interface
 	lease   *lease.Lease
-	rules   *rulebook.Book
+	rules   *rulecache.Cache
 	nodes   *node.Controller
 	events  *events.Recorder
 	metrics *metrics.Metrics
@@ -47,7 +49,14 @@ type parts struct {
 	synced  atomic.Bool
 }
 
-// Run runs the controller until the context ends or the lease is lost.
+// Environment is what a manager takes from the process around it.
+type Environment struct {
+	Config   *rest.Config
+	Log      logr.Logger
+	Registry prometheus.Registerer
+}
+
+// Run sets the process up, and serves in it.
 func Run(ctx context.Context, options *Options) error {
 	logger := zap.New(zap.UseFlagOptions(&options.zap))
 	log.SetLogger(logger)
@@ -60,9 +69,17 @@ func Run(ctx context.Context, options *Options) error {
 		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
 		debug.SetGCPercent(50)
 	}
+	cluster, err := config.GetConfig()
+	if err != nil {
+		return fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)
+	}
+	return Serve(ctx, options, Environment{Config: cluster, Log: logger, Registry: ctrlmetrics.Registry})
+}
 
-	p := &parts{Options: options, log: logger, tally: tally.New()}
-	if err := p.build(); err != nil {
+// Serve runs the controller until the context ends or the lease is lost. One process may serve several.
+func Serve(ctx context.Context, options *Options, env Environment) error {
+	p := &parts{Options: options, log: env.Log, tally: tally.New()}
+	if err := p.build(env); err != nil {
 		return err
 	}
 	mgr, err := p.newManager()
@@ -89,10 +106,10 @@ func Run(ctx context.Context, options *Options) error {
 	}
 }
 
-func (p *parts) build() (err error) {
+func (p *parts) build(env Environment) (err error) {
 	hostname, _ := os.Hostname() // The UUID alone makes the identity unique.
 	identity := hostname + "_" + string(uuid.NewUUID())
-	if p.config, p.lease, err = p.connect(identity); err != nil {
+	if p.config, p.lease, err = p.connect(env.Config, identity); err != nil {
 		return err
 	}
 	httpClient, err := rest.HTTPClientFor(p.config)
@@ -102,10 +119,10 @@ func (p *parts) build() (err error) {
 	if p.client, err = kubernetes.NewForConfigAndClient(protobuf(p.config), httpClient); err != nil {
 		return fmt.Errorf("create the client: %w", err)
 	}
-	if p.rules, err = rulebook.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
+	if p.rules, err = rulecache.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
 		return err
 	}
-	p.metrics, err = metrics.New(ctrlmetrics.Registry, metrics.Options{
+	p.metrics, err = metrics.New(env.Registry, metrics.Options{
 		Tally: p.tally, NodeStates: p.nodeStateMetrics, Leading: func() bool { return p.synced.Load() && p.lease.Held() },
 	})
 	if err != nil {

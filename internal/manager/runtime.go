@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -26,7 +27,8 @@ func (p *parts) newRuntime() (manager.Manager, error) {
 		return nil, err
 	}
 	mgr, err := manager.New(p.config, manager.Options{
-		Scheme: scheme, Metrics: metrics, HealthProbeBindAddress: p.probeAddress, PprofBindAddress: p.pprofAddress,
+		Scheme: scheme, Logger: p.log, Controller: config.Controller{SkipNameValidation: new(true)},
+		Metrics: metrics, HealthProbeBindAddress: p.probeAddress, PprofBindAddress: p.pprofAddress,
 		WebhookServer: webhook.NewServer(webhook.Options{Host: p.webhookHost, Port: p.webhookPort, CertDir: p.webhookCertDir}),
 
 		LeaderElection: p.leaderElect, LeaderElectionID: v1alpha1.LeaseName, LeaderElectionResourceLockInterface: p.lease,

@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // follow calls changed for each object's first value and each new one, until the context ends.
 func follow[O metav1.Object, T comparable](ctx context.Context, source cache.ListerWatcherWithContext, reduce func(O) T, changed func(before, after *T)) {
-	m := mirror.New(mirror.Config[O, T]{
+	m := watchcache.New(watchcache.Config[O, T]{
 		Source: source, PageSize: 500, Reduce: func(object O) *T { return new(reduce(object)) },
 		OnChange: func(_ string, before, after *T) {
 			if after != nil && (before == nil || *before != *after) {

@@ -14,7 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 const (
@@ -38,8 +38,8 @@ type storedRule struct {
 
 type follower struct {
 	client  *Client
-	rules   *mirror.Mirror[*v1alpha1.NodeReadinessRule, storedRule]
-	nodes   *mirror.Mirror[*corev1.Node, corev1.Node]
+	rules   *watchcache.Cache[*v1alpha1.NodeReadinessRule, storedRule]
+	nodes   *watchcache.Cache[*corev1.Node, corev1.Node]
 	facts   *facts.Store
 	changed chan struct{}
 	// surveyed says that the cluster has been seen once, so that a failure may pass.
@@ -83,7 +83,7 @@ func (c *Client) Follow(ctx context.Context, names []string, observer Observer) 
 func (c *Client) follow(ctx context.Context, names []string) *follower {
 	f := &follower{client: c, changed: make(chan struct{}, 1)}
 	f.facts = facts.Watch(ctx, c, f)
-	f.rules = mirror.New(mirror.Config[*v1alpha1.NodeReadinessRule, storedRule]{
+	f.rules = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, storedRule]{
 		Source:   cache.NewListWatchFromClient(c.RuleAPI, v1alpha1.Resource, "", fields.Everything()),
 		Reduce:   func(rule *v1alpha1.NodeReadinessRule) *storedRule { return &storedRule{rule, gate.Compile(rule)} },
 		OnChange: func(string, *storedRule, *storedRule) { f.wake() },
@@ -93,7 +93,7 @@ func (c *Client) follow(ctx context.Context, names []string) *follower {
 	if len(names) == 1 {
 		selector = fields.OneTermEqualSelector("metadata.name", names[0])
 	}
-	f.nodes = mirror.New(mirror.Config[*corev1.Node, corev1.Node]{
+	f.nodes = watchcache.New(watchcache.Config[*corev1.Node, corev1.Node]{
 		Source:   cache.NewListWatchFromClient(c.CoreV1().RESTClient(), "nodes", "", selector),
 		PageSize: pageSize,
 		Reduce: func(node *corev1.Node) *corev1.Node {
@@ -113,9 +113,9 @@ func (c *Client) follow(ctx context.Context, names []string) *follower {
 // survey returns nil while there is nothing current to show.
 func (f *follower) survey(observer Observer) (*Survey, error) {
 	switch cause, err := f.health(); {
-	case cause == mirror.NotSynced:
+	case cause == watchcache.NotSynced:
 		return nil, nil
-	case f.surveyed && (cause == mirror.Unreachable || cause == mirror.Refused || cause == mirror.Forbidden):
+	case f.surveyed && (cause == watchcache.Unreachable || cause == watchcache.Refused || cause == watchcache.Forbidden):
 		// An API server that has just started may refuse what it will soon allow.
 		observer.Interrupted(err)
 		return nil, nil
@@ -140,14 +140,14 @@ func (f *follower) survey(observer Observer) (*Survey, error) {
 	return rules.survey(nodes, f.client.Now()), nil
 }
 
-func (f *follower) health() (mirror.Cause, error) {
+func (f *follower) health() (watchcache.Cause, error) {
 	if err := f.rules.Health(); err != nil {
-		return mirror.Classify(err), ruleListError(err)
+		return watchcache.Classify(err), ruleListError(err)
 	}
 	if err := f.nodes.Health(); err != nil {
-		return mirror.Classify(err), fmt.Errorf("watch nodes: %w", err)
+		return watchcache.Classify(err), fmt.Errorf("watch nodes: %w", err)
 	}
-	return mirror.Healthy, nil
+	return watchcache.Healthy, nil
 }
 
 func (f *follower) currentRules() *Rules {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 const pageSize = 200
@@ -36,8 +36,8 @@ func (p *packed) unpack() *corev1.Node {
 	return node
 }
 
-func newMirror(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *mirror.Mirror[*corev1.Node, packed] {
-	return mirror.New(mirror.Config[*corev1.Node, packed]{
+func newMirror(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *watchcache.Cache[*corev1.Node, packed] {
+	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
 		Source:   cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", func(*metav1.ListOptions) {}),
 		PageSize: pageSize, Reduce: pack, OnChange: onChange, OnHealth: onHealth,
 	})

@@ -24,9 +24,9 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // The longest back-off is short, so that a node is mended soon after a refusal ends.
@@ -35,7 +35,7 @@ const firstRetry, slowestRetry = 100 * time.Millisecond, 4 * time.Second
 // Config is what the controller works with.
 type Config struct {
 	Client  kubernetes.Interface
-	Rules   *rulebook.Book
+	Rules   *rulecache.Cache
 	Tally   *tally.Tally
 	Events  *events.Recorder
 	Metrics *metrics.Metrics
@@ -49,7 +49,7 @@ type Config struct {
 // Controller mirrors nodes on every replica, and acts on the leader.
 type Controller struct {
 	Config
-	nodes *mirror.Mirror[*corev1.Node, packed]
+	nodes *watchcache.Cache[*corev1.Node, packed]
 	// queue and facts are set before leading is.
 	queue   priorityqueue.PriorityQueue[reconcile.Request]
 	facts   *facts.Store

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -28,9 +28,9 @@ const shortTimer = time.Minute
 // decision is a plan with what it was made from.
 type decision struct {
 	gate.Plan
-	node    *corev1.Node
-	edition *rulebook.Edition
-	took    time.Duration
+	node     *corev1.Node
+	snapshot *rulecache.Snapshot
+	took     time.Duration
 	// seen is when the change that it answers was seen.
 	seen time.Time
 }
@@ -86,7 +86,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 // wait is zero if only a change can alter the plan.
 func (d *decision) wait(now time.Time) time.Duration {
 	due := d.NextDue
-	if retry := now.Add(rulebook.ConfirmPause); len(d.Unconfirmed) > 0 && (due.IsZero() || retry.Before(due)) {
+	if retry := now.Add(rulecache.ConfirmPause); len(d.Unconfirmed) > 0 && (due.IsZero() || retry.Before(due)) {
 		due = retry
 	}
 	if due.IsZero() {
@@ -130,9 +130,9 @@ func (c *Controller) converge(ctx context.Context, name string, m *memory, seen 
 // a rule is gone, or a place under maxHeld.
 func (c *Controller) plan(ctx context.Context, name string, yield bool) (d *decision, err error) {
 	if d = c.decide(name, nil); d != nil && len(d.Unconfirmed) > 0 {
-		if err = d.edition.Confirm(ctx, d.Unconfirmed, c.Clock); err == nil {
+		if err = d.snapshot.Confirm(ctx, d.Unconfirmed, c.Clock); err == nil {
 			d = c.decide(name, nil)
-		} else if errors.Is(err, rulebook.ErrBehind) {
+		} else if errors.Is(err, rulecache.ErrBehind) {
 			err = nil
 		}
 	}
@@ -163,15 +163,15 @@ func (c *Controller) decide(name string, granted map[types.UID]bool) *decision {
 	if cached == nil {
 		return nil
 	}
-	d, now := &decision{node: cached.unpack(), edition: c.Rules.Edition()}, c.Clock.Now()
+	d, now := &decision{node: cached.unpack(), snapshot: c.Rules.Snapshot()}, c.Clock.Now()
 	if m.uid != d.node.UID {
 		m.uid, m.streaks = d.node.UID, nil
 	}
-	facts := gate.Facts{Observer: c.facts, Streaks: m.streaks, Granted: granted, Departed: d.edition.Departed, WatchingSince: now}
+	facts := gate.Facts{Observer: c.facts, Streaks: m.streaks, Granted: granted, Departed: d.snapshot.Departed, WatchingSince: now}
 	if c.nodes.Health() == nil {
 		facts.WatchingSince = *c.watchingSince.Load()
 	}
-	d.Plan = gate.Decide(d.node, d.edition.Rules, facts, now)
+	d.Plan = gate.Decide(d.node, d.snapshot.Rules, facts, now)
 	m.streaks, d.took = d.Streaks, c.Clock.Since(now)
 	return d
 }

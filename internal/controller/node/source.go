@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 )
 
 // A single node's change goes ahead of a sweep, and nodes that keep failing go last.
@@ -35,7 +35,7 @@ func (s source) Start(ctx context.Context, queue workqueue.TypedRateLimitingInte
 	c.Tally.OnNode(func(name string) { c.enqueue(priorityLive, name) })
 	c.Tally.Doubt(c.Lease.Elects())
 	c.leading.Store(true)
-	c.Rules.OnEdition(c.rulesChanged)
+	c.Rules.OnSnapshot(c.rulesChanged)
 	if c.Lease.Elects() {
 		go c.catchUp(ctx)
 	}
@@ -54,10 +54,10 @@ func (c *Controller) catchUp(ctx context.Context) {
 	}
 }
 
-func (c *Controller) rulesChanged(edition *rulebook.Edition) {
-	c.facts.Track(edition.Rules)
-	c.Metrics.SetRules(edition.Rules)
-	c.sweep(edition, func(types.UID) bool { return false })
+func (c *Controller) rulesChanged(snapshot *rulecache.Snapshot) {
+	c.facts.Track(snapshot.Rules)
+	c.Metrics.SetRules(snapshot.Rules)
+	c.sweep(snapshot, func(types.UID) bool { return false })
 }
 
 // RuleFactsChanged implements facts.Listener.
@@ -65,12 +65,12 @@ func (c *Controller) RuleFactsChanged(rules []types.UID) {
 	c.sweep(nil, func(uid types.UID) bool { return slices.Contains(rules, uid) })
 }
 
-// sweep has every node decided again; with a nil edition, under the same rules as before.
-func (c *Controller) sweep(edition *rulebook.Edition, stale func(types.UID) bool) {
+// sweep has every node decided again; with a nil snapshot, under the same rules as before.
+func (c *Controller) sweep(snapshot *rulecache.Snapshot, stale func(types.UID) bool) {
 	c.sweeping.Lock()
 	defer c.sweeping.Unlock()
-	if edition != nil {
-		c.swept = edition.Rules
+	if snapshot != nil {
+		c.swept = snapshot.Rules
 	}
 	names := c.nodes.Keys()
 	c.Tally.Sweep(c.swept, stale, names)
@@ -84,7 +84,7 @@ func (c *Controller) sweep(edition *rulebook.Edition, stale func(types.UID) bool
 }
 
 func (c *Controller) nodeChanged(name string, before, after *packed) {
-	if before != nil && after != nil && before.digest == after.digest && !c.Rules.Edition().ReadsBeyondDigest {
+	if before != nil && after != nil && before.digest == after.digest && !c.Rules.Snapshot().ReadsBeyondDigest {
 		return
 	}
 	c.changed(name)
@@ -102,7 +102,7 @@ func (c *Controller) changed(name string) {
 		return
 	}
 	c.memories.of(name).noteChange(c.Clock.Now())
-	if c.Rules.Edition().Timed {
+	if c.Rules.Snapshot().Timed {
 		// The queue merges changes, so a short break in a streak would go unseen by the time a worker is free.
 		c.decide(name, nil)
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulebook"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 )
 
@@ -32,7 +32,7 @@ const firstRetry, slowestRetry = 200 * time.Millisecond, 5 * time.Second
 
 // Controller keeps rules' finalizers and status.
 type Controller struct {
-	Rules   *rulebook.Book
+	Rules   *rulecache.Cache
 	Tally   *tally.Tally
 	Events  *events.Recorder
 	Metrics *metrics.Metrics
@@ -95,7 +95,7 @@ func (c *Controller) update(ctx context.Context, stored *v1alpha1.NodeReadinessR
 		return 0, c.setFinalizers(ctx, stored, append(slices.Clone(stored.Finalizers), v1alpha1.Finalizer))
 	}
 	summary := c.Tally.Summary(stored.UID)
-	if !summary.Settled || !rulebook.Current(summary.Rule, stored) {
+	if !summary.Settled || !rulecache.Current(summary.Rule, stored) {
 		return 0, nil // The tally calls when every node has been decided.
 	}
 	if summary.Rule.Deleting && summary.Counts.Unfinished == 0 {

@@ -1,4 +1,4 @@
-package rulebook
+package rulecache
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// ErrBehind says that the API server has rules which this edition lacks. A new one will follow.
+// ErrBehind says that the API server has rules which this snapshot lacks. A new one will follow.
 var ErrBehind = errors.New("the watch of rules is behind the API server")
 
 // ConfirmPause is how long a failed confirmation answers for all that ask again.
@@ -24,14 +24,14 @@ const ConfirmPause = time.Second
 // confirmTimeout is short, as every worker may be waiting for the one list.
 const confirmTimeout = 5 * time.Second
 
-// Edition is all rules at one moment.
-type Edition struct {
+// Snapshot is all rules at one moment.
+type Snapshot struct {
 	// Rules are sorted by name.
 	Rules []*gate.Rule
 	// Timed and ReadsBeyondDigest say whether that is so of any rule.
 	Timed, ReadsBeyondDigest bool
 
-	book     *Book
+	cache    *Cache
 	departed sync.Map
 
 	confirming sync.Mutex
@@ -39,52 +39,52 @@ type Edition struct {
 	failedAt   time.Time
 }
 
-func newEdition(book *Book, rules []*gate.Rule) *Edition {
-	return &Edition{
-		Rules: rules, book: book,
+func newSnapshot(cache *Cache, rules []*gate.Rule) *Snapshot {
+	return &Snapshot{
+		Rules: rules, cache: cache,
 		Timed:             slices.ContainsFunc(rules, (*gate.Rule).Timed),
 		ReadsBeyondDigest: slices.ContainsFunc(rules, (*gate.Rule).ReadsBeyondDigest),
 	}
 }
 
 // Departed says whether Confirm has found a rule missing or deleted.
-func (e *Edition) Departed(uid types.UID) bool {
-	_, ok := e.departed.Load(uid)
+func (s *Snapshot) Departed(uid types.UID) bool {
+	_, ok := s.departed.Load(uid)
 	return ok
 }
 
 // Confirm checks with a live list that rules are missing or deleted, and that this
-// edition has every other rule, any of which might want the same taint. A deletion
+// snapshot has every other rule, any of which might want the same taint. A deletion
 // is final, so one list serves every node.
-func (e *Edition) Confirm(ctx context.Context, uids []types.UID, clock clock.PassiveClock) error {
-	e.confirming.Lock()
-	defer e.confirming.Unlock()
-	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !e.Departed(uid) }) {
+func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID, clock clock.PassiveClock) error {
+	s.confirming.Lock()
+	defer s.confirming.Unlock()
+	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !s.Departed(uid) }) {
 		return nil
 	}
-	if e.failure != nil && clock.Since(e.failedAt) < ConfirmPause {
-		return e.failure
+	if s.failure != nil && clock.Since(s.failedAt) < ConfirmPause {
+		return s.failure
 	}
-	if e.failure = e.compare(ctx); e.failure != nil {
-		e.failedAt = clock.Now()
-		return e.failure
+	if s.failure = s.compare(ctx); s.failure != nil {
+		s.failedAt = clock.Now()
+		return s.failure
 	}
-	// Every live rule is in this edition, so those that it has as missing or deleted are.
+	// Every live rule is in this snapshot, so those that it has as missing or deleted are.
 	for _, uid := range uids {
-		e.departed.Store(uid, true)
+		s.departed.Store(uid, true)
 	}
 	return nil
 }
 
-func (e *Edition) compare(ctx context.Context) error {
+func (s *Snapshot) compare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	list, err := e.book.metadata.List(ctx, metav1.ListOptions{})
+	list, err := s.cache.metadata.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list rules to confirm a deletion: %w", err)
 	}
 	generations := map[types.UID]int64{}
-	for _, rule := range e.Rules {
+	for _, rule := range s.Rules {
 		generations[rule.UID] = rule.Generation
 	}
 	for _, live := range list.Items {

@@ -1,6 +1,6 @@
-// Package rulebook follows the cluster's rules, compiles each once, and hands them
-// out as editions that never change.
-package rulebook
+// Package rulecache follows the cluster's rules, compiles each once, and hands them
+// out as snapshots that never change.
+package rulecache
 
 import (
 	"context"
@@ -16,35 +16,35 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/mirror"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // pageSize is small because a rule with its status can be 1 MiB.
 const pageSize = 20
 
-// Book mirrors the rules.
-type Book struct {
-	*mirror.Mirror[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]
+// Cache holds the rules.
+type Cache struct {
+	*watchcache.Cache[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]
 	// Client reads and writes rules on the API server.
 	Client rest.Interface
 
 	metadata metadata.ResourceInterface
-	edition  atomic.Pointer[Edition]
+	snapshot atomic.Pointer[Snapshot]
 	watches  atomic.Uint64
 
-	// mu also keeps listeners from being called with editions out of order.
-	mu        sync.Mutex
-	onEdition func(*Edition)
-	onObject  func(name string)
+	// mu also keeps listeners from being called with snapshots out of order.
+	mu         sync.Mutex
+	onSnapshot func(*Snapshot)
+	onObject   func(name string)
 }
 
-// New returns a book that is empty until it runs.
-func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*Book, error) {
+// New returns a cache that is empty until it runs.
+func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*Cache, error) {
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -57,96 +57,96 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*B
 	if err != nil {
 		return nil, fmt.Errorf("create the client for the metadata of rules: %w", err)
 	}
-	b := &Book{Client: client, onObject: func(string) {}, metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource))}
-	b.edition.Store(&Edition{book: b})
-	b.Mirror = mirror.New(mirror.Config[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]{
-		Source:   cache.NewFilteredListWatchFromClient(client, v1alpha1.Resource, "", func(*metav1.ListOptions) {}),
+	c := &Cache{Client: client, onObject: func(string) {}, metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource))}
+	c.snapshot.Store(&Snapshot{cache: c})
+	c.Cache = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]{
+		Source:   toolscache.NewFilteredListWatchFromClient(client, v1alpha1.Resource, "", func(*metav1.ListOptions) {}),
 		PageSize: pageSize,
 		Reduce: func(rule *v1alpha1.NodeReadinessRule) *v1alpha1.NodeReadinessRule {
 			rule.ManagedFields = nil
 			return rule
 		},
-		OnChange: func(name string, _, _ *v1alpha1.NodeReadinessRule) { b.changed(name) },
+		OnChange: func(name string, _, _ *v1alpha1.NodeReadinessRule) { c.changed(name) },
 		OnHealth: func(health error) {
 			onHealth(health)
-			b.Announce()
+			c.Announce()
 		},
 		OnWatch: func() {
-			b.watches.Add(1)
-			b.Announce()
+			c.watches.Add(1)
+			c.Announce()
 		},
 	})
-	return b, nil
+	return c, nil
 }
 
-// Edition returns the rules as they are now.
-func (b *Book) Edition() *Edition { return b.edition.Load() }
+// Snapshot returns the rules as they are now.
+func (c *Cache) Snapshot() *Snapshot { return c.snapshot.Load() }
 
-// OnEdition calls f with the current edition, and then with each new one.
-func (b *Book) OnEdition(f func(*Edition)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.onEdition = f
-	f(b.Edition())
+// OnSnapshot calls f with the current snapshot, and then with each new one.
+func (c *Cache) OnSnapshot(f func(*Snapshot)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onSnapshot = f
+	f(c.Snapshot())
 }
 
 // OnObject calls f with the name of each rule, and then on any change of one.
-func (b *Book) OnObject(f func(name string)) {
-	b.mu.Lock()
-	b.onObject = f
-	b.mu.Unlock()
-	b.Announce()
+func (c *Cache) OnObject(f func(name string)) {
+	c.mu.Lock()
+	c.onObject = f
+	c.mu.Unlock()
+	c.Announce()
 }
 
 // Announce tells OnObject's listener of every rule, after a change that concerns the status of all.
-func (b *Book) Announce() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, name := range b.Keys() {
-		b.onObject(name)
+func (c *Cache) Announce() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range c.Keys() {
+		c.onObject(name)
 	}
 }
 
 // Watches counts the watches that have begun. A change of the CRD ends the running one.
-func (b *Book) Watches() uint64 { return b.watches.Load() }
+func (c *Cache) Watches() uint64 { return c.watches.Load() }
 
 // Wrote takes in a rule that the API server returned for a write.
-func (b *Book) Wrote(rule *v1alpha1.NodeReadinessRule) {
-	b.Advance(rule)
-	b.changed(rule.Name)
+func (c *Cache) Wrote(rule *v1alpha1.NodeReadinessRule) {
+	c.Advance(rule)
+	c.changed(rule.Name)
 }
 
-// Live lists the rules from the API server, past the mirror.
-func (b *Book) Live(ctx context.Context) ([]*gate.Rule, error) {
+// Live lists the rules from the API server, past the cache.
+func (c *Cache) Live(ctx context.Context) ([]*gate.Rule, error) {
 	var list v1alpha1.NodeReadinessRuleList
-	if err := b.Client.Get().Resource(v1alpha1.Resource).Do(ctx).Into(&list); err != nil {
+	if err := c.Client.Get().Resource(v1alpha1.Resource).Do(ctx).Into(&list); err != nil {
 		return nil, fmt.Errorf("list rules: %w", err)
 	}
 	return gate.CompileAll(list.Items), nil
 }
 
-func (b *Book) changed(name string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if rules := b.compile(); !slices.Equal(rules, b.Edition().Rules) {
-		edition := newEdition(b, rules)
-		b.edition.Store(edition)
-		if b.onEdition != nil {
-			b.onEdition(edition)
+func (c *Cache) changed(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if rules := c.compile(); !slices.Equal(rules, c.Snapshot().Rules) {
+		snapshot := newSnapshot(c, rules)
+		c.snapshot.Store(snapshot)
+		if c.onSnapshot != nil {
+			c.onSnapshot(snapshot)
 		}
 	}
-	b.onObject(name)
+	c.onObject(name)
 }
 
 // compile reuses each rule in which nothing that decisions read has changed.
-func (b *Book) compile() []*gate.Rule {
+func (c *Cache) compile() []*gate.Rule {
 	known := map[types.UID]*gate.Rule{}
-	for _, rule := range b.Edition().Rules {
+	for _, rule := range c.Snapshot().Rules {
 		known[rule.UID] = rule
 	}
 	var rules []*gate.Rule
-	for _, name := range b.Keys() {
-		source := b.Get(name)
+	for _, name := range c.Keys() {
+		source := c.Get(name)
 		if source == nil || gate.Finalized(source) {
 			continue
 		}

@@ -3,7 +3,7 @@
 // shrink page by page while they are listed, so start-up needs little memory; a
 // writer can put its result in ahead of the watch; and a broken watch is a state that
 // decisions can read.
-package mirror
+package watchcache
 
 import (
 	"errors"
@@ -35,8 +35,8 @@ type Config[O metav1.Object, T any] struct {
 	OnWatch func()
 }
 
-// Mirror holds a T for each object, by name or namespace/name.
-type Mirror[O metav1.Object, T any] struct {
+// Cache holds a T for each object, by name or namespace/name.
+type Cache[O metav1.Object, T any] struct {
 	config Config[O, T]
 	synced chan struct{}
 
@@ -51,48 +51,48 @@ type item[T any] struct {
 	uid     types.UID
 	version string
 	value   *T
-	// list is the value of Mirror.lists when the item was stored.
+	// list is the value of Cache.lists when the item was stored.
 	list int
 }
 
 // New returns an empty mirror. Run or Fill fills it.
-func New[O metav1.Object, T any](config Config[O, T]) *Mirror[O, T] {
-	return &Mirror[O, T]{config: config, synced: make(chan struct{}), items: map[string]item[T]{}, health: ErrNotSynced}
+func New[O metav1.Object, T any](config Config[O, T]) *Cache[O, T] {
+	return &Cache[O, T]{config: config, synced: make(chan struct{}), items: map[string]item[T]{}, health: ErrNotSynced}
 }
 
 // Get returns what is kept of an object, or nil.
-func (m *Mirror[O, T]) Get(key string) *T {
+func (m *Cache[O, T]) Get(key string) *T {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.items[key].value
 }
 
 // Keys returns all keys, in no order.
-func (m *Mirror[O, T]) Keys() []string {
+func (m *Cache[O, T]) Keys() []string {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.Collect(maps.Keys(m.items))
 }
 
 // Health is nil while the mirror follows the API server, and else says why it does not.
-func (m *Mirror[O, T]) Health() error {
+func (m *Cache[O, T]) Health() error {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.health
 }
 
 // Synced is closed once the mirror has been healthy.
-func (m *Mirror[O, T]) Synced() <-chan struct{} { return m.synced }
+func (m *Cache[O, T]) Synced() <-chan struct{} { return m.synced }
 
 // Advance stores a newer version of a known object, read or written past the watch.
 // It calls no callback, and says whether the mirror knows the object. Only the watch
 // adds and removes objects, so a late call cannot bring a deleted one back.
-func (m *Mirror[O, T]) Advance(object O) bool {
+func (m *Cache[O, T]) Advance(object O) bool {
 	before, _ := m.advance(m.reduce(object))
 	return before != nil
 }
 
-func (m *Mirror[O, T]) advance(key string, next item[T]) (before, after *T) {
+func (m *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	known := m.items[key]
@@ -106,7 +106,7 @@ func (m *Mirror[O, T]) advance(key string, next item[T]) (before, after *T) {
 	return known.value, m.items[key].value
 }
 
-func (m *Mirror[O, T]) reduce(object O) (string, item[T]) {
+func (m *Cache[O, T]) reduce(object O) (string, item[T]) {
 	return cache.MetaObjectToName(object).String(),
 		item[T]{uid: object.GetUID(), version: object.GetResourceVersion(), value: m.config.Reduce(object)}
 }
@@ -120,7 +120,7 @@ func (i item[T]) supersedes(other item[T]) bool {
 }
 
 // store applies one watch event.
-func (m *Mirror[O, T]) store(key string, next item[T]) {
+func (m *Cache[O, T]) store(key string, next item[T]) {
 	m.mu.Lock()
 	known := m.items[key]
 	switch {
@@ -137,7 +137,7 @@ func (m *Mirror[O, T]) store(key string, next item[T]) {
 
 // replace applies a whole list. Versions may go back here, as after a restore of
 // etcd, except for an object that was advanced while the list ran.
-func (m *Mirror[O, T]) replace(items map[string]item[T]) {
+func (m *Cache[O, T]) replace(items map[string]item[T]) {
 	m.mu.Lock()
 	before := m.items
 	for key, listed := range items {
@@ -157,13 +157,13 @@ func (m *Mirror[O, T]) replace(items map[string]item[T]) {
 	}
 }
 
-func (m *Mirror[O, T]) changed(key string, before, after *T) {
+func (m *Cache[O, T]) changed(key string, before, after *T) {
 	if before != after && m.config.OnChange != nil {
 		m.config.OnChange(key, before, after)
 	}
 }
 
-func (m *Mirror[O, T]) setHealth(health error) {
+func (m *Cache[O, T]) setHealth(health error) {
 	m.mu.Lock()
 	changed := Classify(health) != Classify(m.health)
 	if changed {

@@ -1,4 +1,4 @@
-package mirror
+package watchcache
 
 import (
 	"context"
@@ -32,7 +32,7 @@ var (
 var backoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 3 * time.Second, Steps: math.MaxInt32}
 
 // Run follows the API server until the context ends, through any failure.
-func (m *Mirror[O, T]) Run(ctx context.Context) {
+func (m *Cache[O, T]) Run(ctx context.Context) {
 	f := &follower[O, T]{mirror: m}
 	reflector := cache.NewReflectorWithOptions(f, nil, f, cache.ReflectorOptions{
 		Name: "mirror", TypeDescription: fmt.Sprintf("%T", *new(O)), Backoff: new(backoff),
@@ -50,7 +50,7 @@ func (m *Mirror[O, T]) Run(ctx context.Context) {
 }
 
 // Fill lists once, for a caller that does not watch. The result shows in Health.
-func (m *Mirror[O, T]) Fill(ctx context.Context) {
+func (m *Cache[O, T]) Fill(ctx context.Context) {
 	items, _, err := m.list(ctx)
 	if err == nil {
 		m.replace(items)
@@ -59,7 +59,7 @@ func (m *Mirror[O, T]) Fill(ctx context.Context) {
 }
 
 // CatchUp advances every known object to at least the moment of the call, as the watch would.
-func (m *Mirror[O, T]) CatchUp(ctx context.Context) error {
+func (m *Cache[O, T]) CatchUp(ctx context.Context) error {
 	_, err := m.eachListed(ctx, func(object O) {
 		key, listed := m.reduce(object)
 		before, after := m.advance(key, listed)
@@ -68,7 +68,7 @@ func (m *Mirror[O, T]) CatchUp(ctx context.Context) error {
 	return err
 }
 
-func (m *Mirror[O, T]) list(ctx context.Context) (map[string]item[T], string, error) {
+func (m *Cache[O, T]) list(ctx context.Context) (map[string]item[T], string, error) {
 	m.mu.Lock()
 	m.lists++
 	m.mu.Unlock()
@@ -90,7 +90,7 @@ func (m *Mirror[O, T]) list(ctx context.Context) (map[string]item[T], string, er
 
 // eachListed reads a consistent list. The reflector would ask for version 0, which
 // may be stale, and for which the API server ignores the page size.
-func (m *Mirror[O, T]) eachListed(ctx context.Context, visit func(O)) (version string, err error) {
+func (m *Cache[O, T]) eachListed(ctx context.Context, visit func(O)) (version string, err error) {
 	options := metav1.ListOptions{Limit: m.config.PageSize}
 	for {
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
@@ -116,7 +116,7 @@ func (m *Mirror[O, T]) eachListed(ctx context.Context, visit func(O)) (version s
 // the reflector, which sees only the list's version.
 type follower[O metav1.Object, T any] struct {
 	cache.ListerWatcher // Never called: the reflector prefers the methods with a context.
-	mirror              *Mirror[O, T]
+	mirror              *Cache[O, T]
 	// wasted is how long the last list took, until a watch follows it.
 	wasted atomic.Int64
 }
