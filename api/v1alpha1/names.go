@@ -25,9 +25,17 @@ const (
 	CompletionMarkerPrefix = "readiness.k8s.io/bootstrap-completed-"
 	// BypassAnnotation on a rule or a Node lifts taints until an RFC 3339 time.
 	BypassAnnotation = "readiness.k8s.io/bypass-until"
+	// RecheckAnnotation on a Node asks rules to judge it afresh. It is RecheckAll, or rule names
+	// with commas between. The controller removes it in the patch that acts on it.
+	RecheckAnnotation = "readiness.k8s.io/recheck"
+	// RecheckAll is the value of RecheckAnnotation that names every rule.
+	RecheckAll = "*"
 	// OverdueLabel is "true" on a Node that is held past a rule's deadline.
 	OverdueLabel = "readiness.k8s.io/overdue"
 )
+
+// NodeConditionReplacementRequested is True on a Node while a rule asks for a new node in its place.
+const NodeConditionReplacementRequested = "readiness.k8s.io/ReplacementRequested"
 
 // The permitted prefixes of a taint key. No other taint is ever touched.
 const (
@@ -46,6 +54,8 @@ const (
 	ConditionLimited = "Limited"
 	// ConditionBypassed says that the rule's bypass annotation is in force.
 	ConditionBypassed = "Bypassed"
+	// ConditionReplacementPaused says that the rule has used up its maxReplacements.
+	ConditionReplacementPaused = "ReplacementPaused"
 )
 
 // Reasons of a rule's status conditions.
@@ -61,6 +71,7 @@ const (
 	ReasonAPINotServed      = "APINotServed"
 	ReasonDaemonSetNotFound = "DaemonSetNotFound"
 	ReasonTaintNotTolerated = "TaintNotTolerated"
+	ReasonAnnotationsFull   = "AnnotationsFull"
 	ReasonNodesFailing      = "NodesFailing"
 	ReasonSharedTaint       = "SharedTaint"
 	ReasonNoConflict        = "NoConflict"
@@ -77,6 +88,9 @@ const (
 	ReasonTaintRemoved     = "TaintRemoved"
 	ReasonTaintAdopted     = "TaintAdopted"
 	ReasonDeadlineExceeded = "ReadinessDeadlineExceeded"
+	ReasonNodeQuarantined  = "NodeQuarantined"
+	ReasonRechecked        = "Rechecked"
+	ReasonInvalidRecheck   = "InvalidRecheck"
 )
 
 // Reasons of a failure, in failedNodes, events and metrics.

@@ -56,7 +56,8 @@ type NodeReadinessRuleList struct {
 // +kubebuilder:validation:XValidation:rule="(has(self.conditions) && size(self.conditions) > 0) || (has(self.checks) && size(self.checks) > 0) || (oldSelf.hasValue() && size(oldSelf.value().?conditions.orValue([])) + size(oldSelf.value().?checks.orValue([])) == 0)",message="add at least one entry to conditions or checks",fieldPath=".conditions",optionalOldSelf=true
 // +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditionPolicy) && self.conditionPolicy == 'anyOf') || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditionPolicy) && oldSelf.value().conditionPolicy == 'anyOf')",message="conditionPolicy anyOf cannot be used with bootstrap-only: use allOf, or enforcementMode continuous",fieldPath=".conditionPolicy",optionalOldSelf=true
 // +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditions) && self.conditions.exists(c, has(c.defaultStatus))) || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditions) && oldSelf.value().conditions.exists(c, has(c.defaultStatus)))",message="defaultStatus cannot be used with bootstrap-only: remove it, or use enforcementMode continuous",fieldPath=".conditions",optionalOldSelf=true
-// +kubebuilder:validation:XValidation:rule="!has(self.rearmOnReboot) || !self.rearmOnReboot || self.enforcementMode == 'bootstrap-only'",message="rearmOnReboot needs enforcementMode bootstrap-only: remove it from a continuous rule",fieldPath=".rearmOnReboot"
+// +kubebuilder:validation:XValidation:rule="!has(self.quarantine) || self.enforcementMode == 'continuous'",message="quarantine needs enforcementMode continuous: remove it from a bootstrap-only rule",fieldPath=".quarantine"
+// +kubebuilder:validation:XValidation:rule="self.?deadline.?action.orValue(”) != 'Replace' || self.taint.effect != 'PreferNoSchedule'",message="deadline.action Replace cannot be used with a PreferNoSchedule taint, which keeps no pod away: use action Report, or a rule with effect NoSchedule",fieldPath=".deadline.action"
 type NodeReadinessRuleSpec struct {
 	// The nodes that the rule applies to.
 	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)"
@@ -111,8 +112,8 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	HoldAfter *metav1.Duration `json:"holdAfter,omitempty"`
 
-	// The most nodes in service that the rule taints: a count, or a percentage of
-	// the selected nodes, rounded up. Joining nodes are neither counted nor limited.
+	// The most nodes in service that the rule taints: a count, or a percentage of the
+	// selected nodes in service, rounded up. Joining nodes are neither counted nor limited.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^([1-9][0-9]?|100)%$')",message="maxHeld must be a positive count without quotes, such as 5, or a percentage from 1% to 100%"
 	// +optional
@@ -122,9 +123,29 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	Deadline *Deadline `json:"deadline,omitempty"`
 
-	// Bootstrap a node again when its boot ID changes. Needs bootstrap-only.
+	// Treat a node as joining again when its boot ID changes: it is held at once, until it passes.
 	// +optional
 	RearmOnReboot bool `json:"rearmOnReboot,omitempty"`
+
+	// Keep holding a node in service that fails too often, until a recheck. Needs continuous.
+	// +optional
+	Quarantine *Quarantine `json:"quarantine,omitempty"`
+}
+
+// Quarantine says how often a node in service may fail before it counts as failing for good.
+//
+// +kubebuilder:validation:XValidation:rule="self.failures <= 1 || has(self.within)",message="quarantine.within is needed with more than one failure: add a duration, such as 1h",fieldPath=".within"
+type Quarantine struct {
+	// How many times a node must go from passing to failing. 1 keeps the first failure.
+	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 100",message="quarantine.failures must be a count from 1 to 100, such as 3"
+	Failures int32 `json:"failures"`
+
+	// The time in which those failures must fall. Needed unless failures is 1.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="quarantine.within must be a positive duration, such as 30s, 5m or 1h30m"
+	// +optional
+	Within metav1.Duration `json:"within,omitzero"`
 }
 
 // EnforcementMode says for how long a rule watches a node.
@@ -205,19 +226,31 @@ type Deadline struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="deadline.after must be a positive duration, such as 30s, 5m or 1h30m"
 	After metav1.Duration `json:"after"`
 
-	// Report labels the overdue node and keeps it held. Release lifts the taint.
+	// Report labels the overdue node and keeps it held. Release lifts the taint. Replace is
+	// Report, and also asks for a new node in place of one that has failed since it was created.
 	// +kubebuilder:default=Report
 	// +optional
 	Action DeadlineAction `json:"action,omitempty"`
+
+	// With Replace, how many replacements the rule may ask for; 3 if unset. Each new node
+	// that passes gives one back, and an edit of the rule gives all back.
+	// +kubebuilder:validation:XValidation:rule="self >= 1",message="deadline.maxReplacements must be at least 1: to replace no node, use action Report"
+	// +optional
+	MaxReplacements *int32 `json:"maxReplacements,omitempty"`
 }
+
+// DefaultMaxReplacements stands in for an unset maxReplacements. The schema has no default, as
+// that would add the field to rules with other actions.
+const DefaultMaxReplacements = 3
 
 // DeadlineAction is what happens to an overdue node.
 //
-// +kubebuilder:validation:Enum=Report;Release
+// +kubebuilder:validation:Enum=Report;Release;Replace
 type DeadlineAction string
 
 // The deadline actions.
 const (
 	DeadlineActionReport  DeadlineAction = "Report"
 	DeadlineActionRelease DeadlineAction = "Release"
+	DeadlineActionReplace DeadlineAction = "Replace"
 )

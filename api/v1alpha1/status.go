@@ -61,6 +61,9 @@ type NodeCounts struct {
 	Failed int32 `json:"failed"`
 	// Nodes that were held past the deadline and have not passed since.
 	Overdue int32 `json:"overdue"`
+	// Selected nodes that are in quarantine, held or not.
+	// +optional
+	Quarantined int32 `json:"quarantined"`
 }
 
 // NodeEvaluation is what a rule found on one node.

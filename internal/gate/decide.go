@@ -23,7 +23,9 @@ type decision struct {
 	record Record
 	bypass Bypass
 	input  func() (expression.Input, error)
-	plan   Plan
+	// deferred has the rules that this decision does not evaluate.
+	deferred map[types.UID]bool
+	plan     Plan
 }
 
 // Decide returns what all rules together want of one node. It changes none of its arguments.
@@ -38,6 +40,7 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	for _, rule := range rules {
 		d.rules[rule.UID] = rule
 	}
+	d.deferred = d.deferredRules()
 	if !slices.IsSortedFunc(rules, ByName) {
 		rules = slices.SortedFunc(slices.Values(rules), ByName)
 	}
@@ -54,7 +57,10 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 // judge returns one rule's part, and whether the rule has anything to do with the node.
 func (d *decision) judge(rule *Rule) (ruling, bool) {
 	entry, recorded := d.record[rule.UID]
-	r := ruling{entry: entry, Verdict: Verdict{Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints)}}
+	r := ruling{entry: entry, memory: d.facts.Memory.of(rule.UID), Verdict: Verdict{
+		Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints),
+		Unschedulable: Unschedulable(d.node),
+	}}
 	r.WasHeld = r.WasTainted && entry.Taint == rule.Taint
 	r.entry.Rule = rule.Name
 	switch {
@@ -62,6 +68,9 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 		d.leave(&r, recorded)
 	case rule.Invalid != nil:
 		d.freeze(&r)
+	case d.deferred[rule.UID]:
+		d.freeze(&r)
+		r.Deferred, r.Joining = true, entry.Joining
 	case rule.Spec.DryRun:
 		d.preview(&r)
 	case r.Selected:

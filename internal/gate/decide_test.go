@@ -72,7 +72,7 @@ func play(t *testing.T, stories map[string][]step) {
 				facts.Granted = map[types.UID]bool{uidOf("a"): s.grant}
 				facts.Departed = func(types.UID) bool { return !s.cached }
 				plan := gate.Decide(node, rules, facts, t0.Add(s.at))
-				node, facts.Streaks = plan.Apply(node), plan.Streaks
+				node, facts.Memory = plan.Apply(node), plan.Memory
 				if got := summary(plan, node); got != s.want {
 					t.Fatalf("step %d gave %q, want %q; annotations %v", i, got, s.want, node.Annotations)
 				}

@@ -15,8 +15,8 @@ import (
 type Facts struct {
 	// Observer answers the checks that look at other objects. Without one they are unknown.
 	Observer Observer
-	// Streaks is Plan.Streaks of the last decision about this node.
-	Streaks map[types.UID]Streak
+	// Memory is Plan.Memory of the last decision about this node, written or not.
+	Memory Memory
 	// Granted names the rules whose maxHeld has a place for this node.
 	Granted map[types.UID]bool
 	// WatchingSince is from when nodes have been watched without a break.
@@ -24,6 +24,10 @@ type Facts struct {
 	// Departed is set if the rules come from a cache. It says whether a live list has
 	// confirmed that a rule is missing or deleted. Until then its taints stay.
 	Departed func(types.UID) bool
+	// Deferred, if set, names the rules to leave for a later decision. Such a rule is not evaluated: its
+	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
+	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
+	Deferred func(*Rule) bool
 }
 
 // Observer answers daemonSet, pods, csiDriver and resourceSlice checks from memory.
@@ -59,13 +63,6 @@ type Finding struct {
 	Observation
 	// Status is a condition's status on the node, and empty if the node lacks it.
 	Status corev1.ConditionStatus
-}
-
-// Streak says since when a node has had one outcome under one generation of a rule.
-type Streak struct {
-	Outcome    Outcome
-	Generation int64
-	Since      time.Time
 }
 
 // earliest returns the earlier of two moments, where zero means never.

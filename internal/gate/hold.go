@@ -15,7 +15,7 @@ const joiningWindow = 10 * time.Minute
 type ruling struct {
 	Verdict
 	entry  Entry
-	streak Streak
+	memory ruleMemory
 	// complete says that the node has, or gets, the completion marker.
 	complete bool
 	// unmark lists the markers to remove.
@@ -38,7 +38,7 @@ func (d *decision) enforce(r *ruling) {
 	r.Joining = d.joining(r)
 	r.entry.Joining = r.Joining
 	r.Outcome, r.Findings = d.assess(rule, r.entry.RebootedAt)
-	r.streak = d.streak(rule, r.Outcome)
+	r.memory.streak = d.streak(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
 
 	r.State, r.Due = d.state(r)
@@ -177,20 +177,11 @@ func (d *decision) young() bool {
 	return d.now.Before(d.node.CreationTimestamp.Add(joiningWindow))
 }
 
-// streak continues the last one if it can. An edit or an outage starts it again, as
-// the node has not been watched under these requirements all along.
-func (d *decision) streak(rule *Rule, outcome Outcome) Streak {
-	if last := d.facts.Streaks[rule.UID]; last.Outcome == outcome && last.Generation == rule.Generation && !last.Since.Before(d.facts.WatchingSince) {
-		return last
-	}
-	return Streak{outcome, rule.Generation, d.now}
-}
-
 func (d *decision) timer(r *ruling, length *metav1.Duration) (due time.Time, running bool) {
 	if length == nil || r.Rule.Spec.DryRun {
 		return time.Time{}, false
 	}
-	due = r.streak.Since.Add(length.Duration)
+	due = r.memory.streak.since.Add(length.Duration)
 	return due, d.now.Before(due)
 }
 

@@ -115,10 +115,7 @@ func (d *decision) keepTime(r *ruling) {
 		d.wakeAt(finding.Due)
 	}
 	if r.Selected && r.Rule.Enforcing() && r.Rule.Timed() {
-		if d.plan.Streaks == nil {
-			d.plan.Streaks = map[types.UID]Streak{}
-		}
-		d.plan.Streaks[r.Rule.UID] = r.streak
+		d.plan.Memory.rules = append(d.plan.Memory.rules, r.memory)
 	}
 }
 
@@ -129,6 +126,9 @@ func (d *decision) planRecord(record Record) {
 	}
 	// Tidying is not worth a write of its own, so it rides along with this one.
 	for uid, entry := range record {
+		if d.deferred[uid] {
+			continue
+		}
 		entry.Passed = entry.Passed && d.young()
 		if !d.enforced(uid) && !entry.Taint.In(d.node.Spec.Taints) {
 			entry.letGo()

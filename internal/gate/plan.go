@@ -22,8 +22,8 @@ type Plan struct {
 
 	// NextDue is when time alone may change the answer. It is zero if it cannot.
 	NextDue time.Time
-	// Streaks is for the Facts of the next decision.
-	Streaks map[types.UID]Streak
+	// Memory is for the Facts of the next decision. It is right whether or not the plan is written.
+	Memory Memory
 	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
 	Unconfirmed []types.UID
 

@@ -95,7 +95,7 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 				t.Fatalf("Decide changed its node:\n%s", diff)
 			}
 			property(t, w, plan)
-			w.node, w.facts.Streaks = plan.Apply(w.node), plan.Streaks
+			w.node, w.facts.Memory = plan.Apply(w.node), plan.Memory
 		}
 	})
 }
@@ -109,7 +109,7 @@ func sameResult(t *rapid.T, what string, w world, want, got gate.Plan) {
 func TestDecidingAgainChangesNothing(t *testing.T) {
 	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
 		before := w.node
-		w.node, w.facts.Streaks = plan.Apply(w.node), plan.Streaks
+		w.node, w.facts.Memory = plan.Apply(w.node), plan.Memory
 		if again := w.decide(); again.Writes() || len(again.Changes) > 0 {
 			t.Fatalf("from %v %v\nthe second plan has changes %v and gives:\n%s", before.Spec.Taints, before.Annotations, again.Changes, cmp.Diff(w.node, again.Apply(w.node)))
 		}
@@ -121,7 +121,7 @@ func TestTimeAloneWritesNothingBeforeNextDue(t *testing.T) {
 		if !plan.NextDue.IsZero() && !plan.NextDue.After(w.now) {
 			t.Fatalf("next due at %v, which is not after %v", plan.NextDue, w.now)
 		}
-		w.node, w.facts.Streaks, w.now = plan.Apply(w.node), plan.Streaks, plan.NextDue.Add(-time.Nanosecond)
+		w.node, w.facts.Memory, w.now = plan.Apply(w.node), plan.Memory, plan.NextDue.Add(-time.Nanosecond)
 		if plan.NextDue.IsZero() {
 			w.now = t0.Add(1000 * time.Hour)
 		}

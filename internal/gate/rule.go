@@ -127,8 +127,11 @@ func (r *Rule) BootstrapOnly() bool {
 	return r.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly
 }
 
-// Timed says that the rule needs to know for how long a node has passed or failed.
-func (r *Rule) Timed() bool { return r.Spec.ReleaseAfter != nil || r.Spec.HoldAfter != nil }
+// Timed says that the rule must see every version of a node: to know for how long it has passed or
+// failed, or how often. A heartbeat needs no more than its latest version.
+func (r *Rule) Timed() bool {
+	return r.Spec.ReleaseAfter != nil || r.Spec.HoldAfter != nil || r.Spec.Quarantine != nil
+}
 
 // ReadsBeyondDigest says that the rule reads parts of a node that Digest leaves out.
 func (r *Rule) ReadsBeyondDigest() bool {

@@ -42,13 +42,17 @@ const (
 )
 
 // StateFrozen is a node whose rule leaves its taint as it is: the rule is invalid,
-// or its deletion is not confirmed yet.
+// is deferred, or its deletion is not confirmed yet.
 const StateFrozen State = "Frozen"
 
 // Verdict is one rule's view of one node.
 type Verdict struct {
 	Rule     *Rule
 	Selected bool
+	// Deferred says that the rule was not evaluated, as Facts.Deferred asked. The state is then Frozen.
+	Deferred bool
+	// Unschedulable says that the node takes no pods, whatever the rules do.
+	Unschedulable bool
 	// State is, for a dry-run rule, what enforcing would give once the timers had run.
 	State State
 	// Outcome and Findings are set for a selected node, unless the rule is deleted.

@@ -4,9 +4,11 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -28,11 +30,15 @@ func expressionView(node *corev1.Node) *corev1.Node {
 	view.Labels, view.Annotations = maps.Clone(node.Labels), maps.Clone(node.Annotations)
 	delete(view.Labels, v1alpha1.OverdueLabel)
 	maps.DeleteFunc(view.Annotations, func(key, _ string) bool { return writtenAnnotation(key) })
+	view.Status.Conditions = slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool {
+		return c.Type == v1alpha1.NodeConditionReplacementRequested
+	})
 	return view
 }
 
 func writtenAnnotation(key string) bool {
-	return key == v1alpha1.RecordAnnotation || strings.HasPrefix(key, v1alpha1.CompletionMarkerPrefix)
+	return key == v1alpha1.RecordAnnotation || key == v1alpha1.RecheckAnnotation ||
+		strings.HasPrefix(key, v1alpha1.CompletionMarkerPrefix)
 }
 
 var digestSeed = maphash.MakeSeed()
@@ -47,6 +53,13 @@ func Digest(node *corev1.Node) uint64 {
 		sum += maphash.Comparable(digestSeed, fixed)
 	}
 	add("uid", string(node.UID))
+	if Unschedulable(node) {
+		add("unschedulable", strconv.FormatBool(node.DeletionTimestamp != nil))
+	}
+	// Other people's annotations matter only once they may leave no room for ours.
+	if room := annotationRoom(node.Annotations); room < apivalidation.TotalAnnotationSizeLimitB/2 {
+		add("room", strconv.Itoa(room))
+	}
 	for key, value := range node.Labels {
 		add("label", key, value)
 	}

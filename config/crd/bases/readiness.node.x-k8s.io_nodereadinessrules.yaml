@@ -350,11 +350,13 @@ spec:
                 properties:
                   action:
                     default: Report
-                    description: Report labels the overdue node and keeps it held.
-                      Release lifts the taint.
+                    description: |-
+                      Report labels the overdue node and keeps it held. Release lifts the taint. Replace is
+                      Report, and also asks for a new node in place of one that has failed since it was created.
                     enum:
                     - Report
                     - Release
+                    - Replace
                     type: string
                   after:
                     description: How long a hold may last before the node is overdue.
@@ -365,6 +367,16 @@ spec:
                         30s, 5m or 1h30m
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                         && duration(self) > duration('0s')
+                  maxReplacements:
+                    description: |-
+                      With Replace, how many replacements the rule may ask for; 3 if unset. Each new node
+                      that passes gives one back, and an edit of the rule gives all back.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: 'deadline.maxReplacements must be at least 1: to replace
+                        no node, use action Report'
+                      rule: self >= 1
                 required:
                 - after
                 type: object
@@ -401,8 +413,8 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  The most nodes in service that the rule taints: a count, or a percentage of
-                  the selected nodes, rounded up. Joining nodes are neither counted nor limited.
+                  The most nodes in service that the rule taints: a count, or a percentage of the
+                  selected nodes in service, rounded up. Joining nodes are neither counted nor limited.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxHeld must be a positive count without quotes, such as
@@ -490,9 +502,40 @@ spec:
                     with a letter or digit'
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))'
+              quarantine:
+                description: Keep holding a node in service that fails too often,
+                  until a recheck. Needs continuous.
+                properties:
+                  failures:
+                    description: How many times a node must go from passing to failing.
+                      1 keeps the first failure.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: quarantine.failures must be a count from 1 to 100,
+                        such as 3
+                      rule: self >= 1 && self <= 100
+                  within:
+                    description: The time in which those failures must fall. Needed
+                      unless failures is 1.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: quarantine.within must be a positive duration, such
+                        as 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                required:
+                - failures
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .within
+                  message: 'quarantine.within is needed with more than one failure:
+                    add a duration, such as 1h'
+                  rule: self.failures <= 1 || has(self.within)
               rearmOnReboot:
-                description: Bootstrap a node again when its boot ID changes. Needs
-                  bootstrap-only.
+                description: 'Treat a node as joining again when its boot ID changes:
+                  it is held at once, until it passes.'
                 type: boolean
               releaseAfter:
                 description: How long a held node must pass without a break before
@@ -583,11 +626,16 @@ spec:
                 && self.conditions.exists(c, has(c.defaultStatus))) || (oldSelf.hasValue()
                 && oldSelf.value().enforcementMode == ''bootstrap-only'' && has(oldSelf.value().conditions)
                 && oldSelf.value().conditions.exists(c, has(c.defaultStatus)))'
-            - fieldPath: .rearmOnReboot
-              message: 'rearmOnReboot needs enforcementMode bootstrap-only: remove
-                it from a continuous rule'
-              rule: '!has(self.rearmOnReboot) || !self.rearmOnReboot || self.enforcementMode
-                == ''bootstrap-only'''
+            - fieldPath: .quarantine
+              message: 'quarantine needs enforcementMode continuous: remove it from
+                a bootstrap-only rule'
+              rule: '!has(self.quarantine) || self.enforcementMode == ''continuous'''
+            - fieldPath: .deadline.action
+              message: 'deadline.action Replace cannot be used with a PreferNoSchedule
+                taint, which keeps no pod away: use action Report, or a rule with
+                effect NoSchedule'
+              rule: self.?deadline.?action.orValue(”) != 'Replace' || self.taint.effect
+                != 'PreferNoSchedule'
           status:
             default:
               observedGeneration: 0
@@ -806,6 +854,10 @@ spec:
                   overdue:
                     description: Nodes that were held past the deadline and have not
                       passed since.
+                    format: int32
+                    type: integer
+                  quarantined:
+                    description: Selected nodes that are in quarantine, held or not.
                     format: int32
                     type: integer
                   released:

@@ -15,7 +15,7 @@ type memory struct {
 	// mu makes reading the facts and storing the streaks one step.
 	mu      sync.Mutex
 	uid     types.UID
-	streaks map[types.UID]gate.Streak
+	streaks gate.Memory
 	// changedAt is when the oldest change that has not been dealt with was seen.
 	changedAt time.Time
 
@@ -47,7 +47,7 @@ func (m *memory) noteChange(now time.Time) {
 func (m *memory) breakStreaks() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.streaks = nil
+	m.streaks = m.streaks.RestartTimers(func(types.UID) bool { return true })
 }
 
 // takeChange returns when the change in hand was seen, which is now if a timer caused it.

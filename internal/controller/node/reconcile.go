@@ -165,13 +165,13 @@ func (c *Controller) decide(name string, granted map[types.UID]bool) *decision {
 	}
 	d, now := &decision{node: cached.unpack(), snapshot: c.Rules.Snapshot()}, c.Clock.Now()
 	if m.uid != d.node.UID {
-		m.uid, m.streaks = d.node.UID, nil
+		m.uid, m.streaks = d.node.UID, gate.Memory{}
 	}
-	facts := gate.Facts{Observer: c.facts, Streaks: m.streaks, Granted: granted, Departed: d.snapshot.Departed, WatchingSince: now}
+	facts := gate.Facts{Observer: c.facts, Memory: m.streaks, Granted: granted, Departed: d.snapshot.Departed, WatchingSince: now}
 	if c.nodes.Health() == nil {
 		facts.WatchingSince = *c.watchingSince.Load()
 	}
 	d.Plan = gate.Decide(d.node, d.snapshot.Rules, facts, now)
-	m.streaks, d.took = d.Streaks, c.Clock.Since(now)
+	m.streaks, d.took = d.Memory, c.Clock.Since(now)
 	return d
 }

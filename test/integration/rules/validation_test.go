@@ -88,7 +88,18 @@ func TestSchemaRefuses(t *testing.T) {
 		{"enforcementMode: always", "spec.enforcementMode", `"bootstrap-only", "continuous"`},
 		{"enforcementMode: bootstrap-only, conditionPolicy: anyOf", "spec.conditionPolicy", "use allOf"},
 		{`enforcementMode: bootstrap-only, conditions: [{type: a, requiredStatus: "True", defaultStatus: "True"}]`, "spec.conditions", "defaultStatus cannot be used"},
-		{"rearmOnReboot: true", "spec.rearmOnReboot", "needs enforcementMode bootstrap-only"},
+
+		{"enforcementMode: bootstrap-only, quarantine: {failures: 1}", "spec.quarantine", "needs enforcementMode continuous"},
+		{"quarantine: {within: 1h}", "spec.quarantine.failures", "Required"},
+		{"quarantine: {failures: 0, within: 1h}", "spec.quarantine.failures", "from 1 to 100"},
+		{"quarantine: {failures: 101, within: 1h}", "spec.quarantine.failures", "from 1 to 100"},
+		{"quarantine: {failures: 2}", "spec.quarantine.within", "add a duration"},
+		{"quarantine: {failures: 2, within: 1d}", "spec.quarantine.within", "positive duration"},
+		{"deadline: {after: 1m, action: Replace, maxReplacements: 0}", "spec.deadline.maxReplacements", "at least 1"},
+		{
+			"deadline: {after: 1m, action: Replace}, taint: {key: readiness.k8s.io/a, effect: PreferNoSchedule}",
+			"spec.deadline.action", "use action Report",
+		},
 
 		{"releaseAfter: 0s", "spec.releaseAfter", "positive duration"},
 		{"holdAfter: -1m", "spec.holdAfter", "positive duration"},
@@ -118,6 +129,8 @@ func TestSchemaAcceptsItsLimits(t *testing.T) {
 		"taint: {effect: NoExecute, key: readiness.k8s.io/" + long(63) + ", value: " + long(63) + "}",
 		"maxHeld: 1, releaseAfter: 1ms, holdAfter: 1h30m",
 		"maxHeld: 100%, enforcementMode: bootstrap-only, rearmOnReboot: true",
+		"rearmOnReboot: true, quarantine: {failures: 1}, deadline: {after: 1m, action: Replace}",
+		"quarantine: {failures: 100, within: 1h}, deadline: {after: 1m, action: Replace, maxReplacements: 1}",
 	} {
 		if err := e.Client.Create(t.Context(), ruleWith(e, "accepted", fields), client.DryRunAll); err != nil {
 			t.Errorf("%.100s gave %v", fields, err)

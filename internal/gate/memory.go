@@ -1,0 +1,60 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Memory is what one decision about a node hands to the next. It holds what was seen, never what was
+// written, so it is right whether a plan is stored, refused or thrown away. It is never changed in
+// place. The zero value knows nothing, and losing it is safe: timers start again.
+type Memory struct {
+	rules []ruleMemory
+}
+
+// ruleMemory is the part of a Memory that belongs to one rule.
+type ruleMemory struct {
+	uid    types.UID
+	streak streak
+}
+
+// streak says since when a node has had one outcome under one generation of a rule.
+type streak struct {
+	outcome    Outcome
+	generation int64
+	since      time.Time
+}
+
+// RestartTimers returns the memory with releaseAfter and holdAfter started again for the chosen rules.
+// It is for a caller that has missed versions of the node.
+func (m Memory) RestartTimers(chosen func(types.UID) bool) Memory {
+	m.rules = slices.Clone(m.rules)
+	for i := range m.rules {
+		if chosen(m.rules[i].uid) {
+			m.rules[i].streak = streak{}
+		}
+	}
+	return m
+}
+
+func (m Memory) of(uid types.UID) ruleMemory {
+	for _, remembered := range m.rules {
+		if remembered.uid == uid {
+			return remembered
+		}
+	}
+	return ruleMemory{uid: uid}
+}
+
+// streak continues the last one if it can. An edit or an outage starts it again, as
+// the node has not been watched under these requirements all along.
+func (d *decision) streak(r *ruling) streak {
+	last := r.memory.streak
+	unbroken := last.outcome == r.Outcome && last.generation == r.Rule.Generation
+	if unbroken && !last.since.Before(d.facts.WatchingSince) {
+		return last
+	}
+	return streak{r.Outcome, r.Rule.Generation, d.now}
+}
