@@ -634,7 +634,7 @@ spec:
               message: 'deadline.action Replace cannot be used with a PreferNoSchedule
                 taint, which keeps no pod away: use action Report, or a rule with
                 effect NoSchedule'
-              rule: self.?deadline.?action.orValue(”) != 'Replace' || self.taint.effect
+              rule: self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect
                 != 'PreferNoSchedule'
           status:
             default:
