@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -38,10 +37,7 @@ func (v validator) ValidateCreate(ctx context.Context, source *v1alpha1.NodeRead
 	rule := gate.Compile(source)
 	warnings, faults := clashes(rule, others)
 	for i, check := range rule.Spec.Checks {
-		if check.Expression == "" {
-			continue
-		}
-		if _, err := expression.Compile(check.Expression); err != nil {
+		if err := rule.CompileError(check.Name); err != nil {
 			faults = append(faults, field.Invalid(field.NewPath("spec", "checks").Index(i).Child("expression"), field.OmitValueType{},
 				fmt.Sprintf("the expression of check %s does not compile: %v", check.Name, err)))
 		}

@@ -8,11 +8,13 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
 	"github.com/google/cel-go/interpreter"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/cel/library"
+	"k8s.io/utils/ptr"
 )
 
 // CostLimit bounds one run, in CEL's cost units. It is a twentieth of the API
@@ -68,18 +70,31 @@ func NewInput(node *corev1.Node) (Input, error) {
 	return Input{map[string]any{"node": value}}, err
 }
 
-// Run returns what the expression gives for a node.
-func (p *Program) Run(input Input) (bool, error) {
-	value, _, err := p.program.Eval(input.variables)
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
-		return false, fmt.Errorf("it ran past its cost limit of %d: simplify it", CostLimit)
-	}
+// Result is what an expression gives for a node.
+type Result struct {
+	Passed bool
+	// Cost is what the run took, in CEL's cost units. It is set beside an error too.
+	Cost uint64
+}
+
+// Run evaluates the expression.
+func (p *Program) Run(input Input) (Result, error) {
+	value, cost, err := evaluate(p.program, input)
 	if err != nil {
-		return false, err
+		return Result{Cost: cost}, err
 	}
-	result, ok := value.(types.Bool)
+	passed, ok := value.(types.Bool)
 	if !ok {
-		return false, fmt.Errorf("it gave %s, not true or false", value.Type().TypeName())
+		return Result{Cost: cost}, fmt.Errorf("it gave %s, not true or false", value.Type().TypeName())
 	}
-	return bool(result), nil
+	return Result{Passed: bool(passed), Cost: cost}, nil
+}
+
+func evaluate(program cel.Program, input Input) (value ref.Val, cost uint64, err error) {
+	value, details, err := program.Eval(input.variables)
+	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
+	if ok && cancelled.Cause == interpreter.CostLimitExceeded {
+		return nil, CostLimit, fmt.Errorf("it ran past its cost limit of %d: simplify it", CostLimit)
+	}
+	return value, ptr.Deref(details.ActualCost(), 0), err
 }

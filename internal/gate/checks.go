@@ -1,21 +1,41 @@
 package gate
 
 import (
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // rebootSettling is how long the kubelet gets to take back what it reported before a reboot.
 const rebootSettling = 30 * time.Second
 
+// Observer answers a rule's checks from memory. Package check has one for every kind.
+type Observer interface {
+	Observe(rule *Rule, check v1alpha1.Check, subject *Subject) Observation
+}
+
+// NotObserved is the answer to a check that nobody has looked at.
+var NotObserved = Observation{Outcome: Unknown, Reason: "not observed"}
+
+// Subject is a node as the checks of one rule see it, in one decision.
+type Subject struct {
+	Node *corev1.Node
+	Now  time.Time
+	// Joining is false for a node in service.
+	Joining bool
+	// Input returns the node in the form that expressions read. Making that is costly, so
+	// it happens at the first call, and once for all rules.
+	Input func() (expression.Input, error)
+	// Cost adds up what the rule's expressions have taken so far, in CEL's cost units.
+	Cost uint64
+}
+
 // assess evaluates all of a rule's requirements, conditions first.
-func (d *decision) assess(rule *Rule, rebootedAt time.Time) (Outcome, []Finding) {
+func (d *decision) assess(rule *Rule, joining bool, rebootedAt time.Time) (Outcome, []Finding) {
 	findings := make([]Finding, 0, len(rule.Spec.Conditions)+len(rule.Spec.Checks))
 	for _, condition := range rule.Spec.Conditions {
 		findings = append(findings, d.findCondition(condition, rebootedAt))
@@ -24,8 +44,10 @@ func (d *decision) assess(rule *Rule, rebootedAt time.Time) (Outcome, []Finding)
 	if rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && len(findings) > 0 {
 		outcome = combine(findings, Pass, Fail)
 	}
+	subject := &Subject{Node: d.node, Now: d.now, Joining: joining, Input: d.input}
 	for _, check := range rule.Spec.Checks {
-		findings = append(findings, Finding{Kind: v1alpha1.RequirementCheck, Name: check.Name, Observation: d.observe(rule, check, rebootedAt)})
+		seen := d.observe(rule, check, subject, rebootedAt)
+		findings = append(findings, Finding{Kind: v1alpha1.RequirementCheck, Name: check.Name, Observation: seen})
 	}
 	if outcome == Fail {
 		return Fail, findings
@@ -46,49 +68,13 @@ func combine(findings []Finding, decisive, otherwise Outcome) Outcome {
 	return otherwise
 }
 
-func (d *decision) observe(rule *Rule, check v1alpha1.Check, rebootedAt time.Time) Observation {
+func (d *decision) observe(rule *Rule, check v1alpha1.Check, subject *Subject, rebootedAt time.Time) Observation {
 	if counts := rebootedAt.Add(rebootSettling); d.now.Before(counts) {
-		return Observation{Outcome: Fail, Reason: "the node rebooted, so checks count from " + text.Moment(counts), Due: counts}
+		reason := "the node rebooted, so checks count from " + text.Moment(counts)
+		return Observation{Outcome: Fail, Reason: reason, Due: counts}
 	}
-	switch {
-	case check.Allocatable != nil:
-		return allocatable(check.Allocatable, d.node)
-	case check.Expression != "":
-		return d.run(rule.programs[check.Name])
-	case d.facts.Observer == nil:
-		return Observation{Outcome: Unknown, Reason: "not observed"}
+	if d.facts.Observer == nil {
+		return NotObserved
 	}
-	return d.facts.Observer.Observe(rule, check, d.node, d.now)
-}
-
-func allocatable(check *v1alpha1.AllocatableCheck, node *corev1.Node) Observation {
-	// String caches its result in the quantity, so it gets a copy of the rule's.
-	want := *resource.NewQuantity(1, resource.DecimalSI)
-	if check.Min != nil {
-		want = check.Min.DeepCopy()
-	}
-	have := node.Status.Allocatable[corev1.ResourceName(check.Resource)].DeepCopy()
-	seen := Observation{Outcome: Pass, Reason: fmt.Sprintf("%s of %s %s", have.String(), want.String(), check.Resource)}
-	if have.Cmp(want) < 0 {
-		seen.Outcome = Fail
-	}
-	return seen
-}
-
-func (d *decision) run(c compiled) Observation {
-	if c.err != nil {
-		return Observation{Outcome: Unknown, Reason: "the expression does not compile"}
-	}
-	input, err := d.input()
-	passed := false
-	if err == nil {
-		passed, err = c.program.Run(input)
-	}
-	switch {
-	case err != nil:
-		return Observation{Outcome: Fail, Reason: "the expression failed: " + text.Plain(err.Error(), 200)}
-	case !passed:
-		return Observation{Outcome: Fail, Reason: "the expression is false"}
-	}
-	return Observation{Outcome: Pass, Reason: "the expression is true"}
+	return d.facts.Observer.Observe(rule, check, subject)
 }

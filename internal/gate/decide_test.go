@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -57,7 +58,7 @@ func play(t *testing.T, stories map[string][]step) {
 	t.Helper()
 	for name, steps := range stories {
 		t.Run(name, func(t *testing.T) {
-			node, facts := aNode(), gate.Facts{WatchingSince: t0.Add(-time.Hour)}
+			node, facts := aNode(), gate.Facts{Observer: check.NodeOnly{}, WatchingSince: t0.Add(-time.Hour)}
 			var rules []*gate.Rule
 			for i, s := range steps {
 				for _, change := range s.node {
@@ -67,7 +68,7 @@ func play(t *testing.T, stories map[string][]step) {
 					rules = s.rules
 				}
 				if s.restart {
-					facts = gate.Facts{WatchingSince: t0.Add(s.at)}
+					facts = gate.Facts{Observer: check.NodeOnly{}, WatchingSince: t0.Add(s.at)}
 				}
 				facts.Granted = map[types.UID]bool{uidOf("a"): s.grant}
 				facts.Departed = func(types.UID) bool { return !s.cached }
@@ -261,7 +262,7 @@ func TestDryRunPreviewsEnforcement(t *testing.T) {
 		"leaves another rule's hold":    {aNode(passes, tainted("a")), with(preview, aRule("b", sharing("a"), expr("false"))), false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := gate.Decide(tc.node, tc.rules, gate.Facts{}, t0).Verdicts[0]
+			v := gate.Decide(tc.node, tc.rules, gate.Facts{Observer: check.NodeOnly{}}, t0).Verdicts[0]
 			if diff := cmp.Diff([]bool{tc.add, tc.lift}, []bool{v.WouldAdd, v.WouldLift}); diff != "" {
 				t.Errorf("add and lift (-want +got):\n%s", diff)
 			}

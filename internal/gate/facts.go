@@ -13,7 +13,7 @@ import (
 // value suits a caller that has just listed the rules and has no memory: timers
 // start now, and maxHeld has no room.
 type Facts struct {
-	// Observer answers the checks that look at other objects. Without one they are unknown.
+	// Observer answers the checks. Without one they are unknown.
 	Observer Observer
 	// Memory is Plan.Memory of the last decision about this node, written or not.
 	Memory Memory
@@ -28,11 +28,6 @@ type Facts struct {
 	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
 	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
 	Deferred func(*Rule) bool
-}
-
-// Observer answers daemonSet, pods, csiDriver and resourceSlice checks from memory.
-type Observer interface {
-	Observe(rule *Rule, check v1alpha1.Check, node *corev1.Node, now time.Time) Observation
 }
 
 // Outcome is the result of a requirement, or of all of a rule's.

@@ -37,7 +37,7 @@ func (d *decision) enforce(r *ruling) {
 	d.noticeReboot(r)
 	r.Joining = d.joining(r)
 	r.entry.Joining = r.Joining
-	r.Outcome, r.Findings = d.assess(rule, r.entry.RebootedAt)
+	r.Outcome, r.Findings = d.assess(rule, r.Joining, r.entry.RebootedAt)
 	r.memory.streak = d.streak(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
 

@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -88,6 +89,7 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 			}
 			w.now = w.now.Add(rapid.SampledFrom([]time.Duration{0, 1234567, time.Minute, 10 * time.Minute}).Draw(t, "wait"))
 			confirmed := rapid.Bool().Draw(t, "confirmed")
+			w.facts.Observer = check.NodeOnly{}
 			w.facts.Departed = func(types.UID) bool { return confirmed }
 			w.facts.Granted = map[types.UID]bool{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "granted")): true}
 			before, plan := w.node.DeepCopy(), w.decide()

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -27,7 +28,7 @@ func TestRecordVersion1Opens(t *testing.T) {
 }
 
 func TestStoredFormats(t *testing.T) {
-	plan := gate.Decide(aNode(joining), with(a, aRule("c", bootstrap, expr("true"))), gate.Facts{}, t0)
+	plan := gate.Decide(aNode(joining), with(a, aRule("c", bootstrap, expr("true"))), gate.Facts{Observer: check.NodeOnly{}}, t0)
 	want := map[string]*string{
 		"readiness.k8s.io/record": new(`{"version":1,"rules":{"` + string(a.UID) +
 			`":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},"heldSince":"2030-01-01T12:00:00Z","joining":true}}}`),

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -54,7 +55,7 @@ func TestRequirementsAndTheirReasons(t *testing.T) {
 			"check it: the expression failed: it ran past its cost limit of 50000: simplify it"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := gate.Decide(tc.node, with(tc.rule), gate.Facts{}, t0).Verdicts[0]
+			v := gate.Decide(tc.node, with(tc.rule), gate.Facts{Observer: check.NodeOnly{}}, t0).Verdicts[0]
 			if v.Outcome != tc.outcome || v.Why() != tc.why {
 				t.Errorf("got %s for %q, want %s for %q", v.Outcome, v.Why(), tc.outcome, tc.why)
 			}
@@ -69,7 +70,7 @@ func TestProblemsNameTheCause(t *testing.T) {
 		"line 1, column 4":                 aRule("a", expr("1 +")),
 		"it gives int, not true or false":  aRule("a", expr("1 + 1")),
 	} {
-		if problems := rule.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Message, want) {
+		if problems := rule.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Message(), want) {
 			t.Errorf("got %v, want one problem with %q", problems, want)
 		}
 	}

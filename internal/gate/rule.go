@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 )
 
 // Rule is a NodeReadinessRule, parsed once for any number of decisions. It must
@@ -27,22 +26,10 @@ type Rule struct {
 	Taint      TaintID
 	Bypass     Bypass
 	// Invalid says why the rule cannot be evaluated at all. Its taints then stay as they are.
-	Invalid error
+	Invalid *Problem
 
 	selector labels.Selector
 	programs map[string]compiled
-}
-
-type compiled struct {
-	program *expression.Program
-	err     error
-}
-
-// Problem is something that keeps a rule from being in force, with its mend.
-type Problem struct {
-	// Reason is one of the API's reasons for Ready=False.
-	Reason  string
-	Message string
 }
 
 // Compile parses a rule. It never fails: what is wrong shows in Problems.
@@ -52,15 +39,9 @@ func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
 		Taint:    TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
 		Bypass:   ParseBypass(source.Annotations),
-		programs: map[string]compiled{},
+		programs: compileExpressions(source.Spec.Checks),
 	}
 	r.Invalid = r.parse()
-	for _, check := range r.Spec.Checks {
-		if check.Expression != "" {
-			program, err := expression.Compile(check.Expression)
-			r.programs[check.Name] = compiled{program, err}
-		}
-	}
 	return r
 }
 
@@ -87,31 +68,29 @@ func ByName(a, b *Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Com
 
 // parse finds what a laxer schema may have let in. A taint that the API server
 // would refuse matters most: it would fail the one patch that all rules share.
-func (r *Rule) parse() error {
+func (r *Rule) parse() *Problem {
 	if err := validateTaint(r.Taint, string(r.Spec.Taint.Value)); err != nil {
-		return fmt.Errorf("spec.taint is not valid (%w): create the rule again with another taint", err)
+		return invalid(fmt.Sprintf("spec.taint is not valid (%v)", err), "create the rule again with another taint")
 	}
 	selector, err := r.Spec.NodeSelector.Parse()
 	if err != nil {
-		return fmt.Errorf("spec.nodeSelector does not parse (%w): correct it", err)
+		return invalid(fmt.Sprintf("spec.nodeSelector does not parse (%v)", err), "correct it")
 	}
 	r.selector = selector
 	return nil
+}
+
+func invalid(cause, fix string) *Problem {
+	return &Problem{Reason: v1alpha1.ReasonInvalidRule, Cause: cause, Fix: fix}
 }
 
 // Problems lists what is wrong with the rule itself.
 func (r *Rule) Problems() []Problem {
 	var problems []Problem
 	if r.Invalid != nil {
-		problems = append(problems, Problem{v1alpha1.ReasonInvalidRule, r.Invalid.Error()})
+		problems = append(problems, *r.Invalid)
 	}
-	for _, check := range r.Spec.Checks {
-		if err := r.programs[check.Name].err; err != nil {
-			problems = append(problems, Problem{v1alpha1.ReasonInvalidExpression,
-				fmt.Sprintf("check %s: the expression does not compile (%v): correct it", check.Name, err)})
-		}
-	}
-	return problems
+	return append(problems, r.expressionProblems()...)
 }
 
 // Selects says whether the rule applies to a node. An invalid rule selects none.

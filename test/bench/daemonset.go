@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -33,7 +33,7 @@ func runDaemonSet(ctx context.Context, o options, t *table) error {
 		}
 
 		stop := startFloor(r, r.source("pods", "app="+agent.Name), func(pod *corev1.Pod) readiness {
-			return readiness{pod.Spec.NodeName, facts.PodReady(pod)}
+			return readiness{pod.Spec.NodeName, check.PodReady(pod)}
 		})
 		r.bareRollOut()
 		floor := r.timed("floor burst", burst)

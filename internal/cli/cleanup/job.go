@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -44,7 +45,7 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 }
 
 func (j *job) plan(node *corev1.Node) gate.Plan {
-	plan := gate.Decide(node, j.rules, gate.Facts{}, j.now)
+	plan := gate.Decide(node, j.rules, gate.Facts{Observer: check.NodeOnly{}}, j.now)
 	// The gate spends no write on a record that is empty or cannot be read.
 	if _, recorded := node.Annotations[v1alpha1.RecordAnnotation]; recorded {
 		if plan.Annotations == nil {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 )
 
@@ -61,7 +61,7 @@ func (c *Client) ControllerPods(ctx context.Context) ([]ControllerPod, error) {
 		}
 		for _, pod := range pods.Items {
 			found := ControllerPod{types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, slices.ContainsFunc(pod.Spec.Containers, elects)}
-			if facts.PodReady(&pod) && !slices.Contains(ready, found) {
+			if check.PodReady(&pod) && !slices.Contains(ready, found) {
 				ready = append(ready, found)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
@@ -40,7 +40,7 @@ type follower struct {
 	client  *Client
 	rules   *watchcache.Cache[*v1alpha1.NodeReadinessRule, storedRule]
 	nodes   *watchcache.Cache[*corev1.Node, corev1.Node]
-	facts   *facts.Store
+	facts   *check.Store
 	changed chan struct{}
 	// surveyed says that the cluster has been seen once, so that a failure may pass.
 	surveyed bool
@@ -82,7 +82,7 @@ func (c *Client) Follow(ctx context.Context, names []string, observer Observer) 
 
 func (c *Client) follow(ctx context.Context, names []string) *follower {
 	f := &follower{client: c, changed: make(chan struct{}, 1)}
-	f.facts = facts.Watch(ctx, c, f)
+	f.facts = check.Watch(ctx, c, f)
 	f.rules = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, storedRule]{
 		Source:   cache.NewListWatchFromClient(c.RuleAPI, v1alpha1.Resource, "", fields.Everything()),
 		Reduce:   func(rule *v1alpha1.NodeReadinessRule) *storedRule { return &storedRule{rule, gate.Compile(rule)} },

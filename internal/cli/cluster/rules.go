@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -24,7 +24,7 @@ type Rules struct {
 	Sources  []v1alpha1.NodeReadinessRule
 	Compiled []*gate.Rule
 	// Facts is nil until ReadFacts.
-	Facts *facts.Store
+	Facts *check.Store
 
 	// observed has the rules whose facts were read.
 	observed []*gate.Rule
@@ -48,13 +48,13 @@ func ruleListError(err error) error {
 
 // ReadFacts reads what the rules' checks look at.
 func (c *Client) ReadFacts(ctx context.Context, rules *Rules) {
-	rules.Facts, rules.observed = facts.Read(ctx, c, rules.Compiled, ""), rules.Compiled
+	rules.Facts, rules.observed = check.Read(ctx, c, rules.Compiled, ""), rules.Compiled
 }
 
 // ReadFactsOf reads only what decides about one node.
 func (c *Client) ReadFactsOf(ctx context.Context, rules *Rules, node *corev1.Node) {
 	rules.observed = slices.DeleteFunc(slices.Clone(rules.Compiled), func(rule *gate.Rule) bool { return !rule.Selects(node) })
-	rules.Facts = facts.Read(ctx, c, rules.observed, node.Name)
+	rules.Facts = check.Read(ctx, c, rules.observed, node.Name)
 }
 
 // Source returns the stored rule of a name, or nil.
@@ -96,7 +96,7 @@ func (r *Rules) Unseen() []string {
 	for _, rule := range r.observed {
 		for _, problem := range r.Facts.Problems(rule) {
 			if ours(problem) {
-				unseen = append(unseen, "could not see all of rule "+rule.Name+", so it shows as unknown here: "+problem.Message)
+				unseen = append(unseen, "could not see all of rule "+rule.Name+", so it shows as unknown here: "+problem.Message())
 			}
 		}
 	}

@@ -16,12 +16,16 @@ type Workload struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 
+	Labels   map[string]string      `json:"-"`
 	Template corev1.PodTemplateSpec `json:"-"`
 	affinity nodeaffinity.RequiredNodeAffinity
 }
 
 func newWorkload(kind string, object metav1.Object, template corev1.PodTemplateSpec) *Workload {
-	return &Workload{kind, object.GetNamespace(), object.GetName(), template, nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec})}
+	return &Workload{
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Labels: object.GetLabels(),
+		Template: template, affinity: nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec}),
+	}
 }
 
 func (w *Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }

@@ -7,11 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -35,7 +34,7 @@ func (e *exam) checkAgents(ctx context.Context) (string, error) {
 func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
 	nodes := slices.DeleteFunc(e.selectedBy(rule), func(node *corev1.Node) bool { return !agent.Allows(node) })
 	for _, other := range e.survey.Compiled {
-		if other.Deleting || other.Invalid != nil || facts.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) ||
+		if other.Deleting || other.Invalid != nil || check.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) ||
 			other != rule && !slices.ContainsFunc(nodes, other.Selects) {
 			continue
 		}
@@ -50,19 +49,12 @@ func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
 
 // waitsFor knows an agent by a check that names or selects it, or by a reporter in its pods.
 func waitsFor(rule *gate.Rule, agent *cluster.Workload) bool {
-	return slices.ContainsFunc(rule.Spec.Checks, func(check v1alpha1.Check) bool { return checks(check, agent) }) ||
-		slices.ContainsFunc(rule.Spec.Conditions, func(want v1alpha1.ConditionRequirement) bool { return reports(agent, want.Type) })
-}
-
-func checks(check v1alpha1.Check, agent *cluster.Workload) bool {
-	switch {
-	case check.DaemonSet != nil:
-		return check.DaemonSet.Namespace == agent.Namespace && check.DaemonSet.Name == agent.Name
-	case check.Pods != nil:
-		selector, err := check.Pods.Selector.Parse()
-		return err == nil && check.Pods.Namespace == agent.Namespace && selector.Matches(labels.Set(agent.Template.Labels))
+	daemonSet := check.Agent{
+		Namespace: agent.Namespace, Name: agent.Name, Labels: agent.Labels, PodLabels: agent.Template.Labels,
 	}
-	return false
+	checked := func(spec v1alpha1.Check) bool { return check.Of(spec).WaitsFor(daemonSet) }
+	reported := func(want v1alpha1.ConditionRequirement) bool { return reports(agent, want.Type) }
+	return slices.ContainsFunc(rule.Spec.Checks, checked) || slices.ContainsFunc(rule.Spec.Conditions, reported)
 }
 
 func reports(agent *cluster.Workload, conditionType string) bool {

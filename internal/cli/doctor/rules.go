@@ -63,28 +63,20 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 	case ready != nil && ready.Status != metav1.ConditionTrue && ready.Reason == v1alpha1.ReasonNodesFailing:
 		e.find(Problem, "see status.failedNodes, and let the controller patch those nodes", "rule %s is not Ready: %s", rule.Name, ready.Message)
 	case ready != nil && ready.Status != metav1.ConditionTrue:
-		problems = append(problems, gate.Problem{Reason: ready.Reason, Message: ready.Message})
+		// Only the controller has this problem. Its message has the cause and the details of the fix.
+		e.find(Problem, cmp.Or(controllerFixes[ready.Reason], lookAtController),
+			"rule %s is not Ready: %s", rule.Name, ready.Message)
 	}
 	for _, problem := range problems {
-		cause, mend := splitMend(problem.Message)
-		e.find(Problem, mend, "rule %s is not Ready: %s", rule.Name, cause)
+		e.find(Problem, problem.Fix, "rule %s is not Ready: %s", rule.Name, problem.Summary())
 	}
 }
 
-// splitMend cuts a problem's message at its last colon outside braces: the mend follows
-// it. It reads from the end, as the cause may quote anything.
-func splitMend(message string) (cause, mend string) {
-	for i, depth := len(message)-1, 0; i >= 0; i-- {
-		switch {
-		case message[i] == '}':
-			depth++
-		case message[i] == '{':
-			depth--
-		case depth == 0 && strings.HasPrefix(message[i:], ": "):
-			return message[:i], message[i+2:]
-		}
-	}
-	return message, lookAtController
+// controllerFixes goes by the reason of a rule's Ready condition.
+var controllerFixes = map[string]string{
+	v1alpha1.ReasonWatchForbidden: "add that right to the controller's ClusterRole, or apply the release's role",
+	v1alpha1.ReasonWatchNotSynced: "wait a moment",
+	v1alpha1.ReasonWatchFailed:    "check the API server",
 }
 
 func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {

@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -149,7 +149,7 @@ func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 	if cordon := (corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}); node.Spec.Unschedulable && !gate.IDOf(cordon).In(taints) {
 		taints = append(taints, cordon)
 	}
-	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return facts.Tolerates(pod.Spec.Tolerations, taint) })
+	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return check.Tolerates(pod.Spec.Tolerations, taint) })
 }
 
 func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {

@@ -1,15 +1,13 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -28,7 +26,7 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 		if i < len(spec.Conditions) {
 			requirement.Wanted, requirement.Seen = wantedCondition(spec.Conditions[i]), seenCondition(node, spec.Conditions[i], finding)
 		} else {
-			requirement.Wanted = wantedCheck(spec.Checks[i-len(spec.Conditions)])
+			requirement.Wanted = check.Of(spec.Checks[i-len(spec.Conditions)]).Wanted()
 		}
 		all = append(all, requirement)
 	}
@@ -58,34 +56,4 @@ func seenCondition(node *corev1.Node, want v1alpha1.ConditionRequirement, findin
 		seen += ": " + text.Plain(condition.Message, messageLimit)
 	}
 	return seen
-}
-
-func wantedCheck(check v1alpha1.Check) string {
-	switch {
-	case check.DaemonSet != nil:
-		wanted := "a Ready pod of DaemonSet " + check.DaemonSet.Namespace + "/" + check.DaemonSet.Name
-		if check.DaemonSet.IfEligible {
-			wanted += ", if it runs on this node"
-		}
-		return wanted
-	case check.Pods != nil:
-		return fmt.Sprintf("a Ready pod in namespace %s with labels %s", check.Pods.Namespace, podSelector(check.Pods))
-	case check.CSIDriver != nil:
-		return "CSI driver " + check.CSIDriver.Name + " in the node's CSINode"
-	case check.Allocatable != nil && check.Allocatable.Min != nil:
-		return fmt.Sprintf("at least %s allocatable %s", check.Allocatable.Min, check.Allocatable.Resource)
-	case check.Allocatable != nil:
-		return "at least 1 allocatable " + check.Allocatable.Resource
-	case check.ResourceSlice != nil:
-		return fmt.Sprintf("at least %s of %s", screen.Count(int(ptr.Deref(check.ResourceSlice.MinDevices, 1)), "device"), check.ResourceSlice.Driver)
-	}
-	return check.Expression
-}
-
-func podSelector(check *v1alpha1.PodsCheck) string {
-	selector, err := check.Selector.Parse()
-	if err != nil {
-		return "that do not parse"
-	}
-	return selector.String()
 }

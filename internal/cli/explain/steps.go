@@ -3,11 +3,11 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -15,11 +15,9 @@ import (
 )
 
 // Step is something to do or to expect.
-type Step struct {
-	Advice string `json:"advice"`
-	// Command holds only names that the API server has validated.
-	Command string `json:"command,omitempty"`
-}
+type Step = check.Step
+
+func try(advice, command string) Step { return Step{Advice: advice, Command: command} }
 
 func nextSteps(rules *cluster.Rules, node *corev1.Node, stands *standing.Rule) []Step {
 	var steps []Step
@@ -39,7 +37,7 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, stands *standing.Rule) [
 		return steps
 	}
 	for _, problem := range rules.Problems(rule) {
-		steps = append(steps, Step{Advice: "Mend " + problem.Message + "."})
+		steps = append(steps, Step{Advice: "Mend " + problem.Message() + "."})
 	}
 	for _, finding := range stands.Verdict.Unmet() {
 		if step := requirementStep(node, rule, finding); step.Advice != "" && !slices.Contains(steps, step) {
@@ -52,15 +50,15 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, stands *standing.Rule) [
 func stateStep(stands *standing.Rule) Step {
 	switch stands.State {
 	case standing.LiftPending:
-		return Step{"The controller has yet to lift the taint: " + stands.Reason() + ". If it stays, look at the controller:", "kubectl readiness doctor"}
+		return try("The controller has yet to lift the taint: "+stands.Reason()+". If it stays, look at the controller:", "kubectl readiness doctor")
 	case standing.TaintPending:
 		if slices.ContainsFunc(stands.Verdict.Rule.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }) {
-			return Step{"The controller has yet to add the taint. After a start or an outage it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", "kubectl readiness doctor"}
+			return try("The controller has yet to add the taint. After a start or an outage it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", "kubectl readiness doctor")
 		}
-		return Step{"The controller has yet to add the taint. If it does not, look at the controller:", "kubectl readiness doctor"}
+		return try("The controller has yet to add the taint. If it does not, look at the controller:", "kubectl readiness doctor")
 	case gate.StateFrozen:
 		if invalid := stands.Verdict.Rule.Invalid; invalid != nil {
-			return Step{Advice: "The taint stays until the rule is mended or deleted: " + invalid.Error() + "."}
+			return Step{Advice: "The taint stays until the rule is mended or deleted: " + invalid.Message() + "."}
 		}
 		return Step{Advice: "The rule is in dry run, so its taint stays until it is enforced again or deleted."}
 	case standing.DryRun:
@@ -95,29 +93,16 @@ func deadlineSteps(stands *standing.Rule) []Step {
 }
 
 func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) Step {
-	podsOnNode := "kubectl get pods -A --field-selector spec.nodeName=" + node.Name
+	podsOnNode := check.PodsCommand("", node.Name)
 	if finding.Kind == v1alpha1.RequirementCondition {
 		if finding.Status == "" {
-			return Step{"Nothing has reported " + finding.Name + ". See that its reporter runs on the node, and tolerates the taint:", podsOnNode}
+			return try("Nothing has reported "+finding.Name+". See that its reporter runs on the node, and tolerates the taint:", podsOnNode)
 		}
-		return Step{"Look at the agent that reports " + finding.Name + ":", podsOnNode}
+		return try("Look at the agent that reports "+finding.Name+":", podsOnNode)
 	}
 	if finding.Outcome == gate.Unknown {
 		return Step{} // The rule's problems, or the warnings, have the mend.
 	}
-	check := rule.Spec.Checks[slices.IndexFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == finding.Name })]
-	podsIn := func(namespace string) string { return strings.Replace(podsOnNode, "-A", "-n "+namespace, 1) }
-	switch {
-	case check.DaemonSet != nil:
-		return Step{"Find out why the node has no Ready pod of " + check.DaemonSet.Name + ":", podsIn(check.DaemonSet.Namespace)}
-	case check.Pods != nil:
-		return Step{"Find out why the node has no Ready pod with labels " + podSelector(check.Pods) + ":", podsIn(check.Pods.Namespace)}
-	case check.CSIDriver != nil:
-		return Step{"Look at the node plugin of " + check.CSIDriver.Name + ", and at its registrar:", podsOnNode}
-	case check.Allocatable != nil:
-		return Step{"Look at the device plugin or kubelet setting that provides " + check.Allocatable.Resource + ":", podsOnNode}
-	case check.ResourceSlice != nil:
-		return Step{"Look at the kubelet plugin of " + check.ResourceSlice.Driver + ":", podsOnNode}
-	}
-	return Step{"Compare the expression of check " + check.Name + " with the node:", "kubectl get node " + node.Name + " -o yaml"}
+	i := slices.IndexFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == finding.Name })
+	return check.Of(rule.Spec.Checks[i]).NextStep(node.Name)
 }

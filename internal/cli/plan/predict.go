@@ -133,7 +133,7 @@ func (r *Rule) findClashes(all []*gate.Rule) {
 
 func (r *Rule) warn(survey *cluster.Survey) {
 	for _, problem := range survey.Problems(r.settled) {
-		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message)
+		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message())
 	}
 	if r.settled.Taint.Effect == corev1.TaintEffectNoExecute && r.settled.Spec.MaxHeld == nil {
 		r.Warnings = append(r.Warnings, "with NoExecute and no maxHeld, one broken agent can evict the pods of every selected node: set maxHeld")

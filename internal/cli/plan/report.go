@@ -138,7 +138,7 @@ func (r *Rule) checkLocally() {
 		return
 	}
 	for _, problem := range r.written.Problems() {
-		r.Errors = append(r.Errors, problem.Message)
+		r.Errors = append(r.Errors, problem.Message())
 	}
 	if fault := r.written.Bypass.Fault; fault != "" {
 		r.Warnings = append(r.Warnings, fault)

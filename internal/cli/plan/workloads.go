@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 )
 
 // fewNodes is how many nodes have their pods listed one by one, rather than all pods at once.
@@ -39,7 +39,7 @@ func (p *planner) findLockedOut(ctx context.Context, planned []*Rule, survey *cl
 	for _, rule := range planned {
 		selected := slices.DeleteFunc(slices.Clone(survey.Nodes), func(d cluster.Decided) bool { return !rule.settled.Selects(d.Node) })
 		for _, workload := range slices.Concat(daemonSets, deployments) {
-			if !facts.Tolerates(workload.Template.Spec.Tolerations, rule.settled.NodeTaint()) &&
+			if !check.Tolerates(workload.Template.Spec.Tolerations, rule.settled.NodeTaint()) &&
 				(len(selected) == 0 || slices.ContainsFunc(selected, func(d cluster.Decided) bool { return workload.Allows(d.Node) })) {
 				rule.LockedOut = append(rule.LockedOut, workload)
 			}
@@ -96,7 +96,7 @@ func eviction(pod *corev1.Pod, taint corev1.Taint) (afterSeconds int64, evicted 
 		return 0, false
 	}
 	for i, toleration := range pod.Spec.Tolerations {
-		if !facts.Tolerates(pod.Spec.Tolerations[i:i+1], taint) {
+		if !check.Tolerates(pod.Spec.Tolerations[i:i+1], taint) {
 			continue
 		}
 		if toleration.TolerationSeconds == nil {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -37,7 +38,7 @@ func (b *bypass) plan(node *corev1.Node) gate.Plan {
 	node = b.annotated(node)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	lifting, departed := b.lifting(node, record)
-	plan := gate.Decide(node, lifting, gate.Facts{Departed: func(uid types.UID) bool { return departed[uid] }}, b.now)
+	plan := gate.Decide(node, lifting, gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}, b.now)
 	if !plan.TaintsChanged {
 		plan = gate.Plan{Taints: node.Spec.Taints}
 	}
@@ -65,7 +66,7 @@ func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
 // lifting returns the rules that give up a taint of the node, and those of them that
 // are deleted or missing. A taint that any other rule would keep is left alone.
 func (b *bypass) lifting(node *corev1.Node, record gate.Record) ([]*gate.Rule, map[types.UID]bool) {
-	whole := gate.Decide(node, b.rules, gate.Facts{}, b.now)
+	whole := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	goes := func(taint gate.TaintID) bool {
 		return taint.In(node.Spec.Taints) && !taint.In(whole.Taints) && (b.rule == nil || taint == b.rule.Taint)
 	}

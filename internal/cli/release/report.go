@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
@@ -60,7 +61,7 @@ func (b *bypass) report(results []cluster.Written) *Report {
 }
 
 func (b *bypass) kept(node *corev1.Node) []Kept {
-	stands := standing.Of(&cluster.Decided{Node: node, Plan: gate.Decide(node, b.rules, gate.Facts{}, b.now)})
+	stands := standing.Of(&cluster.Decided{Node: node, Plan: gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
 		if id := gate.IDOf(taint); id.Permitted() && (b.rule == nil || id == b.rule.Taint) {

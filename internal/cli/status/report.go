@@ -90,7 +90,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 		r.BypassedUntil = rule.Bypass.Until
 	}
 	for _, problem := range survey.Problems(rule) {
-		r.Problems = append(r.Problems, problem.Message)
+		r.Problems = append(r.Problems, problem.Message())
 	}
 	// Only the controller knows which of its writes fail, and what it may not read.
 	status := survey.Source(rule.Name).Status

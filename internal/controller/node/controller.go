@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
@@ -52,7 +52,7 @@ type Controller struct {
 	nodes *watchcache.Cache[*corev1.Node, packed]
 	// queue and facts are set before leading is.
 	queue   priorityqueue.PriorityQueue[reconcile.Request]
-	facts   *facts.Store
+	facts   *check.Store
 	leading atomic.Bool
 	// watchingSince is when the controller began to lead, or last came out of an outage.
 	watchingSince atomic.Pointer[time.Time]
@@ -89,8 +89,8 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 		return nil
 	}
 	return slices.Concat(
-		facts.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), c.nodes.Health()),
-		facts.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
+		check.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), c.nodes.Health()),
+		check.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
 		c.facts.Problems(rule))
 }
 

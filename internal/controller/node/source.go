@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 )
 
@@ -30,7 +30,7 @@ func (source) String() string { return "nodes, rules and the facts of checks" }
 func (s source) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	c := s.Controller
 	c.queue = queue.(priorityqueue.PriorityQueue[reconcile.Request])
-	c.facts = facts.Watch(ctx, c.Client, c)
+	c.facts = check.Watch(ctx, c.Client, c)
 	c.watchingSince.Store(new(c.Clock.Now()))
 	c.Tally.OnNode(func(name string) { c.enqueue(priorityLive, name) })
 	c.Tally.Doubt(c.Lease.Elects())
@@ -60,7 +60,7 @@ func (c *Controller) rulesChanged(snapshot *rulecache.Snapshot) {
 	c.sweep(snapshot, func(types.UID) bool { return false })
 }
 
-// RuleFactsChanged implements facts.Listener.
+// RuleFactsChanged implements check.Listener.
 func (c *Controller) RuleFactsChanged(rules []types.UID) {
 	c.sweep(nil, func(uid types.UID) bool { return slices.Contains(rules, uid) })
 }
@@ -90,7 +90,7 @@ func (c *Controller) nodeChanged(name string, before, after *packed) {
 	c.changed(name)
 }
 
-// NodeFactsChanged implements facts.Listener.
+// NodeFactsChanged implements check.Listener.
 func (c *Controller) NodeFactsChanged(name string) {
 	if c.nodes.Get(name) != nil {
 		c.changed(name)

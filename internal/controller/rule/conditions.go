@@ -46,7 +46,7 @@ func ready(report tally.Report, problems []gate.Problem) (holds bool, reason, me
 	case len(problems) > 0:
 		messages := make([]string, len(problems))
 		for i, problem := range problems {
-			messages[i] = problem.Message
+			messages[i] = problem.Message()
 		}
 		return false, problems[0].Reason, strings.Join(messages, "; ")
 	case report.Counts.Failed > 0:

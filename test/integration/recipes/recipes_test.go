@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/facts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -186,7 +186,7 @@ func testRegistering(t *testing.T, cluster *harness.Env) {
 func TestWhatAnAgentWaitsForToleratesItsTaint(t *testing.T) {
 	for recipe, path := range map[string]string{"cilium": "operator.tolerations", "istio-ambient": "tolerations"} {
 		taint := read[corev1.Taint](t, setting{recipe + "/rule.yaml", "spec.taint"})
-		if !facts.Tolerates(read[[]corev1.Toleration](t, setting{recipe + "/values.yaml", path}), taint) {
+		if !check.Tolerates(read[[]corev1.Toleration](t, setting{recipe + "/values.yaml", path}), taint) {
 			t.Errorf("%s/values.yaml does not tolerate %s", recipe, taint.ToString())
 		}
 	}

@@ -1,4 +1,4 @@
-package facts
+package check
 
 import (
 	"fmt"
@@ -13,6 +13,42 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
+func init() {
+	register(func(c v1alpha1.Check) (Kind, bool) {
+		return resourceSliceKind{spec: c.ResourceSlice}, c.ResourceSlice != nil
+	})
+}
+
+// resourceSliceKind passes when a DRA driver publishes enough devices for the node.
+type resourceSliceKind struct {
+	noAgent
+	spec *v1alpha1.ResourceSliceCheck
+}
+
+func (k resourceSliceKind) least() int { return int(ptr.Deref(k.spec.MinDevices, 1)) }
+
+func (k resourceSliceKind) Wanted() string {
+	if k.least() == 1 {
+		return "at least 1 device of " + k.spec.Driver
+	}
+	return fmt.Sprintf("at least %d devices of %s", k.least(), k.spec.Driver)
+}
+
+func (k resourceSliceKind) NextStep(node string) Step {
+	return Step{"Look at the kubelet plugin of " + k.spec.Driver + ":", PodsCommand("", node)}
+}
+
+func (k resourceSliceKind) bind(b *binder) evaluator {
+	return resourceSliceEvaluator{k, need(b, sliceQuery{k.spec.Driver})}
+}
+
+type resourceSliceEvaluator struct {
+	resourceSliceKind
+	slices *index[resourceSlice]
+}
+
+func (e resourceSliceEvaluator) problem() *gate.Problem { return e.slices.problem() }
+
 type resourceSlice struct {
 	// pool is an index key that no node can have.
 	pool       string
@@ -24,12 +60,20 @@ type resourceSlice struct {
 	devices []string
 }
 
-func (s *Store) sliceFeed(driver string) *feed[resourceSlice] {
-	// A pool can span nodes, so this query is never narrowed to one.
-	q := query{s.client.ResourceV1().RESTClient(), resourcev1.SchemeGroupVersion.WithResource("resourceslices"), "", "",
-		fields.Set{resourcev1.ResourceSliceSelectorDriver: driver}}
+type sliceQuery struct{ driver string }
+
+// request is never narrowed to one node, as a pool can span nodes.
+func (q sliceQuery) request(s *Store) request {
+	return request{
+		client:   s.client.ResourceV1().RESTClient(),
+		resource: resourcev1.SchemeGroupVersion.WithResource("resourceslices"),
+		fields:   fields.Set{resourcev1.ResourceSliceSelectorDriver: q.driver},
+	}
+}
+
+func (q sliceQuery) open(s *Store) *index[resourceSlice] {
 	keys := func(slice *resourceSlice) []string { return append(slice.nodes(), slice.pool) }
-	return newFeed(s, q, reduceSlice, keys, func(f *feed[resourceSlice], changed *resourceSlice) {
+	return newIndex(s, q, indexer[*resourcev1.ResourceSlice, resourceSlice]{reduceSlice, keys, func(f *index[resourceSlice], changed *resourceSlice) {
 		concerned := []*resourceSlice{changed}
 		// The pool's other slices are concerned when a generation begins, ends, or is just complete.
 		if n := changed.published(f); n <= 1 || n >= changed.siblings-1 {
@@ -40,7 +84,7 @@ func (s *Store) sliceFeed(driver string) *feed[resourceSlice] {
 				s.nodeChanged(node)
 			}
 		}
-	})
+	}})
 }
 
 func reduceSlice(source *resourcev1.ResourceSlice) *resourceSlice {
@@ -58,7 +102,7 @@ func reduceSlice(source *resourcev1.ResourceSlice) *resourceSlice {
 func (s *resourceSlice) nodes() []string { return slices.Compact(slices.Clone(s.devices)) }
 
 // published counts the slices of this one's generation.
-func (s *resourceSlice) published(f *feed[resourceSlice]) (n int64) {
+func (s *resourceSlice) published(f *index[resourceSlice]) (n int64) {
 	for _, other := range f.get(s.pool) {
 		if other.generation == s.generation {
 			n++
@@ -73,7 +117,7 @@ func (s *resourceSlice) former(node *corev1.Node) bool {
 }
 
 // newest returns a slice of the pool's highest generation, which is s unless that is outdated.
-func (s *resourceSlice) newest(f *feed[resourceSlice], node *corev1.Node) *resourceSlice {
+func (s *resourceSlice) newest(f *index[resourceSlice], node *corev1.Node) *resourceSlice {
 	newest := s
 	for _, other := range f.get(s.pool) {
 		if other.generation > newest.generation && !other.former(node) {
@@ -83,8 +127,12 @@ func (s *resourceSlice) newest(f *feed[resourceSlice], node *corev1.Node) *resou
 	return newest
 }
 
-func observeSlices(f *feed[resourceSlice], check *v1alpha1.ResourceSliceCheck, node *corev1.Node) gate.Observation {
-	have, want, renewing := int32(0), ptr.Deref(check.MinDevices, 1), false
+func (e resourceSliceEvaluator) observe(subject *gate.Subject) gate.Observation {
+	if problem := e.problem(); problem != nil {
+		return unknown(problem.Cause)
+	}
+	f, node := e.slices, subject.Node
+	have, want, renewing := 0, e.least(), false
 	for _, slice := range f.get(node.Name) {
 		if slice.former(node) {
 			continue
@@ -99,7 +147,7 @@ func observeSlices(f *feed[resourceSlice], check *v1alpha1.ResourceSliceCheck, n
 			}
 		}
 	}
-	reason := fmt.Sprintf("%d of %d devices of %s", have, want, check.Driver)
+	reason := fmt.Sprintf("%d of %d devices of %s", have, want, e.spec.Driver)
 	switch {
 	case have >= want:
 		return gate.Observation{Outcome: gate.Pass, Reason: reason}

@@ -1,0 +1,62 @@
+package check
+
+import (
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// reasonLimit cuts what an expression says, in bytes.
+const reasonLimit = 200
+
+func init() {
+	register(func(c v1alpha1.Check) (Kind, bool) {
+		return expressionKind{name: c.Name, source: c.Expression}, c.Expression != ""
+	})
+}
+
+// expressionKind passes when a CEL expression over the node gives true.
+type expressionKind struct {
+	noAgent
+	name, source string
+}
+
+func (k expressionKind) Wanted() string { return k.source }
+
+func (k expressionKind) NextStep(node string) Step {
+	return Step{"Compare the expression of check " + k.name + " with the node:", "kubectl get node " + node + " -o yaml"}
+}
+
+func (k expressionKind) bind(b *binder) evaluator {
+	return expressionEvaluator{program: b.rule.Program(k.name)}
+}
+
+// expressionEvaluator has no problem of its own: the rule reports an expression that does not compile.
+type expressionEvaluator struct {
+	noProblem
+	program *expression.Program
+}
+
+func (e expressionEvaluator) observe(subject *gate.Subject) gate.Observation {
+	if e.program == nil {
+		return gate.Observation{Outcome: gate.Unknown, Reason: "the expression does not compile"}
+	}
+	result, err := e.run(subject)
+	subject.Cost += result.Cost
+	switch {
+	case err != nil:
+		return failed("the expression failed: " + text.Plain(err.Error(), reasonLimit))
+	case !result.Passed:
+		return failed("the expression is false")
+	}
+	return passed("the expression is true")
+}
+
+func (e expressionEvaluator) run(subject *gate.Subject) (expression.Result, error) {
+	input, err := subject.Input()
+	if err != nil {
+		return expression.Result{}, err
+	}
+	return e.program.Run(input)
+}

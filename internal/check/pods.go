@@ -1,0 +1,187 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// inheritedPodWait is how long the kubelet of a node that was created again gets to
+// correct the status of the pods that it inherits.
+const inheritedPodWait = 30 * time.Second
+
+func init() {
+	register(func(c v1alpha1.Check) (Kind, bool) { return podsKind{c.Pods}, c.Pods != nil })
+}
+
+// podsKind passes when any matching pod on the node is Ready.
+type podsKind struct{ spec *v1alpha1.PodsCheck }
+
+func (k podsKind) Wanted() string {
+	return "a Ready pod in namespace " + k.spec.Namespace + " with labels " + describeLabels(k.spec.Selector)
+}
+
+func (k podsKind) NextStep(node string) Step {
+	advice := "Find out why the node has no Ready pod with labels " + describeLabels(k.spec.Selector) + ":"
+	return Step{advice, PodsCommand(k.spec.Namespace, node)}
+}
+
+func (k podsKind) WaitsFor(agent Agent) bool {
+	return k.spec.Namespace == agent.Namespace && selects(k.spec.Selector, agent.PodLabels)
+}
+
+func describeLabels(source v1alpha1.LabelSelector) string {
+	selector, err := source.Parse()
+	if err != nil {
+		return "that do not parse"
+	}
+	return selector.String()
+}
+
+func selects(source v1alpha1.LabelSelector, set labels.Set) bool {
+	selector, err := source.Parse()
+	return err == nil && selector.Matches(set)
+}
+
+func (k podsKind) bind(b *binder) evaluator {
+	selector, err := k.spec.Selector.Parse()
+	if err != nil {
+		return badSelector{err}
+	}
+	q := podQuery{namespace: k.spec.Namespace, selector: selector.String()}
+	return podsEvaluator{
+		pods: need(b, q),
+		none: "no pod in namespace " + q.namespace + " with labels " + q.selector + " is on the node",
+	}
+}
+
+type podsEvaluator struct {
+	pods *index[pod]
+	// none is the reason for a node without a pod.
+	none string
+}
+
+func (e podsEvaluator) problem() *gate.Problem { return e.pods.problem() }
+
+// observe reports the node's most promising pod.
+func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
+	if problem := e.problem(); problem != nil {
+		return unknown(problem.Cause)
+	}
+	var best *pod
+	bestState := podAbsent
+	for _, p := range e.pods.get(subject.Node.Name) {
+		state := p.state(subject)
+		// Ties go by name, so that the reason does not depend on the order of events.
+		winsTie := best != nil && state == bestState && p.name < best.name
+		if state > bestState || winsTie {
+			best, bestState = p, state
+		}
+	}
+	if best == nil {
+		return failed(e.none)
+	}
+	return best.describe(bestState, subject.Node)
+}
+
+type pod struct {
+	name, node         string
+	owner              nodeOwner
+	created            int64
+	ready, terminating bool
+}
+
+// podState orders pods, from the one that says least for the node to the one that passes.
+type podState int
+
+const (
+	podAbsent podState = iota
+	podTerminating
+	podNotReady
+	podInherited
+	podReady
+)
+
+func (p *pod) state(subject *gate.Subject) podState {
+	node := subject.Node
+	switch {
+	case p.owner.former(node):
+		return podAbsent
+	case p.terminating:
+		return podTerminating
+	case !p.ready:
+		return podNotReady
+	case p.created < node.CreationTimestamp.Unix() && subject.Now.Before(inheritedPodsCount(node)):
+		return podInherited
+	}
+	return podReady
+}
+
+func inheritedPodsCount(node *corev1.Node) time.Time {
+	return node.CreationTimestamp.Add(inheritedPodWait)
+}
+
+func (p *pod) describe(state podState, node *corev1.Node) gate.Observation {
+	switch state {
+	case podTerminating:
+		return failed("pod " + p.name + " is terminating")
+	case podNotReady:
+		return failed("pod " + p.name + " is not Ready")
+	case podInherited:
+		due := inheritedPodsCount(node)
+		reason := "pod " + p.name + " is older than the node, and counts from " + due.UTC().Format(time.RFC3339)
+		return gate.Observation{Outcome: gate.Fail, Reason: reason, Due: due}
+	}
+	return passed("pod " + p.name + " is Ready")
+}
+
+type podQuery struct {
+	namespace, selector string
+	// daemonSet, if set, keeps only the pods of the DaemonSet of that name.
+	daemonSet string
+}
+
+func (q podQuery) request(s *Store) request {
+	return request{
+		client:    s.client.CoreV1().RESTClient(),
+		resource:  corev1.SchemeGroupVersion.WithResource("pods"),
+		namespace: q.namespace,
+		labels:    q.selector,
+		fields:    s.onNode("spec.nodeName"),
+	}
+}
+
+func (q podQuery) open(s *Store) *index[pod] {
+	return newIndex(s, q, indexer[*corev1.Pod, pod]{
+		reduce:  q.reduce,
+		keys:    func(p *pod) []string { return []string{p.node} },
+		changed: func(_ *index[pod], p *pod) { s.nodeChanged(p.node) },
+	})
+}
+
+func (q podQuery) reduce(p *corev1.Pod) *pod {
+	controller := metav1.GetControllerOfNoCopy(p)
+	own := controller != nil && controller.Kind == "DaemonSet" && controller.Name == q.daemonSet
+	wanted := q.daemonSet == "" || own
+	if p.Spec.NodeName == "" || !wanted {
+		return nil
+	}
+	return &pod{
+		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
+		ready: PodReady(p), terminating: p.DeletionTimestamp != nil,
+	}
+}
+
+// PodReady says that a pod is Ready and has not ended.
+func PodReady(p *corev1.Pod) bool {
+	ended := p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+	return !ended && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
