@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/utils/clock"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 )
 
 const (
@@ -56,7 +56,7 @@ func TestManualAgreesWithTheCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	prose, got, _ := strings.Cut(string(data), marker)
-	for _, state := range standing.Urgency {
+	for _, state := range nodestate.Urgency {
 		if !strings.Contains(prose, "`"+string(state)+"`") {
 			t.Errorf("%s does not explain the state %s", manual, state)
 		}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -103,14 +103,14 @@ func (e *exam) checkTaints(context.Context) (string, error) {
 	}
 	unclaimed, orphaned, behind := map[string][]string{}, map[string][]string{}, []string(nil)
 	for i := range e.survey.Nodes {
-		node := standing.Of(&e.survey.Nodes[i])
+		node := nodestate.Of(&e.survey.Nodes[i])
 		for _, taint := range node.UnclaimedTaints {
 			unclaimed[taint] = append(unclaimed[taint], node.Name)
 		}
 		for _, rule := range node.Rules {
 			if rule.Verdict == nil {
 				orphaned[rule.Taint] = append(orphaned[rule.Taint], node.Name)
-			} else if rule.State == standing.LiftPending || rule.State == standing.TaintPending {
+			} else if rule.State == nodestate.LiftPending || rule.State == nodestate.TaintPending {
 				behind = append(behind, node.Name)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -31,7 +31,7 @@ type NodeReport struct {
 
 // NodeRule is one rule's view of the node.
 type NodeRule struct {
-	standing.Rule
+	nodestate.Rule
 	Requirements []Requirement `json:"requirements"`
 	NextSteps    []Step        `json:"nextSteps,omitempty"`
 }
@@ -72,22 +72,22 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	}
 	report.Unseen, report.now = append(report.Unseen, rules.Unseen()...), client.Now()
 	decided := rules.Decide(node, report.now)
-	stands := standing.Of(&decided)
+	state := nodestate.Of(&decided)
 	if hidden {
-		stands.State, stands.Rules = stateUnknown, nil
+		state.State, state.Rules = stateUnknown, nil
 	}
-	report.fill(rules, &decided, &stands)
+	report.fill(rules, &decided, &state)
 	for _, taint := range node.Spec.Taints {
-		if len(stands.Holders(taint)) == 0 {
+		if len(state.Holders(taint)) == 0 {
 			report.OtherTaints = append(report.OtherTaints, OtherTaint{taint.ToString(), meaningOf(node, taint, hidden)})
 		}
 	}
 	return report, nil
 }
 
-func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, stands *standing.Node) {
-	r.State, r.Held = stands.State, stands.Held
-	for _, rule := range stands.Rules {
+func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
+	r.State, r.Held = state.State, state.Held
+	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
 			continue
 		}
@@ -138,7 +138,7 @@ func (r *NodeReport) headline() string {
 		return "Node " + r.Name + " has a readiness taint."
 	case r.Held:
 		return "Node " + r.Name + " has a readiness taint that no rule claims."
-	case r.State == standing.TaintPending:
+	case r.State == nodestate.TaintPending:
 		return "Node " + r.Name + " should be held, but has no readiness taint yet."
 	}
 	return "Node " + r.Name + " is not held by any rule."
@@ -149,13 +149,13 @@ var outcomes = map[gate.Outcome]screen.Cell{
 }
 
 func (r *NodeRule) render(page *screen.Page, now time.Time) {
-	title, summary := standing.Cell(r.State), r.Taint+", deleted"
+	title, summary := nodestate.Cell(r.State), r.Taint+", deleted"
 	title.Text = r.Name + ": " + title.Text
 	if !r.HeldSince.IsZero() {
 		title.Text += ", tainted for " + screen.Span(now.Sub(r.HeldSince))
 	}
 	if r.Verdict != nil {
-		summary = standing.Summary(r.Verdict.Rule)
+		summary = nodestate.Summary(r.Verdict.Rule)
 	}
 	page.Heading(title, "")
 	page.Text(2, "%s", summary)

@@ -15,8 +15,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -115,9 +115,9 @@ func (r *PodReport) gather(pod *corev1.Pod, survey *cluster.Survey, rulesHidden 
 			r.OpenNodes = append(r.OpenNodes, node.Name)
 			continue
 		}
-		stands := standing.Of(&survey.Nodes[i])
+		state := nodestate.Of(&survey.Nodes[i])
 		for _, taint := range against {
-			holders := stands.Holders(taint)
+			holders := state.Holders(taint)
 			if len(holders) == 0 || rulesHidden {
 				meaning := meaningOf(node, taint, rulesHidden)
 				r.add(node.Name, taint, Cause{Reason: meaning, about: meaning})
@@ -131,12 +131,12 @@ func (r *PodReport) gather(pod *corev1.Pod, survey *cluster.Survey, rulesHidden 
 	slices.SortStableFunc(r.Causes, func(a, b *Cause) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 }
 
-func ruleCause(holder *standing.Rule) Cause {
+func ruleCause(holder *nodestate.Rule) Cause {
 	cause := Cause{Rule: holder.Name, Reason: holder.Reason(), about: string(holder.State)}
 	switch holder.State {
-	case standing.LiftPending:
+	case nodestate.LiftPending:
 		cause.Reason = "the controller has yet to lift the taint: " + cause.Reason
-	case gate.StateHeld, standing.Overdue:
+	case gate.StateHeld, nodestate.Overdue:
 		// A reason may name a node's own pod, so the requirement is what nodes have in common.
 		cause.about = string(holder.Unmet[0].Kind) + " " + holder.Unmet[0].Name
 	}

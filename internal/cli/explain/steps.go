@@ -9,7 +9,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -19,60 +19,60 @@ type Step = check.Step
 
 func try(advice, command string) Step { return Step{Advice: advice, Command: command} }
 
-func nextSteps(rules *cluster.Rules, node *corev1.Node, stands *standing.Rule) []Step {
+func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) []Step {
 	var steps []Step
-	if step := stateStep(stands); step.Advice != "" {
+	if step := stateStep(state); step.Advice != "" {
 		steps = append(steps, step)
 	}
-	if stands.Verdict == nil {
+	if state.Verdict == nil {
 		return steps
 	}
-	rule := stands.Verdict.Rule
+	rule := state.Verdict.Rule
 	for _, failure := range rules.Source(rule.Name).Status.FailedNodes {
 		if failure.NodeName == node.Name {
 			steps = append(steps, Step{Advice: "The controller cannot write this node: " + failure.Message})
 		}
 	}
-	if len(stands.Unmet) == 0 {
+	if len(state.Unmet) == 0 {
 		return steps
 	}
 	for _, problem := range rules.Problems(rule) {
 		steps = append(steps, Step{Advice: "Mend " + problem.Message() + "."})
 	}
-	for _, finding := range stands.Verdict.Unmet() {
+	for _, finding := range state.Verdict.Unmet() {
 		if step := requirementStep(node, rule, finding); step.Advice != "" && !slices.Contains(steps, step) {
 			steps = append(steps, step)
 		}
 	}
-	return append(steps, deadlineSteps(stands)...)
+	return append(steps, deadlineSteps(state)...)
 }
 
-func stateStep(stands *standing.Rule) Step {
-	switch stands.State {
-	case standing.LiftPending:
-		return try("The controller has yet to lift the taint: "+stands.Reason()+". If it stays, look at the controller:", "kubectl readiness doctor")
-	case standing.TaintPending:
-		if slices.ContainsFunc(stands.Verdict.Rule.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }) {
+func stateStep(state *nodestate.Rule) Step {
+	switch state.State {
+	case nodestate.LiftPending:
+		return try("The controller has yet to lift the taint: "+state.Reason()+". If it stays, look at the controller:", "kubectl readiness doctor")
+	case nodestate.TaintPending:
+		if slices.ContainsFunc(state.Verdict.Rule.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }) {
 			return try("The controller has yet to add the taint. After a start or an outage it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", "kubectl readiness doctor")
 		}
 		return try("The controller has yet to add the taint. If it does not, look at the controller:", "kubectl readiness doctor")
 	case gate.StateFrozen:
-		if invalid := stands.Verdict.Rule.Invalid; invalid != nil {
+		if invalid := state.Verdict.Rule.Invalid; invalid != nil {
 			return Step{Advice: "The taint stays until the rule is mended or deleted: " + invalid.Message() + "."}
 		}
 		return Step{Advice: "The rule is in dry run, so its taint stays until it is enforced again or deleted."}
-	case standing.DryRun:
-		if stands.Verdict.State == gate.StateHeld {
+	case nodestate.DryRun:
+		if state.Verdict.State == gate.StateHeld {
 			return Step{Advice: "Enforced, the rule would hold this node."}
 		}
 	case gate.StateBypassed:
-		return Step{Advice: "Enforcement resumes at " + text.Moment(stands.Verdict.Due) + ", when the bypass ends."}
+		return Step{Advice: "Enforcement resumes at " + text.Moment(state.Verdict.Due) + ", when the bypass ends."}
 	case gate.StateComplete:
-		if stands.Verdict.Outcome != gate.Pass {
+		if state.Verdict.Outcome != gate.Pass {
 			return Step{Advice: "Nothing: the bootstrap is complete, so the rule does not taint the node again."}
 		}
 	default:
-		if meaning := standing.Meaning(stands.State, &stands.Verdict.Rule.Spec); meaning != "" {
+		if meaning := nodestate.Meaning(state.State, &state.Verdict.Rule.Spec); meaning != "" {
 			return Step{Advice: "The node is " + meaning + "."}
 		}
 	}
@@ -80,16 +80,16 @@ func stateStep(stands *standing.Rule) Step {
 }
 
 // deadlineSteps speaks only of a hold whose start the controller has recorded.
-func deadlineSteps(stands *standing.Rule) []Step {
-	deadline := stands.Verdict.Rule.Spec.Deadline
-	if deadline == nil || stands.State != gate.StateHeld || stands.HeldSince.IsZero() {
+func deadlineSteps(state *nodestate.Rule) []Step {
+	deadline := state.Verdict.Rule.Spec.Deadline
+	if deadline == nil || state.State != gate.StateHeld || state.HeldSince.IsZero() {
 		return nil
 	}
 	outcome := "is overdue"
 	if deadline.Action == v1alpha1.DeadlineActionRelease {
 		outcome = "is released all the same"
 	}
-	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(stands.Verdict.Due), outcome)}}
+	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(state.Verdict.Due), outcome)}}
 }
 
 func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) Step {

@@ -1,4 +1,4 @@
-// Package nodes is the command that lists where each node stands.
+// Package nodes is the command that lists where each node state.
 package nodes
 
 import (
@@ -14,8 +14,8 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 )
 
 type options struct {
@@ -26,7 +26,7 @@ type options struct {
 
 // Report is the command's result.
 type Report struct {
-	Nodes []standing.Node `json:"nodes"`
+	Nodes []nodestate.Node `json:"nodes"`
 	command.Gaps
 
 	now time.Time
@@ -77,9 +77,9 @@ func (o *options) read(ctx context.Context, client *cluster.Client) (*Report, er
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Nodes: []standing.Node{}, Gaps: command.Gaps{Unseen: rules.Unseen()}, now: survey.Now}
+	report := &Report{Nodes: []nodestate.Node{}, Gaps: command.Gaps{Unseen: rules.Unseen()}, now: survey.Now}
 	for i := range survey.Nodes {
-		node := standing.Of(&survey.Nodes[i])
+		node := nodestate.Of(&survey.Nodes[i])
 		if rule != nil {
 			node = node.Only(rule)
 		}
@@ -106,7 +106,7 @@ func (r *Report) Render(page *screen.Page) {
 	page.Table(0, rows)
 }
 
-func (r *Report) row(node *standing.Node, wide bool) []screen.Cell {
+func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
 	var holders []string
 	var since time.Time
 	taints := slices.Clone(node.UnclaimedTaints)
@@ -128,6 +128,6 @@ func (r *Report) row(node *standing.Node, wide bool) []screen.Cell {
 	}
 	slices.Sort(taints)
 	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age, cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), node.Reason())
-	row[1] = standing.Cell(node.State)
+	row[1] = nodestate.Cell(node.State)
 	return row
 }

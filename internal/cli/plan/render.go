@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -37,9 +37,9 @@ func (r *Rule) render(page *screen.Page) {
 	}
 	switch {
 	case r.sound() && r.Validated:
-		page.Item(2, label(screen.Good, "Valid"), "%s", standing.Summary(r.written))
+		page.Item(2, label(screen.Good, "Valid"), "%s", nodestate.Summary(r.written))
 	case r.sound():
-		page.Item(2, label(screen.Warn, "Parses"), "%s; not validated by the API server", standing.Summary(r.written))
+		page.Item(2, label(screen.Warn, "Parses"), "%s; not validated by the API server", nodestate.Summary(r.written))
 	}
 	if r.Nodes != nil {
 		r.renderNodes(page)

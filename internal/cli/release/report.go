@@ -11,8 +11,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -61,19 +61,19 @@ func (b *bypass) report(results []cluster.Written) *Report {
 }
 
 func (b *bypass) kept(node *corev1.Node) []Kept {
-	stands := standing.Of(&cluster.Decided{Node: node, Plan: gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)})
+	state := nodestate.Of(&cluster.Decided{Node: node, Plan: gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
 		if id := gate.IDOf(taint); id.Permitted() && (b.rule == nil || id == b.rule.Taint) {
-			kept = append(kept, Kept{id.String(), whyKept(stands.Holders(taint))})
+			kept = append(kept, Kept{id.String(), whyKept(state.Holders(taint))})
 		}
 	}
 	return kept
 }
 
-func whyKept(holders []standing.Rule) string {
+func whyKept(holders []nodestate.Rule) string {
 	// The bypassed rule may be among them, as it too waits for the taint to go.
-	i := slices.IndexFunc(holders, func(r standing.Rule) bool {
+	i := slices.IndexFunc(holders, func(r nodestate.Rule) bool {
 		return r.State == gate.StateFrozen || r.Verdict == nil || r.Verdict.State != gate.StateBypassed
 	})
 	switch {

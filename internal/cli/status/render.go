@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -20,7 +20,7 @@ func (r *Report) Render(page *screen.Page) {
 		page.Text(0, "The cluster has no rules.")
 	}
 	for _, rule := range r.Rules {
-		page.Heading(screen.Strong.Cell(rule.Name), standing.Summary(rule.rule))
+		page.Heading(screen.Strong.Cell(rule.Name), nodestate.Summary(rule.rule))
 		rule.renderBar(page)
 		rule.renderBlockers(page)
 		rule.renderStates(page)
@@ -28,7 +28,9 @@ func (r *Report) Render(page *screen.Page) {
 			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
 		}
 	}
-	if slices.ContainsFunc(r.Rules, func(rule *Rule) bool { return rule.States[standing.TaintPending]+rule.States[standing.LiftPending] > 0 }) {
+	if slices.ContainsFunc(r.Rules, func(rule *Rule) bool {
+		return rule.States[nodestate.TaintPending]+rule.States[nodestate.LiftPending] > 0
+	}) {
 		page.Blank()
 		page.Text(0, "If the controller does not catch up, run 'kubectl readiness doctor'.")
 	}
@@ -66,7 +68,7 @@ func (r *Rule) renderBlockers(page *screen.Page) {
 			page.Text(2, "and %s: see -o wide", screen.Count(len(r.Blockers)-i, "more unmet requirement"))
 			break
 		}
-		reason := standing.Describe(blocker.Unmet)
+		reason := nodestate.Describe(blocker.Unmet)
 		if blocker.varies {
 			reason += " (on " + blocker.Nodes[0] + "; others differ)"
 		}
@@ -81,11 +83,11 @@ func (r *Rule) renderStates(page *screen.Page) {
 	if !r.BypassedUntil.IsZero() {
 		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", text.Moment(r.BypassedUntil))
 	}
-	for _, state := range standing.Urgency {
+	for _, state := range nodestate.Urgency {
 		if r.States[state] == 0 {
 			continue
 		}
-		if meaning := standing.Meaning(state, &r.rule.Spec); meaning != "" {
+		if meaning := nodestate.Meaning(state, &r.rule.Spec); meaning != "" {
 			page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d %s:", r.States[state], state)), "%s", meaning)
 		}
 	}

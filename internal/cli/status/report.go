@@ -11,7 +11,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -68,7 +68,7 @@ func summarize(survey *cluster.Survey, only string) *Report {
 		}
 	}
 	for i := range survey.Nodes {
-		node := standing.Of(&survey.Nodes[i])
+		node := nodestate.Of(&survey.Nodes[i])
 		for _, s := range node.Rules {
 			if s.Verdict != nil && summaries[s.Verdict.Rule] != nil {
 				summaries[s.Verdict.Rule].count(node.Name, s)
@@ -110,7 +110,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	return r
 }
 
-func (r *Rule) count(node string, s standing.Rule) {
+func (r *Rule) count(node string, s nodestate.Rule) {
 	if !s.Verdict.Selected && !s.Held {
 		return
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/standing"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -27,8 +27,8 @@ const absent gate.State = "Absent"
 
 // Report is the command's result.
 type Report struct {
-	Released []string        `json:"released"`
-	Waiting  []standing.Node `json:"waiting"`
+	Released []string         `json:"released"`
+	Waiting  []nodestate.Node `json:"waiting"`
 	command.Gaps
 }
 
@@ -121,15 +121,15 @@ func (o *options) Interrupted(err error) {
 }
 
 func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
-	report := &Report{Released: []string{}, Waiting: []standing.Node{}, Gaps: command.Gaps{Unseen: survey.Unseen()}}
+	report := &Report{Released: []string{}, Waiting: []nodestate.Node{}, Gaps: command.Gaps{Unseen: survey.Unseen()}}
 	seen := map[string]bool{}
 	for i := range survey.Nodes {
-		node := standing.Of(&survey.Nodes[i])
+		node := nodestate.Of(&survey.Nodes[i])
 		if seen[node.Name] = true; rule != nil {
 			node = node.Only(rule)
 		}
 		switch {
-		case node.Held || node.State == standing.TaintPending || undecided(survey, &node):
+		case node.Held || node.State == nodestate.TaintPending || undecided(survey, &node):
 			report.Waiting = append(report.Waiting, node)
 		case rule == nil || len(o.names) > 0 || node.Concerned():
 			report.Released = append(report.Released, node.Name)
@@ -137,7 +137,7 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 	}
 	for _, name := range o.names {
 		if !seen[name] {
-			report.Waiting = append(report.Waiting, standing.Node{Name: name, State: absent, Rules: []standing.Rule{}})
+			report.Waiting = append(report.Waiting, nodestate.Node{Name: name, State: absent, Rules: []nodestate.Rule{}})
 		}
 	}
 	return report
@@ -145,8 +145,8 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 
 // undecided says that a failing node is untainted only for the moment, as the controller
 // has not reported that maxHeld is full.
-func undecided(survey *cluster.Survey, node *standing.Node) bool {
-	return slices.ContainsFunc(node.Rules, func(rule standing.Rule) bool {
+func undecided(survey *cluster.Survey, node *nodestate.Node) bool {
+	return slices.ContainsFunc(node.Rules, func(rule nodestate.Rule) bool {
 		if rule.State != gate.StateWaiting {
 			return false
 		}
@@ -165,7 +165,7 @@ func (r *Report) count() string {
 	return "no node to wait for yet"
 }
 
-func reason(node *standing.Node) string {
+func reason(node *nodestate.Node) string {
 	if node.State == absent {
 		return "the node does not exist"
 	}
@@ -183,7 +183,7 @@ func (r *Report) Render(page *screen.Page) {
 	rows := [][]screen.Cell{screen.Row("NAME", "STATE", "REASON")}
 	for i := range r.Waiting {
 		node := &r.Waiting[i]
-		rows = append(rows, []screen.Cell{{Text: node.Name}, standing.Cell(node.State), {Text: reason(node)}})
+		rows = append(rows, []screen.Cell{{Text: node.Name}, nodestate.Cell(node.State), {Text: reason(node)}})
 	}
 	page.Table(0, rows)
 }

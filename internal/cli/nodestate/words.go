@@ -1,4 +1,4 @@
-package standing
+package nodestate
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
-// Package standing sets a decision beside the node as it is. The gate says what should
+// Package nodestate sets a decision beside the node as it is. The gate says what should
 // be; an operator must also know whether the controller has done it.
-package standing
+package nodestate
 
 import (
 	"maps"
@@ -63,7 +63,7 @@ type Node struct {
 	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
 }
 
-// Of returns a node's standing, with its rules in order of urgency.
+// Of returns a node's state, with its rules in order of urgency.
 func Of(decided *cluster.Decided) Node {
 	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
 	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
@@ -130,7 +130,7 @@ func (n *Node) sumUp() {
 	n.Held = unclaimed || slices.ContainsFunc(n.Rules, func(r Rule) bool { return r.Held })
 }
 
-// Only narrows the standing to one rule.
+// Only narrows the state to one rule.
 func (n Node) Only(rule *gate.Rule) Node {
 	n.Rules = slices.DeleteFunc(slices.Clone(n.Rules), func(r Rule) bool { return r.Name != rule.Name })
 	n.UnclaimedTaints = slices.DeleteFunc(slices.Clone(n.UnclaimedTaints), func(taint string) bool { return taint != rule.Taint.String() })
