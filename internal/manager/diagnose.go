@@ -19,13 +19,16 @@ var (
 )
 
 // diagnose returns a function that says what is wrong with a watch and what to do.
-// The manager keeps trying, as each of these can be mended while it runs.
+// The manager keeps trying, as each of these can be fixed while it runs.
 func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 	return func(health error) {
 		var advice string
 		switch watchcache.Classify(health) {
 		case watchcache.Healthy:
 			p.log.Info("Watching " + resource.Resource)
+			return
+		case watchcache.NotSynced:
+			p.log.Info("Listing "+resource.Resource+" again", "cause", health.Error())
 			return
 		case watchcache.NotServed:
 			p.log.Info("Waiting for the CRD " + v1alpha1.CRDName + ", which is not installed: apply crds.yaml, or run `kubectl apply -k config/crd`")

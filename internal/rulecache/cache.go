@@ -71,7 +71,7 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 			onHealth(health)
 			c.Announce()
 		},
-		OnWatch: func() {
+		OnReconnect: func() {
 			c.watches.Add(1)
 			c.Announce()
 		},

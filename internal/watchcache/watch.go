@@ -1,0 +1,173 @@
+package watchcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+)
+
+// An idle watch and one that a proxy has dropped look alike. So each watch asks the API server to end it after
+// a short time, and is then renewed from its last version, which costs no list. One that does not end is dead.
+const (
+	shortestWatch = 30 * time.Second
+	watchJitter   = 1.0 / 3
+	// answerTimeout is how long a watch may take to open, and how long it may be silent past its time.
+	answerTimeout = 10 * time.Second
+	// lateness is how long after its time a watch may end, and still count as ended by the API server.
+	lateness = 2 * time.Second
+)
+
+// emptyWatch is what client-go returns, with no error, when a watch gets no answer.
+var emptyWatch = reflect.TypeOf(watch.NewEmptyWatch())
+
+var (
+	errNoAnswer = errors.New("the watch got no answer")
+	errSilent   = fmt.Errorf("%w: it went silent", ErrNotSynced)
+)
+
+// backoff is shorter than client-go's, which reaches a minute: nodes wait while a watch is down.
+var backoff = wait.Backoff{
+	Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 3 * time.Second, Steps: math.MaxInt32,
+}
+
+// Run follows the API server until the context ends, through any failure. After a failure the cache is
+// unhealthy until it has listed again and a new watch is open.
+func (c *Cache[O, T]) Run(ctx context.Context) {
+	var denials denials
+	delay := backoff.DelayWithReset(clock.RealClock{}, time.Minute)
+	for ctx.Err() == nil {
+		start, pause := time.Now(), time.Duration(0)
+		version, err := c.list(ctx)
+		if err == nil {
+			listTook := time.Since(start)
+			err = c.follow(ctx, version)
+			if c.Health() == nil {
+				denials.reset()
+			} else {
+				// Where lists work and watches do not, listing must not take up the API server.
+				pause = min(10*listTook, time.Minute)
+			}
+		}
+		if ctx.Err() == nil {
+			c.setHealth(denials.filter(err))
+		}
+		sleep(ctx, pause+delay())
+	}
+}
+
+// follow runs one watch after another, from a version, and returns why it cannot go on.
+func (c *Cache[O, T]) follow(ctx context.Context, version string) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	verifier := newVerifier(c)
+	var verifying sync.WaitGroup
+	verifying.Go(func() { fail(verifier.run(ctx)) })
+	defer verifying.Wait()
+	defer fail(nil)
+
+	for reconnect := true; ; {
+		end, err := c.watch(ctx, version, reconnect)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			return err
+		case !end.onTime:
+			verifier.ask(audit, end.version)
+		case end.version == version:
+			verifier.ask(probe, end.version)
+		}
+		version, reconnect = end.version, !end.onTime
+	}
+}
+
+// watchEnd is how a watch ended without an error.
+type watchEnd struct {
+	// version is that of the last event or bookmark.
+	version string
+	// onTime says that it ran for as long as we asked, so that nothing can have happened to the API server.
+	onTime bool
+}
+
+func (c *Cache[O, T]) watch(ctx context.Context, version string, reconnect bool) (watchEnd, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	length := wait.Jitter(shortestWatch, watchJitter).Truncate(time.Second)
+	asked, giveUp := time.Now(), time.AfterFunc(answerTimeout, cancel)
+	stream, err := c.config.Source.WatchWithContext(ctx, metav1.ListOptions{
+		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(length.Seconds())),
+	})
+	if err == nil {
+		defer stream.Stop()
+	}
+	switch {
+	case !giveUp.Stop() || reflect.TypeOf(stream) == emptyWatch:
+		return watchEnd{}, errNoAnswer
+	case err != nil:
+		return watchEnd{}, err
+	}
+	c.setHealth(nil)
+	if reconnect && c.config.OnReconnect != nil {
+		c.config.OnReconnect()
+	}
+
+	last, err := c.receive(ctx, stream, version, time.Now().Add(length))
+	lasted := time.Since(asked)
+	if err == nil && last == version && lasted < time.Second {
+		err = errNoAnswer // Renewing it at once would be a hot loop.
+	}
+	return watchEnd{version: last, onTime: lasted >= length && lasted <= length+lateness}, err
+}
+
+// receive applies events until the stream ends, which it should at the given time, and returns the last version.
+func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, version string, end time.Time) (string, error) {
+	silence := time.NewTimer(answerTimeout)
+	defer silence.Stop()
+	for {
+		silence.Reset(max(0, time.Until(end)) + answerTimeout)
+		select {
+		case <-ctx.Done():
+			return version, ctx.Err()
+		case <-silence.C:
+			return version, errSilent
+		case event, open := <-from.ResultChan():
+			if !open {
+				return version, nil
+			}
+			object, ok := event.Object.(O)
+			if !ok || event.Type == watch.Error {
+				// The cause is seldom more than a version that is too old. If it is more, the list will tell.
+				cause := apierrors.FromObject(event.Object).Error()
+				return version, fmt.Errorf("%w: it ended with: %s", ErrNotSynced, cause)
+			}
+			c.apply(event.Type, object)
+			version = object.GetResourceVersion()
+		}
+	}
+}
+
+func (c *Cache[O, T]) apply(change watch.EventType, object O) {
+	switch change {
+	case watch.Added, watch.Modified:
+		c.store(c.reduce(object))
+	case watch.Deleted:
+		c.store(cache.MetaObjectToName(object).String(), item[T]{})
+	}
+}
+
+func sleep(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
