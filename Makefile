@@ -43,6 +43,12 @@ playground: control-plane build ## Keep a demo cluster up, and print its kubecon
 test: control-plane $(TEST_TOOLS) ## Run the unit and integration tests; flags go in TESTFLAGS
 	go test -timeout 20m -parallel 8 $(TESTFLAGS) ./...
 
+.PHONY: test-race
+test-race: export CGO_ENABLED := 1
+test-race: control-plane ## Run the unit and fault tests, slow ones too, under the race detector; needs a C compiler
+	go test -race $(TESTFLAGS) ./api/... ./cmd/... ./internal/...
+	go test -race -timeout 30m -parallel 8 $(TESTFLAGS) ./test/integration/faults -slow
+
 .PHONY: bench
 bench: bench-reporter ## Measure speed and memory; flags go in ARGS
 	go run ./test/bench -bin $(BIN) $(ARGS)

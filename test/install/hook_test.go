@@ -16,15 +16,12 @@ import (
 func TestHookWhenThingsGoWrong(t *testing.T) {
 	t.Parallel()
 	e := harness.Bare(t, testcluster.Options{})
-	dir := t.TempDir()
-	if output, err := exec.Command("go", "build", "-ldflags=-s", "-o", dir, testcluster.RepoPath("hack/helmhook")).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	dir, program := t.TempDir(), harness.Binary(t, "../hack/helmhook")
 	// hook expects success, or an error with the given text.
 	hook := func(failure string, args ...string) {
 		t.Helper()
 		args = append([]string{"--kubeconfig", e.Kubeconfig, "--release=nrc", "--release-namespace=a", "--timeout=1m"}, args...)
-		if output, err := exec.Command(dir+"/helmhook", args...).CombinedOutput(); (err != nil) != (failure != "") || !strings.Contains(string(output), failure) {
+		if output, err := exec.Command(program, args...).CombinedOutput(); (err != nil) != (failure != "") || !strings.Contains(string(output), failure) {
 			t.Fatalf("%v should give the error %q, but gave %v: %s", args, failure, err, output)
 		}
 	}

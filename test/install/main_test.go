@@ -33,13 +33,19 @@ func must(t *testing.T, err error) {
 // helm returns the output, or on failure the error message. It sees no cluster but the given one.
 func helm(t *testing.T, kubeconfig string, args ...string) (output string, ok bool) {
 	t.Helper()
-	cmd := exec.Command(cmp.Or(os.Getenv("HELM"), testcluster.RepoPath("bin/helm/conda/bin/helm")), args...)
+	testcluster.TrackManifests()
+	// Looking the program up also tells Go's test cache of it.
+	program, err := exec.LookPath(cmp.Or(os.Getenv("HELM"), testcluster.RepoPath("bin/helm/conda/bin/helm")))
+	if err != nil {
+		t.Fatalf("find helm, which `make test` fetches: %v", err)
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+cmp.Or(kubeconfig, t.TempDir()+"/none"), "KUBECACHEDIR="+t.TempDir())
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if cmd.ProcessState == nil {
-		t.Fatalf("run helm, which `make test` fetches: %v", err)
+		t.Fatalf("run helm: %v", err)
 	}
 	if err != nil {
 		return stderr.String(), false

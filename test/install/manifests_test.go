@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/install/minikube"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -90,7 +91,7 @@ func TestAddonRenders(t *testing.T) {
 
 func TestAddonRegistrations(t *testing.T) {
 	registrations := func(image string) (string, error) {
-		cmd := exec.Command("go", "run", "./hack/manifests", "minikube", image)
+		cmd := exec.Command(harness.Binary(t, "../hack/manifests"), "minikube", image)
 		cmd.Dir = testcluster.RepoPath()
 		output, err := cmd.CombinedOutput()
 		return string(output), err

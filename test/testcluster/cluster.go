@@ -45,8 +45,8 @@ type Cluster struct {
 	Client     client.WithWatch
 	Clientset  *kubernetes.Clientset
 
-	apiServer     *Process
-	apiServerArgs []string
+	etcd, apiServer         *Process
+	etcdArgs, apiServerArgs []string
 
 	mu        sync.Mutex
 	processes []*Process
@@ -54,6 +54,7 @@ type Cluster struct {
 
 // Start returns once the API server is ready. The caller must call Stop.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
+	TrackManifests()
 	dir, err := os.MkdirTemp("", "nrc-cluster-")
 	if err != nil {
 		return nil, fmt.Errorf("create the cluster's folder: %w", err)
@@ -85,10 +86,12 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	if c.apiServer, err = c.runAsset("kube-apiserver", c.apiServerArgs...); err != nil {
 		return err
 	}
-	return c.apiServer.await(ctx, func(ctx context.Context) bool {
-		return c.Clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil &&
-			c.Clientset.RESTClient().Get().AbsPath("/api/v1/namespaces/default").Do(ctx).Error() == nil
-	})
+	return c.apiServer.await(ctx, c.ready)
+}
+
+func (c *Cluster) ready(ctx context.Context) bool {
+	return c.Clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil &&
+		c.Clientset.RESTClient().Get().AbsPath("/api/v1/namespaces/default").Do(ctx).Error() == nil
 }
 
 func (c *Cluster) start(ctx context.Context, options Options) error {
@@ -101,22 +104,27 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		ports[i] = port
 	}
 	etcd, peer, port := "http://"+loopback(ports[0]), "http://"+loopback(ports[1]), ports[2]
-	if _, err := c.runAsset("etcd", "--data-dir", c.path("etcd"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
-		"--listen-peer-urls", peer, "--quota-backend-bytes", strconv.Itoa(8<<30)); err != nil {
+	c.etcdArgs = []string{
+		"--data-dir", c.path(etcdData), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer, "--quota-backend-bytes", strconv.Itoa(8 << 30),
+	}
+	if err := c.startEtcd(); err != nil {
 		return err
 	}
 	if err := c.issueCredentials(port); err != nil {
 		return fmt.Errorf("issue the cluster's credentials: %w", err)
 	}
 	c.apiServerArgs = append([]string{
-		"--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", strconv.Itoa(port),
+		"--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1",
+		"--secure-port", strconv.Itoa(port),
 		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.96.0.0/16", "--allow-privileged",
 		"--tls-cert-file", c.path("tls.crt"), "--tls-private-key-file", c.path("tls.key"),
 		"--token-auth-file", c.path("tokens.csv"), "--authorization-mode", "Node,RBAC",
 		"--service-account-issuer", "https://kubernetes.default.svc",
 		"--service-account-key-file", c.path("sa.key"), "--service-account-signing-key-file", c.path("sa.key"),
 		// No controller here would make service accounts, or lift the not-ready taint.
-		"--enable-admission-plugins", "NodeRestriction", "--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
+		"--enable-admission-plugins", "NodeRestriction",
+		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
 	}, options.APIServerArgs...)
 	if err := c.StartAPIServer(ctx); err != nil || !options.Scheduler {
 		return err
@@ -136,7 +144,8 @@ func (c *Cluster) issueCredentials(port int) error {
 	}
 	token := rand.Text()
 	for name, content := range map[string][]byte{
-		"tls.crt": certificate, "tls.key": key, "sa.key": signingKey, "tokens.csv": []byte(token + ",admin,admin,system:masters\n"),
+		"tls.crt": certificate, "tls.key": key, "sa.key": signingKey,
+		"tokens.csv": []byte(token + ",admin,admin,system:masters\n"),
 	} {
 		if err := os.WriteFile(c.path(name), content, 0o600); err != nil {
 			return err

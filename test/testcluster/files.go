@@ -25,21 +25,13 @@ func RepoPath(elements ...string) string {
 
 // Asset returns the path of a control-plane program, such as etcd or kubectl.
 func Asset(name string) (string, error) {
-	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), RepoPath("bin/control-plane/conda/bin"), RepoPath("bin/control-plane/source/bin")} {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); dir != "" && err == nil {
+	for _, dir := range []string{
+		os.Getenv("KUBEBUILDER_ASSETS"), RepoPath("bin/control-plane/conda/bin"), RepoPath("bin/control-plane/source/bin"),
+	} {
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if dir != "" && err == nil {
 			return path, nil
 		}
 	}
 	return "", fmt.Errorf("%s not found: run `make control-plane`, or set KUBEBUILDER_ASSETS", name)
-}
-
-// Build compiles a command, named by its path from cmd/, into dir, and returns its path.
-func Build(dir, command string) (string, error) {
-	path := filepath.Join(dir, filepath.Base(command))
-	build := exec.Command("go", "build", "-ldflags", "-s -w", "-o", path, "./cmd/"+command)
-	build.Dir = RepoPath()
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", command, err, output)
-	}
-	return path, nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -85,6 +86,19 @@ func (p *Process) Log() string {
 		return err.Error()
 	}
 	return string(log)
+}
+
+// Races returns the first data race that one of the cluster's programs has reported, or nil.
+func (c *Cluster) Races() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.processes {
+		if _, rest, found := strings.Cut(p.Log(), "WARNING: DATA RACE"); found {
+			report, _, _ := strings.Cut(rest, "==================")
+			return fmt.Errorf("%s has a data race:%s", filepath.Base(p.cmd.Path), report)
+		}
+	}
+	return nil
 }
 
 // await polls until ready says so, and fails with the end of the log if the process dies first.

@@ -58,12 +58,12 @@ func TestMaxHeartbeatAge(t *testing.T) {
 	rule.Spec.Conditions[0].MaxHeartbeatAge = span(delay)
 	node := join(e, rule)
 	e.AwaitHeld(node.Name, rule)
+	history := e.RecordTaint(node.Name, rule)
 	for range 2 { // The second time, nothing changes but the heartbeat.
 		beat := time.Now().Truncate(time.Second)
 		e.SetAgent(node.Name, yes)
-		e.AwaitReleased(node.Name, rule)
-		e.AwaitHeld(node.Name, rule)
-		notBefore(e, beat.Add(delay))
+		history.Next() // The release, however short it was.
+		e.Must(history.Next().NotBefore(beat.Add(delay)))
 	}
 	awaitWords(e, node.Name, v1alpha1.ReasonTaintAdded, "last heartbeat")
 	e.AwaitMetric("node_readiness_blocked_nodes", map[string]string{"rule": rule.Name, "kind": "condition", "name": harness.AgentReady}, 1)
@@ -76,19 +76,28 @@ func TestTimersNeedAnUnbrokenRun(t *testing.T) {
 	node := join(e, rule)
 	e.AwaitHeld(node.Name, rule) // A joining node does not wait for holdAfter.
 	e.Update(rule, func() { rule.Spec.HoldAfter = span(delay) })
-	for _, step := range []struct {
-		run, pause corev1.ConditionStatus
-		tainted    bool
-	}{{yes, no, false}, {no, yes, true}} {
-		e.SetAgent(node.Name, step.run)
-		e.Consistently("the timer runs", lull, e.IsTainted(node.Name, rule, !step.tainted))
-		e.SetAgent(node.Name, step.pause)
-		resumed := time.Now()
-		e.SetAgent(node.Name, step.run)
-		e.Eventually("the timer ends", e.IsTainted(node.Name, rule, step.tainted))
-		notBefore(e, resumed.Add(delay))
+	history := e.RecordTaint(node.Name, rule)
+	// Each report has a reason of its own, so a change of the taint shows which one it answers.
+	sent := map[string]time.Time{}
+	report := func(status corev1.ConditionStatus) {
+		condition := testcluster.Condition(harness.AgentReady, status)
+		condition.Reason = fmt.Sprint("Report", len(sent))
+		sent[condition.Reason] = time.Now()
+		e.Must(e.SetConditions(t.Context(), node.Name, condition))
+	}
+	for _, step := range []struct{ run, pause corev1.ConditionStatus }{{yes, no}, {no, yes}} {
+		report(step.run)
+		time.Sleep(lull) // A timer that missed the break would end this much too early.
+		report(step.pause)
+		report(step.run)
+		change := history.Next()
+		answered := change.Node.Status.Conditions[slices.IndexFunc(change.Node.Status.Conditions, isAgent)]
+		e.Must(harness.Want(answered.Status == step.run, "the taint changed while the agent was %s", answered.Status))
+		e.Must(change.NotBefore(sent[answered.Reason].Add(delay)))
 	}
 }
+
+func isAgent(condition corev1.NodeCondition) bool { return condition.Type == harness.AgentReady }
 
 func awaitOverdue(e *harness.Env, node string, want bool) {
 	e.T.Helper()

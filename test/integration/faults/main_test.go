@@ -24,7 +24,10 @@ type status = v1alpha1.NodeReadinessRuleStatus
 
 const yes, no = corev1.ConditionTrue, corev1.ConditionFalse
 
-var seed = flag.Uint64("seed", 1, "Seed of the random changes.")
+var (
+	seed = flag.Uint64("seed", 1, "Seed of the random changes.")
+	slow = flag.Bool("slow", false, "Also run the tests that wait for minutes.")
+)
 
 func TestMain(m *testing.M) { harness.Main(m) }
 

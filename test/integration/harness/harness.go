@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"sync"
@@ -18,6 +19,8 @@ import (
 
 // Patience bounds every wait. It is long because a passing test never uses it up.
 const Patience = 90 * time.Second
+
+var otherManager = flag.String("manager", "", "A manager to test in place of the built one, such as an older release.")
 
 var binaries struct {
 	sync.Mutex
@@ -37,6 +40,10 @@ func Main(m *testing.M) {
 	log.SetLogger(logr.Discard())
 	code := m.Run()
 	if shared.cluster != nil {
+		if err := shared.cluster.Races(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
 		shared.cluster.Stop()
 	}
 	_ = os.RemoveAll(binaries.dir) // It is a temporary folder, or empty.
@@ -46,6 +53,9 @@ func Main(m *testing.M) {
 // Binary builds one of the commands under cmd/, once for the package.
 func Binary(t testing.TB, command string) string {
 	t.Helper()
+	if command == "manager" && *otherManager != "" {
+		return *otherManager
+	}
 	binaries.Lock()
 	defer binaries.Unlock()
 	var err error
@@ -70,14 +80,19 @@ type Env struct {
 	Manager *testcluster.Manager
 }
 
-// Bare starts a cluster of the test's own, with nothing installed.
+// Bare starts a cluster of the test's own, with nothing installed. A data race in any of its programs fails the test.
 func Bare(t testing.TB, options testcluster.Options) *Env {
 	t.Helper()
 	cluster, err := testcluster.Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(cluster.Stop)
+	t.Cleanup(func() {
+		if err := cluster.Races(); err != nil {
+			t.Error(err)
+		}
+		cluster.Stop()
+	})
 	return &Env{Cluster: cluster, T: t}
 }
 
