@@ -25,7 +25,8 @@ type expressionKind struct {
 func (k expressionKind) Wanted() string { return k.source }
 
 func (k expressionKind) NextStep(node string) Step {
-	return Step{"Compare the expression of check " + k.name + " with the node:", "kubectl get node " + node + " -o yaml"}
+	advice := "Compare the expression of check " + k.name + " with the node:"
+	return Step{advice, "kubectl get node " + node + " -o yaml"}
 }
 
 func (k expressionKind) bind(b *binder) evaluator {

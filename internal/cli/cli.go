@@ -72,9 +72,13 @@ they work while the controller is down.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
-	root.Flags().Bool("version", false, "Print the plugin's release") // Without cobra's -v, which means something else to kubectl.
+	// Without cobra's -v, which means something else to kubectl.
+	root.Flags().Bool("version", false, "Print the plugin's release")
 	env.Connection.AddFlags(root.PersistentFlags())
-	root.AddCommand(status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env), release.New(env), cleanup.New(env))
+	root.AddCommand(
+		status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env),
+		release.New(env), cleanup.New(env),
+	)
 	command.ShortenHelp(root)
 	return root
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 )
 
-const registrationWarning = "new nodes may still register with these taints, and nothing will lift them: take them out of the kubelet's registerWithTaints, " +
+const registrationWarning = "new nodes may still register with these taints, and nothing will lift them: " +
+	"take them out of the kubelet's registerWithTaints, " +
 	"out of node pools and Karpenter's startupTaints, and remove the admission policy that taints at registration"
 
 type options struct {
@@ -83,7 +84,8 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 	if report.Done = true; o.format.ForPrograms() {
 		return o.env.Print(o.format, report)
 	}
-	_, err = fmt.Fprintf(o.env.Out, "Cleaned %s and %s.\n", screen.Count(len(report.Nodes), "node"), screen.Count(len(report.Finalizers), "rule"))
+	_, err = fmt.Fprintf(o.env.Out, "Cleaned %s and %s.\n",
+		screen.Count(len(report.Nodes), "node"), screen.Count(len(report.Finalizers), "rule"))
 	return err
 }
 
@@ -98,7 +100,8 @@ func (o *options) refuseIfLive(ctx context.Context, client *cluster.Client, repo
 		report.Miss("could not see whether a controller is live: %v", err)
 	}
 	if i := slices.IndexFunc(leaders, func(l cluster.Leader) bool { return l.Live }); i >= 0 {
-		return fmt.Errorf("a controller is live (%s leads in namespace %s)"+mend, leaders[i].Holder, leaders[i].Namespace)
+		return fmt.Errorf("a controller is live (%s leads in namespace %s)"+mend,
+			leaders[i].Holder, leaders[i].Namespace)
 	}
 	pods, err := client.ControllerPods(ctx)
 	switch {

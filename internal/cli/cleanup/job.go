@@ -40,8 +40,11 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 			j.finalizers = append(j.finalizers, source.Name)
 		}
 	}
-	report.Finalizers, report.Nodes, report.Lift, report.Leave = j.finalizers, []string{}, nodesByTaint{}, nodesByTaint{}
-	return j, client.EachNode(ctx, "", func(node *corev1.Node) { report.add(&cluster.Decided{Node: node, Plan: j.plan(node)}) })
+	report.Finalizers, report.Nodes = j.finalizers, []string{}
+	report.Lift, report.Leave = nodesByTaint{}, nodesByTaint{}
+	return j, client.EachNode(ctx, "", func(node *corev1.Node) {
+		report.add(&cluster.Decided{Node: node, Plan: j.plan(node)})
+	})
 }
 
 func (j *job) plan(node *corev1.Node) gate.Plan {
@@ -69,7 +72,8 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 	if err != nil {
 		return err
 	}
-	failed := slices.DeleteFunc(client.WriteNodes(ctx, nodes, j.plan), func(w cluster.Written) bool { return w.Err == nil })
+	written := client.WriteNodes(ctx, nodes, j.plan)
+	failed := slices.DeleteFunc(written, func(w cluster.Written) bool { return w.Err == nil })
 	if len(failed) > 0 {
 		return fmt.Errorf("could not clean %d of %s, so the finalizers stay; mend this and run it again: %w",
 			len(failed), screen.Count(len(nodes), "node"), failed[0].Err)
@@ -89,8 +93,9 @@ func (j *job) removeFinalizers(ctx context.Context, client *cluster.Client) erro
 		if !slices.Contains(j.finalizers, source.Name) || !slices.Contains(source.Finalizers, v1alpha1.Finalizer) {
 			continue
 		}
-		others := slices.DeleteFunc(source.Finalizers, func(finalizer string) bool { return finalizer == v1alpha1.Finalizer })
-		err := client.PatchRule(ctx, source.Name, cluster.RuleMetadata{ResourceVersion: source.ResourceVersion, Finalizers: &others})
+		others := slices.DeleteFunc(source.Finalizers, func(name string) bool { return name == v1alpha1.Finalizer })
+		metadata := cluster.RuleMetadata{ResourceVersion: source.ResourceVersion, Finalizers: &others}
+		err := client.PatchRule(ctx, source.Name, metadata)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}

@@ -64,10 +64,12 @@ func (r *Report) Render(page *screen.Page) {
 	}
 	r.Lift.render(page, screen.Warn.Cell("lift  "), "from")
 	if len(r.Nodes) > 0 {
-		page.Item(2, screen.Warn.Cell("remove"), "records, bootstrap markers and overdue labels from %s: %s", screen.Count(len(r.Nodes), "node"), page.List(r.Nodes))
+		page.Item(2, screen.Warn.Cell("remove"), "records, bootstrap markers and overdue labels from %s: %s",
+			screen.Count(len(r.Nodes), "node"), page.List(r.Nodes))
 	}
 	if len(r.Finalizers) > 0 {
-		page.Item(2, screen.Warn.Cell("remove"), "the finalizer from %s: %s", screen.Count(len(r.Finalizers), "rule"), page.List(r.Finalizers))
+		page.Item(2, screen.Warn.Cell("remove"), "the finalizer from %s: %s",
+			screen.Count(len(r.Finalizers), "rule"), page.List(r.Finalizers))
 	}
 	if len(r.Leave) > 0 {
 		page.Blank()

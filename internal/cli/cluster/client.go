@@ -40,7 +40,8 @@ func New(config *rest.Config, clock clock.PassiveClock) (*Client, error) {
 	c := &Client{clock: clock}
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubectl-readiness/"+version.String(), rest.NoWarnings{}
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, c} })
 	if err := c.connect(config); err != nil {
 		return nil, fmt.Errorf("set up the connection: %w", err)
@@ -98,7 +99,10 @@ func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // Each visits the items of a list. It reads the next pages while it does.
-func Each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(T)) error {
+func Each[T, L runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions,
+	visit func(T),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})

@@ -26,13 +26,19 @@ type Leader struct {
 
 // Leaders reads the controller's Lease in every namespace.
 func (c *Client) Leaders(ctx context.Context) ([]Leader, error) {
-	leases, err := c.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + v1alpha1.LeaseName})
+	byName := metav1.ListOptions{FieldSelector: "metadata.name=" + v1alpha1.LeaseName}
+	leases, err := c.CoordinationV1().Leases("").List(ctx, byName)
 	if err != nil {
 		return nil, fmt.Errorf("list the controller's leases: %w", err)
 	}
 	var leaders []Leader
 	for _, item := range leases.Items {
-		leaders = append(leaders, Leader{item.Namespace, ptr.Deref(item.Spec.HolderIdentity, ""), ptr.Deref(item.Spec.RenewTime, metav1.MicroTime{}).Time, lease.Live(&item, c.Now())})
+		leaders = append(leaders, Leader{
+			Namespace: item.Namespace,
+			Holder:    ptr.Deref(item.Spec.HolderIdentity, ""),
+			Renewed:   ptr.Deref(item.Spec.RenewTime, metav1.MicroTime{}).Time,
+			Live:      lease.Live(&item, c.Now()),
+		})
 	}
 	return leaders, nil
 }
@@ -60,7 +66,8 @@ func (c *Client) ControllerPods(ctx context.Context) ([]ControllerPod, error) {
 			return nil, fmt.Errorf("list the controller's pods: %w", err)
 		}
 		for _, pod := range pods.Items {
-			found := ControllerPod{types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, slices.ContainsFunc(pod.Spec.Containers, elects)}
+			name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+			found := ControllerPod{name, slices.ContainsFunc(pod.Spec.Containers, elects)}
 			if check.PodReady(&pod) && !slices.Contains(ready, found) {
 				ready = append(ready, found)
 			}

@@ -110,13 +110,15 @@ func (c *Client) follow(ctx context.Context, names []string) *follower {
 	return f
 }
 
+// passing are the failures worth waiting out. An API server that has just started may refuse what it will soon allow.
+var passing = []watchcache.Cause{watchcache.Unreachable, watchcache.Refused, watchcache.Forbidden}
+
 // survey returns nil while there is nothing current to show.
 func (f *follower) survey(observer Observer) (*Survey, error) {
 	switch cause, err := f.health(); {
 	case cause == watchcache.NotSynced:
 		return nil, nil
-	case f.surveyed && (cause == watchcache.Unreachable || cause == watchcache.Refused || cause == watchcache.Forbidden):
-		// An API server that has just started may refuse what it will soon allow.
+	case f.surveyed && slices.Contains(passing, cause):
 		observer.Interrupted(err)
 		return nil, nil
 	case err != nil:
@@ -124,7 +126,8 @@ func (f *follower) survey(observer Observer) (*Survey, error) {
 	}
 	rules := f.currentRules()
 	for _, rule := range rules.Compiled {
-		if slices.ContainsFunc(f.facts.Problems(rule), func(p gate.Problem) bool { return p.Reason == v1alpha1.ReasonWatchNotSynced }) {
+		notSynced := func(p gate.Problem) bool { return p.Reason == v1alpha1.ReasonWatchNotSynced }
+		if slices.ContainsFunc(f.facts.Problems(rule), notSynced) {
 			return nil, nil
 		}
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 // ErrNoCRD says that the cluster does not serve rules.
-var ErrNoCRD = errors.New("the cluster has no CRD " + v1alpha1.CRDName + ": apply the release's crds.yaml, or check the context")
+var ErrNoCRD = errors.New("the cluster has no CRD " + v1alpha1.CRDName +
+	": apply the release's crds.yaml, or check the context")
 
 // Rules is a cluster's rules, with the facts behind their checks.
 type Rules struct {
@@ -53,7 +54,8 @@ func (c *Client) ReadFacts(ctx context.Context, rules *Rules) {
 
 // ReadFactsOf reads only what decides about one node.
 func (c *Client) ReadFactsOf(ctx context.Context, rules *Rules, node *corev1.Node) {
-	rules.observed = slices.DeleteFunc(slices.Clone(rules.Compiled), func(rule *gate.Rule) bool { return !rule.Selects(node) })
+	unselecting := func(rule *gate.Rule) bool { return !rule.Selects(node) }
+	rules.observed = slices.DeleteFunc(slices.Clone(rules.Compiled), unselecting)
 	rules.Facts = check.Read(ctx, c, rules.observed, node.Name)
 }
 
@@ -96,7 +98,8 @@ func (r *Rules) Unseen() []string {
 	for _, rule := range r.observed {
 		for _, problem := range r.Facts.Problems(rule) {
 			if ours(problem) {
-				unseen = append(unseen, "could not see all of rule "+rule.Name+", so it shows as unknown here: "+problem.Message())
+				unseen = append(unseen,
+					"could not see all of rule "+rule.Name+", so it shows as unknown here: "+problem.Message())
 			}
 		}
 	}
@@ -104,5 +107,6 @@ func (r *Rules) Unseen() []string {
 }
 
 func ours(problem gate.Problem) bool {
-	return slices.Contains([]string{v1alpha1.ReasonWatchForbidden, v1alpha1.ReasonWatchFailed, v1alpha1.ReasonWatchNotSynced}, problem.Reason)
+	reasons := []string{v1alpha1.ReasonWatchForbidden, v1alpha1.ReasonWatchFailed, v1alpha1.ReasonWatchNotSynced}
+	return slices.Contains(reasons, problem.Reason)
 }

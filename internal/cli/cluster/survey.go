@@ -57,7 +57,8 @@ func (c *Client) Survey(ctx context.Context, rules *Rules, selector string) (*Su
 
 // EachNode visits the nodes that match a label selector, trimmed.
 func (c *Client) EachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
-	err := Each(ctx, c.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: selector}, func(node *corev1.Node) { visit(gate.Trim(node)) })
+	options := metav1.ListOptions{LabelSelector: selector}
+	err := Each(ctx, c.CoreV1().Nodes().List, options, func(node *corev1.Node) { visit(gate.Trim(node)) })
 	if err != nil {
 		return fmt.Errorf("list nodes: %w", err)
 	}

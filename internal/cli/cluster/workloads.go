@@ -51,7 +51,8 @@ func (c *Client) DaemonSets(ctx context.Context) ([]*Workload, error) {
 // SystemDeployments lists those of kube-system.
 func (c *Client) SystemDeployments(ctx context.Context) ([]*Workload, error) {
 	var all []*Workload
-	err := Each(ctx, c.AppsV1().Deployments(metav1.NamespaceSystem).List, metav1.ListOptions{}, func(d *appsv1.Deployment) {
+	list := c.AppsV1().Deployments(metav1.NamespaceSystem).List
+	err := Each(ctx, list, metav1.ListOptions{}, func(d *appsv1.Deployment) {
 		all = append(all, newWorkload("Deployment", d, d.Spec.Template))
 	})
 	if err != nil {

@@ -97,7 +97,8 @@ func (c *Client) PatchRule(ctx context.Context, name string, metadata RuleMetada
 	}
 	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
 		// An older configuration of ours has no matchConditions to let metadata pass.
-		return fmt.Errorf("patch rule %s: %w; if that is this controller's webhook, delete its ValidatingWebhookConfiguration, or release nodes by name", name, err)
+		return fmt.Errorf("patch rule %s: %w; if that is this controller's webhook, "+
+			"delete its ValidatingWebhookConfiguration, or release nodes by name", name, err)
 	}
 	if err != nil {
 		return fmt.Errorf("patch rule %s: %w", name, err)

@@ -52,7 +52,9 @@ func (e *Env) CompletePods(cmd *cobra.Command, _ []string, prefix string) ([]str
 }
 
 // complete offers nothing on an error: there is no place to show one.
-func (e *Env) complete(cmd *cobra.Command, resource schema.GroupVersionResource, namespace string, taken []string, prefix string) ([]string, cobra.ShellCompDirective) {
+func (e *Env) complete(
+	cmd *cobra.Command, resource schema.GroupVersionResource, namespace string, taken []string, prefix string,
+) ([]string, cobra.ShellCompDirective) {
 	client, err := e.Connect()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp

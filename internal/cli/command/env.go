@@ -37,7 +37,9 @@ func (e *Env) Connect() (*cluster.Client, error) {
 }
 
 // Run connects, and then runs a command's body.
-func (e *Env) Run(body func(ctx context.Context, client *cluster.Client, args []string) error) func(*cobra.Command, []string) error {
+func (e *Env) Run(
+	body func(ctx context.Context, client *cluster.Client, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		client, err := e.Connect()
 		if err != nil {

@@ -34,8 +34,11 @@ func (e *exam) checkAgents(ctx context.Context) (string, error) {
 func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
 	nodes := slices.DeleteFunc(e.selectedBy(rule), func(node *corev1.Node) bool { return !agent.Allows(node) })
 	for _, other := range e.survey.Compiled {
-		if other.Deleting || other.Invalid != nil || check.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) ||
-			other != rule && !slices.ContainsFunc(nodes, other.Selects) {
+		if other.Deleting || other.Invalid != nil {
+			continue
+		}
+		sharesNodes := other == rule || slices.ContainsFunc(nodes, other.Selects)
+		if !sharesNodes || check.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) {
 			continue
 		}
 		level := Problem
@@ -58,8 +61,10 @@ func waitsFor(rule *gate.Rule, agent *cluster.Workload) bool {
 }
 
 func reports(agent *cluster.Workload, conditionType string) bool {
-	return slices.ContainsFunc(slices.Concat(agent.Template.Spec.Containers, agent.Template.Spec.InitContainers), func(container corev1.Container) bool {
+	containers := slices.Concat(agent.Template.Spec.Containers, agent.Template.Spec.InitContainers)
+	return slices.ContainsFunc(containers, func(container corev1.Container) bool {
 		line := strings.ReplaceAll(strings.Join(slices.Concat(container.Command, container.Args), " "), "=", " ") + " "
-		return slices.Contains(container.Env, corev1.EnvVar{Name: "CONDITION_TYPE", Value: conditionType}) || strings.Contains(line, "-condition-type "+conditionType+" ")
+		return slices.Contains(container.Env, corev1.EnvVar{Name: "CONDITION_TYPE", Value: conditionType}) ||
+			strings.Contains(line, "-condition-type "+conditionType+" ")
 	})
 }

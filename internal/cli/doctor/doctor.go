@@ -114,7 +114,10 @@ func (e *exam) find(level Level, mend, format string, args ...any) {
 }
 
 var marks = map[Level]screen.Cell{
-	OK: screen.Good.Cell("ok  "), Warning: screen.Warn.Cell("WARN"), Problem: screen.Bad.Cell("FAIL"), Skipped: screen.Warn.Cell("skip"),
+	OK:      screen.Good.Cell("ok  "),
+	Warning: screen.Warn.Cell("WARN"),
+	Problem: screen.Bad.Cell("FAIL"),
+	Skipped: screen.Warn.Cell("skip"),
 }
 
 // Render implements command.Report.

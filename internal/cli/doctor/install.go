@@ -21,7 +21,8 @@ import (
 const managedByLabel = "app.kubernetes.io/managed-by"
 
 func (e *exam) checkCRD(ctx context.Context) (string, error) {
-	result := e.client.RuleAPI.Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", v1alpha1.CRDName).Do(ctx)
+	const crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+	result := e.client.RuleAPI.Get().AbsPath(crds, v1alpha1.CRDName).Do(ctx)
 	err := result.Error()
 	if apierrors.IsNotFound(err) || err != nil && errors.Is(e.noRules, cluster.ErrNoCRD) {
 		e.find(Problem, "apply the release's crds.yaml", "%s is not installed", v1alpha1.CRDName)
@@ -41,14 +42,16 @@ func (e *exam) checkCRD(ctx context.Context) (string, error) {
 		managed += " (Helm release " + release + ")"
 	}
 	if crd.DeletionTimestamp != nil {
-		e.find(Problem, "let the controller run until the rules are gone, or run 'kubectl readiness cleanup'", "the CRD is being deleted, and waits for its rules")
+		e.find(Problem, "let the controller run until the rules are gone, or run 'kubectl readiness cleanup'",
+			"the CRD is being deleted, and waits for its rules")
 	}
 	if missing := missingFields(&crd); len(missing) > 0 {
 		mend := "apply the release's crds.yaml before you use any of them"
 		if manager != "" && manager != v1alpha1.ControllerName {
 			mend = "upgrade it through " + manager + ", which may undo a change made by hand"
 		}
-		e.find(Warning, mend, "the CRD, %s, is too old for the extensions, and drops %s", managed, strings.Join(missing, ", "))
+		e.find(Warning, mend, "the CRD, %s, is too old for the extensions, and drops %s",
+			managed, strings.Join(missing, ", "))
 	}
 	return "installed with all extensions, and " + managed, nil
 }
@@ -56,8 +59,10 @@ func (e *exam) checkCRD(ctx context.Context) (string, error) {
 // missingFields returns the fields of this release's spec that the CRD does not know.
 func missingFields(crd *apiextensionsv1.CustomResourceDefinition) []string {
 	for _, version := range crd.Spec.Versions {
-		if version.Name == v1alpha1.GroupVersion.Version && version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
-			return missingIn("spec", version.Schema.OpenAPIV3Schema.Properties["spec"], reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
+		hasSchema := version.Schema != nil && version.Schema.OpenAPIV3Schema != nil
+		if version.Name == v1alpha1.GroupVersion.Version && hasSchema {
+			spec := version.Schema.OpenAPIV3Schema.Properties["spec"]
+			return missingIn("spec", spec, reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
 		}
 	}
 	return []string{"version " + v1alpha1.GroupVersion.Version}
@@ -98,13 +103,17 @@ func (e *exam) checkLeader(ctx context.Context) (string, error) {
 	}
 	switch {
 	case len(pods) > 0:
-		e.find(Warning, "start it with --leader-elect, so that two replicas cannot both write", "pod %s runs without leader election", pods[0])
+		e.find(Warning, "start it with --leader-elect, so that two replicas cannot both write",
+			"pod %s runs without leader election", pods[0])
 	case len(leaders) > 0:
 		last := slices.MaxFunc(leaders, func(a, b cluster.Leader) int { return a.Renewed.Compare(b.Renewed) })
-		e.find(Problem, "look at the controller's pods and logs in namespace "+last.Namespace+"; meanwhile 'kubectl readiness release' frees nodes",
-			"no controller leads, so no taint is added or lifted: the lease was last renewed %s ago", screen.Span(e.client.Now().Sub(last.Renewed)))
+		fix := lookAtController + " in namespace " + last.Namespace +
+			"; meanwhile 'kubectl readiness release' frees nodes"
+		e.find(Problem, fix, "no controller leads, so no taint is added or lifted: the lease was last renewed %s ago",
+			screen.Span(e.client.Now().Sub(last.Renewed)))
 	default:
-		e.find(Problem, "install the controller, or start it with --leader-elect if it runs; if it is gone for good, run 'kubectl readiness cleanup'",
+		e.find(Problem, "install the controller, or start it with --leader-elect if it runs; "+
+			"if it is gone for good, run 'kubectl readiness cleanup'",
 			"no controller has a lease in this cluster")
 	}
 	return "", nil
@@ -135,7 +144,8 @@ func (e *exam) checkInstalls(ctx context.Context) (string, error) {
 		}
 	}
 	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) > 1 {
-		e.find(Problem, "remove all but one, and keep the CRD and the rules", "controllers act in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
+		e.find(Problem, "remove all but one, and keep the CRD and the rules",
+			"controllers act in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
 	}
 	return "no duplicate", err
 }

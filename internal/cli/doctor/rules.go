@@ -46,7 +46,8 @@ func (e *exam) checkDeletion(source *v1alpha1.NodeReadinessRule) {
 	if age > stuckAfter {
 		level = Problem
 	}
-	mend := "a live controller finishes this, unless it cannot write a node; if it is gone for good, run 'kubectl readiness cleanup'"
+	mend := "a live controller finishes this, unless it cannot write a node; " +
+		"if it is gone for good, run 'kubectl readiness cleanup'"
 	if gate.Finalized(source) {
 		mend = "its taints are lifted; it waits for whoever owns the finalizer " + strings.Join(source.Finalizers, ", ")
 	}
@@ -59,9 +60,11 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 	switch {
 	case len(problems) > 0:
 	case source.Status.ObservedGeneration < source.Generation:
-		e.find(Warning, "if it lasts, "+lookAtController, "the controller has not taken up generation %d of rule %s", source.Generation, rule.Name)
+		e.find(Warning, "if it lasts, "+lookAtController,
+			"the controller has not taken up generation %d of rule %s", source.Generation, rule.Name)
 	case ready != nil && ready.Status != metav1.ConditionTrue && ready.Reason == v1alpha1.ReasonNodesFailing:
-		e.find(Problem, "see status.failedNodes, and let the controller patch those nodes", "rule %s is not Ready: %s", rule.Name, ready.Message)
+		e.find(Problem, "see status.failedNodes, and let the controller patch those nodes",
+			"rule %s is not Ready: %s", rule.Name, ready.Message)
 	case ready != nil && ready.Status != metav1.ConditionTrue:
 		// Only the controller has this problem. Its message has the cause and the details of the fix.
 		e.find(Problem, cmp.Or(controllerFixes[ready.Reason], lookAtController),
@@ -84,13 +87,16 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 		e.find(Warning, "correct or remove the annotation", "rule %s: %s", rule.Name, rule.Bypass.Fault)
 	}
 	if rule.Bypass.Active(e.survey.Now) {
-		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation, "rule %s is bypassed until %s", rule.Name, text.Moment(rule.Bypass.Until))
+		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation,
+			"rule %s is bypassed until %s", rule.Name, text.Moment(rule.Bypass.Until))
 	}
 	for _, c := range []struct{ condition, mend string }{
 		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
-		{v1alpha1.ConditionLimited, "mend the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
+		{v1alpha1.ConditionLimited,
+			"fix the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
 	} {
-		if found := meta.FindStatusCondition(source.Status.Conditions, c.condition); found != nil && found.Status == metav1.ConditionTrue {
+		found := meta.FindStatusCondition(source.Status.Conditions, c.condition)
+		if found != nil && found.Status == metav1.ConditionTrue {
 			e.find(Warning, c.mend, "rule %s reports %s: %s", rule.Name, c.condition, found.Message)
 		}
 	}
@@ -116,13 +122,15 @@ func (e *exam) checkTaints(context.Context) (string, error) {
 		}
 	}
 	for _, taint := range slices.Sorted(maps.Keys(orphaned)) {
-		e.find(Problem, "start the controller, or run 'kubectl readiness cleanup'", "%s outlived its rule on %s", taint, some(orphaned[taint]))
+		e.find(Problem, "start the controller, or run 'kubectl readiness cleanup'",
+			"%s outlived its rule on %s", taint, some(orphaned[taint]))
 	}
 	for _, taint := range slices.Sorted(maps.Keys(unclaimed)) {
 		e.reportUnclaimed(taint, unclaimed[taint])
 	}
 	if behind = slices.Compact(behind); len(behind) > 0 {
-		e.find(Warning, "if it lasts, "+lookAtController, "the controller has yet to add or lift a taint on %s", some(behind))
+		e.find(Warning, "if it lasts, "+lookAtController,
+			"the controller has yet to add or lift a taint on %s", some(behind))
 	}
 	return "none is orphaned", e.noNodes
 }
@@ -132,7 +140,8 @@ func (e *exam) reportUnclaimed(taint string, nodes []string) {
 	if !strings.HasPrefix(taint, v1alpha1.TaintPrefix) {
 		level = Warning // Other programs use the autoscaler's prefixes too.
 	}
-	e.find(level, "enforce a rule that selects these nodes, or run 'kubectl taint node NAME "+taint+"-'", "no rule will lift %s from %s", taint, some(nodes))
+	e.find(level, "enforce a rule that selects these nodes, or run 'kubectl taint node NAME "+taint+"-'",
+		"no rule will lift %s from %s", taint, some(nodes))
 }
 
 func (e *exam) checkConditions(context.Context) (string, error) {
@@ -149,7 +158,8 @@ func (e *exam) checkConditions(context.Context) (string, error) {
 }
 
 func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement, selected []*corev1.Node) {
-	mend := "run its reporter on those nodes, with the toleration " + rule.Taint.Toleration() + ", or correct the type in the rule"
+	mend := "run its reporter on those nodes, with the toleration " + rule.Taint.Toleration() +
+		", or correct the type in the rule"
 	for _, node := range selected {
 		for _, condition := range node.Status.Conditions {
 			switch seen := string(condition.Type); {
@@ -161,10 +171,12 @@ func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement
 		}
 	}
 	level := Problem
-	if rule.Spec.DryRun || rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf || want.DefaultStatus == want.RequiredStatus {
+	optional := rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf || want.DefaultStatus == want.RequiredStatus
+	if rule.Spec.DryRun || optional {
 		level = Warning
 	}
-	e.find(level, mend, "nobody reports %s on the %s of rule %s", want.Type, screen.Count(len(selected), "node"), rule.Name)
+	e.find(level, mend, "nobody reports %s on the %s of rule %s",
+		want.Type, screen.Count(len(selected), "node"), rule.Name)
 }
 
 func (e *exam) selectedBy(rule *gate.Rule) []*corev1.Node {

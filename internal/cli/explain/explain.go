@@ -80,7 +80,9 @@ func newPod(env *command.Env) *cobra.Command {
 
 // readRules goes on without rules where it must: the taints still tell much. Hidden
 // says that there may be rules all the same.
-func readRules(ctx context.Context, client *cluster.Client, gaps *command.Gaps) (rules *cluster.Rules, hidden bool, err error) {
+func readRules(
+	ctx context.Context, client *cluster.Client, gaps *command.Gaps,
+) (rules *cluster.Rules, hidden bool, err error) {
 	rules, err = client.Rules(ctx)
 	if hidden = apierrors.IsForbidden(err); hidden || errors.Is(err, cluster.ErrNoCRD) {
 		gaps.Miss("could not see the rules: %v", err)

@@ -79,7 +79,8 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	report.fill(rules, &decided, &state)
 	for _, taint := range node.Spec.Taints {
 		if len(state.Holders(taint)) == 0 {
-			report.OtherTaints = append(report.OtherTaints, OtherTaint{taint.ToString(), meaningOf(node, taint, hidden)})
+			other := OtherTaint{taint.ToString(), meaningOf(node, taint, hidden)}
+			report.OtherTaints = append(report.OtherTaints, other)
 		}
 	}
 	return report, nil
@@ -91,7 +92,11 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 		if rule.State == gate.StateUnselected {
 			continue
 		}
-		r.Rules = append(r.Rules, NodeRule{rule, requirements(decided.Node, rule.Verdict), nextSteps(rules, decided.Node, &rule)})
+		r.Rules = append(r.Rules, NodeRule{
+			Rule:         rule,
+			Requirements: requirements(decided.Node, rule.Verdict),
+			NextSteps:    nextSteps(rules, decided.Node, &rule),
+		})
 		r.OtherRules = slices.DeleteFunc(r.OtherRules, func(name string) bool { return name == rule.Name })
 	}
 	if fault := decided.Plan.Bypass.Fault; fault != "" {
@@ -163,7 +168,8 @@ func (r *NodeRule) render(page *screen.Page, now time.Time) {
 		page.Text(2, "Any one of the conditions is enough.")
 	}
 	for _, requirement := range r.Requirements {
-		page.Item(2, outcomes[requirement.Outcome], "%s %s", strings.ToLower(string(requirement.Kind)), requirement.Name)
+		kind := strings.ToLower(string(requirement.Kind))
+		page.Item(2, outcomes[requirement.Outcome], "%s %s", kind, requirement.Name)
 		page.Item(7, screen.Normal.Cell("wanted"), "%s", requirement.Wanted)
 		page.Item(7, screen.Normal.Cell("seen  "), "%s", requirement.Seen)
 	}

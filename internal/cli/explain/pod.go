@@ -88,7 +88,8 @@ func explainPod(ctx context.Context, client *cluster.Client, namespace, name str
 	}
 	survey, err := client.Survey(ctx, rules, "")
 	if apierrors.IsForbidden(err) {
-		report.Answer, report.Summary = AnswerUnknown, "The pod has no node. Without the right to list nodes, only the scheduler can say why."
+		report.Answer = AnswerUnknown
+		report.Summary = "The pod has no node. Without the right to list nodes, only the scheduler can say why."
 		report.Miss("could not see the nodes: %v", err)
 		return report, nil
 	}
@@ -146,15 +147,19 @@ func ruleCause(holder *nodestate.Rule) Cause {
 func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 	taints := slices.Clone(node.Spec.Taints)
 	// The scheduler takes a cordon for this taint, even before it is on the node.
-	if cordon := (corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}); node.Spec.Unschedulable && !gate.IDOf(cordon).In(taints) {
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	if node.Spec.Unschedulable && !gate.IDOf(cordon).In(taints) {
 		taints = append(taints, cordon)
 	}
-	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return check.Tolerates(pod.Spec.Tolerations, taint) })
+	tolerated := func(taint corev1.Taint) bool { return check.Tolerates(pod.Spec.Tolerations, taint) }
+	return slices.DeleteFunc(taints, tolerated)
 }
 
 func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
 	cause.Taint = gate.IDOf(taint).String()
-	i := slices.IndexFunc(r.Causes, func(c *Cause) bool { return c.Taint == cause.Taint && c.Rule == cause.Rule && c.about == cause.about })
+	i := slices.IndexFunc(r.Causes, func(c *Cause) bool {
+		return c.Taint == cause.Taint && c.Rule == cause.Rule && c.about == cause.about
+	})
 	if i < 0 {
 		cause.Toleration = corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
 		i, r.Causes = len(r.Causes), append(r.Causes, &cause)
@@ -164,7 +169,9 @@ func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
 
 // concludeBound is for a pod that has a node, where only NoExecute still matters.
 func (r *PodReport) concludeBound(ctx context.Context, client *cluster.Client, pod *corev1.Pod) {
-	r.Answer, r.Summary = AnswerScheduled, fmt.Sprintf("Taints are not the cause: the pod is on node %s, and is %s.", pod.Spec.NodeName, pod.Status.Phase)
+	r.Answer = AnswerScheduled
+	r.Summary = fmt.Sprintf("Taints are not the cause: the pod is on node %s, and is %s.",
+		pod.Spec.NodeName, pod.Status.Phase)
 	node, err := client.Node(ctx, pod.Spec.NodeName)
 	if err != nil {
 		r.Miss("could not see whether a taint evicts the pod: %v", err)
@@ -172,7 +179,9 @@ func (r *PodReport) concludeBound(ctx context.Context, client *cluster.Client, p
 	}
 	for _, taint := range taintsAgainst(pod, node) {
 		if taint.Effect == corev1.TaintEffectNoExecute {
-			r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("The pod is on node %[1]s, but does not tolerate its taint %[2]s, which evicts it. See 'kubectl readiness explain node %[1]s'.", node.Name, gate.IDOf(taint))
+			r.Answer = AnswerTaints
+			r.Summary = fmt.Sprintf("The pod is on node %[1]s, but does not tolerate its taint %[2]s, "+
+				"which evicts it. See 'kubectl readiness explain node %[1]s'.", node.Name, gate.IDOf(taint))
 		}
 	}
 }
@@ -184,18 +193,25 @@ func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
 		for _, g := range pod.Spec.SchedulingGates {
 			gates = append(gates, g.Name)
 		}
-		r.Answer, r.Summary = AnswerGated, "Taints are not the cause yet: the scheduler leaves the pod alone while it has the scheduling gates "+strings.Join(gates, ", ")+"."
+		r.Answer = AnswerGated
+		r.Summary = "Taints are not the cause yet: the scheduler leaves the pod alone " +
+			"while it has the scheduling gates " + strings.Join(gates, ", ") + "."
 	case r.MatchingNodes == 0:
-		r.Answer, r.Summary = AnswerNoMatch, fmt.Sprintf("Taints are not the cause: the pod's node selector and affinity allow none of the cluster's %s.", screen.Count(nodes, "node"))
+		r.Answer = AnswerNoMatch
+		r.Summary = "Taints are not the cause: the pod's node selector and affinity allow none of the cluster's " +
+			screen.Count(nodes, "node") + "."
 	case len(r.OpenNodes) == 0:
-		r.Answer, r.Summary = AnswerTaints, fmt.Sprintf("Taints keep the pod off every node that it may run on. Its selector and affinity allow %d of %s.",
+		r.Answer = AnswerTaints
+		r.Summary = fmt.Sprintf(
+			"Taints keep the pod off every node that it may run on. Its selector and affinity allow %d of %s.",
 			r.MatchingNodes, screen.Count(nodes, "node"))
 	default:
 		r.Answer, r.Summary = AnswerOther, "Taints are not the cause"
 		if len(r.Causes) > 0 {
 			r.Summary = "Taints are not the only cause"
 		}
-		r.Summary += fmt.Sprintf(": the pod tolerates those of %d of the %s that its selector and affinity allow. Look at resources, volumes and pod affinity there.",
+		r.Summary += fmt.Sprintf(": the pod tolerates those of %d of the %s that its selector and affinity allow. "+
+			"Look at resources, volumes and pod affinity there.",
 			len(r.OpenNodes), screen.Count(r.MatchingNodes, "node"))
 	}
 }
@@ -214,7 +230,8 @@ func (r *PodReport) Render(page *screen.Page) {
 		}
 		page.Item(2, screen.Normal.Cell("Why     "), "%s", cause.Reason)
 		page.Item(2, screen.Normal.Cell("Nodes   "), "%s", page.List(cause.Nodes))
-		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}.Toleration())
+		taint := gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}
+		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", taint.Toleration())
 	}
 	if r.SchedulerMessage != "" {
 		page.Blank()
@@ -222,6 +239,7 @@ func (r *PodReport) Render(page *screen.Page) {
 	}
 	if i := slices.IndexFunc(r.Causes, func(c *Cause) bool { return c.Rule != "" }); i >= 0 {
 		page.Blank()
-		page.Line(0, screen.Strong.Cell("Next: "), screen.Normal.Cell("kubectl readiness explain node "+r.Causes[i].Nodes[0]))
+		next := "kubectl readiness explain node " + r.Causes[i].Nodes[0]
+		page.Line(0, screen.Strong.Cell("Next: "), screen.Normal.Cell(next))
 	}
 }

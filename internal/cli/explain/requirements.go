@@ -2,7 +2,6 @@ package explain
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,8 +11,12 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// messageLimit keeps a reporter's long message from burying the rest.
-const messageLimit = 300
+// The limits keep what a reporter writes from burying the rest.
+const (
+	statusLimit  = 16
+	reasonLimit  = 64
+	messageLimit = 300
+)
 
 func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 	all := []Requirement{}
@@ -22,10 +25,12 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 	}
 	spec := &verdict.Rule.Spec
 	for i, finding := range verdict.Findings {
-		requirement := Requirement{Kind: finding.Kind, Name: finding.Name, Outcome: finding.Outcome, Seen: finding.Reason}
+		requirement := Requirement{Kind: finding.Kind, Name: finding.Name, Outcome: finding.Outcome}
 		if i < len(spec.Conditions) {
-			requirement.Wanted, requirement.Seen = wantedCondition(spec.Conditions[i]), seenCondition(node, spec.Conditions[i], finding)
+			requirement.Wanted = wantedCondition(spec.Conditions[i])
+			requirement.Seen = seenCondition(node, spec.Conditions[i], finding)
 		} else {
+			requirement.Seen = finding.Reason
 			requirement.Wanted = check.Of(spec.Checks[i-len(spec.Conditions)]).Wanted()
 		}
 		all = append(all, requirement)
@@ -41,14 +46,26 @@ func wantedCondition(want v1alpha1.ConditionRequirement) string {
 	return wanted
 }
 
-// seenCondition adds the reporter's own message, which is often the whole answer.
 func seenCondition(node *corev1.Node, want v1alpha1.ConditionRequirement, finding gate.Finding) string {
-	seen := strings.TrimPrefix(strings.TrimSuffix(finding.Reason, ", want "+string(want.RequiredStatus)), "is ")
-	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return string(c.Type) == want.Type })
-	if i < 0 || node.Status.Conditions[i].Status == want.RequiredStatus {
-		return seen
+	conditions := node.Status.Conditions
+	i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return string(c.Type) == want.Type })
+	switch {
+	case i < 0 && finding.Outcome != gate.Pass:
+		return "not reported"
+	case i >= 0 && conditions[i].Status != want.RequiredStatus:
+		return describeCondition(conditions[i])
+	case i >= 0 && finding.Outcome == gate.Pass:
+		return string(conditions[i].Status)
 	}
-	condition := node.Status.Conditions[i]
+	return finding.Reason // It is about a default status, or about the heartbeat.
+}
+
+// describeCondition adds the reporter's own message, which is often the whole answer.
+func describeCondition(condition corev1.NodeCondition) string {
+	seen := text.Plain(string(condition.Status), statusLimit)
+	if condition.Reason != "" {
+		seen += " (" + text.Plain(condition.Reason, reasonLimit) + ")"
+	}
 	if !condition.LastTransitionTime.IsZero() {
 		seen += " since " + text.Moment(condition.LastTransitionTime.Time)
 	}

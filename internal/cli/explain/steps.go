@@ -17,6 +17,8 @@ import (
 // Step is something to do or to expect.
 type Step = check.Step
 
+const doctor = "kubectl readiness doctor"
+
 func try(advice, command string) Step { return Step{Advice: advice, Command: command} }
 
 func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) []Step {
@@ -37,7 +39,7 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 		return steps
 	}
 	for _, problem := range rules.Problems(rule) {
-		steps = append(steps, Step{Advice: "Mend " + problem.Message() + "."})
+		steps = append(steps, Step{Advice: "Fix " + problem.Message() + "."})
 	}
 	for _, finding := range state.Verdict.Unmet() {
 		if step := requirementStep(node, rule, finding); step.Advice != "" && !slices.Contains(steps, step) {
@@ -50,15 +52,18 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 func stateStep(state *nodestate.Rule) Step {
 	switch state.State {
 	case nodestate.LiftPending:
-		return try("The controller has yet to lift the taint: "+state.Reason()+". If it stays, look at the controller:", "kubectl readiness doctor")
+		return try("The controller has yet to lift the taint: "+state.Reason()+
+			". If it stays, look at the controller:", doctor)
 	case nodestate.TaintPending:
-		if slices.ContainsFunc(state.Verdict.Rule.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }) {
-			return try("The controller has yet to add the taint. After a start or an outage it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", "kubectl readiness doctor")
+		aging := func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }
+		if slices.ContainsFunc(state.Verdict.Rule.Spec.Conditions, aging) {
+			return try("The controller has yet to add the taint. After a start or an outage "+
+				"it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", doctor)
 		}
-		return try("The controller has yet to add the taint. If it does not, look at the controller:", "kubectl readiness doctor")
+		return try("The controller has yet to add the taint. If it does not, look at the controller:", doctor)
 	case gate.StateFrozen:
 		if invalid := state.Verdict.Rule.Invalid; invalid != nil {
-			return Step{Advice: "The taint stays until the rule is mended or deleted: " + invalid.Message() + "."}
+			return Step{Advice: "The taint stays until the rule is fixed or deleted: " + invalid.Message() + "."}
 		}
 		return Step{Advice: "The rule is in dry run, so its taint stays until it is enforced again or deleted."}
 	case nodestate.DryRun:
@@ -96,12 +101,13 @@ func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) S
 	podsOnNode := check.PodsCommand("", node.Name)
 	if finding.Kind == v1alpha1.RequirementCondition {
 		if finding.Status == "" {
-			return try("Nothing has reported "+finding.Name+". See that its reporter runs on the node, and tolerates the taint:", podsOnNode)
+			return try("Nothing has reported "+finding.Name+
+				". See that its reporter runs on the node, and tolerates the taint:", podsOnNode)
 		}
 		return try("Look at the agent that reports "+finding.Name+":", podsOnNode)
 	}
 	if finding.Outcome == gate.Unknown {
-		return Step{} // The rule's problems, or the warnings, have the mend.
+		return Step{} // The rule's problems, or the warnings, have the fix.
 	}
 	i := slices.IndexFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == finding.Name })
 	return check.Of(rule.Spec.Checks[i]).NextStep(node.Name)

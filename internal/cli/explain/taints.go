@@ -7,8 +7,10 @@ import (
 )
 
 var wellKnown = map[string]string{
-	corev1.TaintNodeNotReady:           "the kubelet reports that the node is not Ready; often the network plugin has not started",
-	corev1.TaintNodeUnreachable:        "the kubelet has stopped reporting: the node is off, or cannot reach the API server",
+	corev1.TaintNodeNotReady: "the kubelet reports that the node is not Ready; " +
+		"often the network plugin has not started",
+	corev1.TaintNodeUnreachable: "the kubelet has stopped reporting: the node is off, or cannot reach the API server",
+
 	corev1.TaintNodeUnschedulable:      "the node is cordoned; 'kubectl uncordon' ends that",
 	corev1.TaintNodeMemoryPressure:     "the node is short of memory",
 	corev1.TaintNodeDiskPressure:       "the node is short of disk space or inodes",
@@ -30,7 +32,8 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 	case !id.Permitted():
 		return "set by someone else; no rule can lift it"
 	case !rulesHidden:
-		return "no enforced rule selects the node for this taint, so none will lift it: check the node's labels against the rule's nodeSelector, or remove the taint"
+		return "no enforced rule selects the node for this taint, so none will lift it: " +
+			"check the node's labels against the rule's nodeSelector, or remove the taint"
 	}
 	record, _ := gate.ReadRecord(node) // One that cannot be read names no owner.
 	owner := ""

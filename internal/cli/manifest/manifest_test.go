@@ -65,8 +65,10 @@ func TestFormsOfOneRule(t *testing.T) {
 		"JSON":                         "\ufeff\n" + asJSON,
 		"a stream of JSON":             `{"kind":"Namespace"}` + "\n" + asJSON,
 		"JSON between separators":      `{"kind":"Namespace"}` + "\n---\n" + asJSON,
-		"a List in a List":             "apiVersion: v1\nkind: List\nitems:\n- {kind: Namespace}\n- kind: List\n  items: [" + asJSON + "]\n",
-		"as the server returns it":     strings.Replace(clean, "  name: gpu\n", "  name: gpu\n  uid: abc\n  resourceVersion: \"7\"\n", 1) + "status: {later: 1}\n",
+		"a List in a List": "apiVersion: v1\nkind: List\nitems:\n- {kind: Namespace}\n" +
+			"- kind: List\n  items: [" + asJSON + "]\n",
+		"as the server returns it": strings.Replace(clean, "  name: gpu\n",
+			"  name: gpu\n  uid: abc\n  resourceVersion: \"7\"\n", 1) + "status: {later: 1}\n",
 	} {
 		m := read(t, content)
 		if diff := cmp.Diff([]Rule{want}, m.Rules); diff != "" || len(m.Faults) > 0 {
@@ -77,8 +79,10 @@ func TestFormsOfOneRule(t *testing.T) {
 
 func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
-		{`"True"`, "True", `spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`},
-		{"pool: gpu", "pool: true", `spec.nodeSelector.matchLabels.pool: without quotes this is a boolean, not a string: write "true"`},
+		{`"True"`, "True",
+			`spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`},
+		{"pool: gpu", "pool: true",
+			`spec.nodeSelector.matchLabels.pool: without quotes this is a boolean, not a string: write "true"`},
 		{"pool: gpu", "pool: 1.10", "spec.nodeSelector.matchLabels.pool: without quotes this is a number"},
 		{"holdAfter", "holdafter", "spec.holdafter: unknown field: write holdAfter"},
 		{"requiredStatus", "requierdStatus", "write requiredStatus"},
@@ -86,12 +90,14 @@ func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
 		{"    effect", "  effect", "spec.effect: unknown field: check its indentation: it belongs under spec.taint"},
 		{"  name: gpu", "name: gpu", "name: unknown field: check its indentation: it belongs under metadata"},
 		{"spec:", "labels: {}\nspec:", "labels: unknown field: check its indentation: it belongs under metadata"},
-		{"spec:", "  spec: {}\nspec:", "metadata.spec: unknown field: check its indentation: it belongs at the top level"},
+		{"spec:", "  spec: {}\nspec:",
+			"metadata.spec: unknown field: check its indentation: it belongs at the top level"},
 		{"1m", "60", "spec.holdAfter: is 60: write a duration with its unit"},
 		{"holdAfter: 1m", `dryRun: "true"`, "write true or false, without quotes"},
 		{"  - type", "    type", "spec.conditions: is an object, not a list"},
 		{"      pool: gpu", "      - pool: gpu", "spec.nodeSelector.matchLabels: is a list, not an object"},
-		{"    effect", "   effect", `line 15: did not find expected key, at "key: readiness.k8s.io/gpu" or "effect: NoSchedule": check the indentation`},
+		{"    effect", "   effect", `line 15: did not find expected key, ` +
+			`at "key: readiness.k8s.io/gpu" or "effect: NoSchedule": check the indentation`},
 		{"    effect", "\teffect", "indent with spaces, not tabs"},
 		{"v1alpha1", "v1", "apiVersion: write readiness.node.x-k8s.io/v1alpha1"},
 		{"kind: NodeReadinessRule", "kind: NodeReadynessRule", "kind: write NodeReadinessRule"},
@@ -120,7 +126,8 @@ func TestWholeNumberWithAPoint(t *testing.T) {
 
 func TestRepeatedFieldIsAWarning(t *testing.T) {
 	rule := read(t, clean+"  holdAfter: 2m\n").Rules[0]
-	if len(rule.Faults) > 0 || len(rule.Warnings) != 1 || !strings.Contains(rule.Warnings[0], `line 17: key "holdAfter"`) {
+	warned := len(rule.Warnings) == 1 && strings.Contains(rule.Warnings[0], `line 17: key "holdAfter"`)
+	if len(rule.Faults) > 0 || !warned {
 		t.Errorf("got faults %q and warnings %q", rule.Faults, rule.Warnings)
 	}
 }
@@ -132,7 +139,8 @@ func TestFolders(t *testing.T) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		if err := os.WriteFile(path, []byte(strings.Replace(clean, "name: gpu", "name: "+filepath.Base(path), 1)), 0o600); err != nil {
+		content := strings.Replace(clean, "name: gpu", "name: "+filepath.Base(path), 1)
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -154,7 +162,8 @@ func TestFolders(t *testing.T) {
 func TestNoSlipMakesTheRuleVanish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		at := rapid.IntRange(0, len(clean)-1).Draw(t, "at")
-		slip := rapid.SampledFrom([]string{"", " ", "\t", "\n", ":", "- ", "\"", "[", "{", "#", "*", "x"}).Draw(t, "slip")
+		slips := []string{"", " ", "\t", "\n", ":", "- ", "\"", "[", "{", "#", "*", "x"}
+		slip := rapid.SampledFrom(slips).Draw(t, "slip")
 		if m := read(t, clean[:at]+slip+clean[at+1:]); len(m.Rules)+len(m.Faults) == 0 {
 			t.Fatalf("neither a rule nor a fault: %+v", m)
 		}

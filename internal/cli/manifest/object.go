@@ -16,7 +16,8 @@ func (m *Manifest) add(file string, doc document, value any) {
 		return
 	}
 	fault := func(format string, args ...any) {
-		m.Faults = append(m.Faults, fmt.Sprintf("%s: the document at line %d ", file, doc.line)+fmt.Sprintf(format, args...))
+		where := fmt.Sprintf("%s: the document at line %d ", file, doc.line)
+		m.Faults = append(m.Faults, where+fmt.Sprintf(format, args...))
 	}
 	object, isObject := value.(map[string]any)
 	kind, _ := object["kind"].(string)
@@ -24,7 +25,8 @@ func (m *Manifest) add(file string, doc document, value any) {
 	items, hasItems := object["items"].([]any)
 	switch {
 	case !isObject:
-		fault("is not a Kubernetes object: give it apiVersion and kind, and put several objects in a List or between --- lines")
+		fault("is not a Kubernetes object: give it apiVersion and kind, " +
+			"and put several objects in a List or between --- lines")
 	case kind == "":
 		fault("has no kind: add one, in the first column")
 	case hasItems || strings.HasSuffix(kind, "List"):
@@ -36,8 +38,10 @@ func (m *Manifest) add(file string, doc document, value any) {
 		if rule.File = file; doc.warning != "" {
 			rule.Warnings = []string{doc.warning}
 		}
-		if i := slices.IndexFunc(m.Rules, func(r Rule) bool { return r.Object.Name == rule.Object.Name }); i >= 0 && rule.Object.Name != "" {
-			rule.Faults = append(rule.Faults, "metadata.name: "+m.Rules[i].File+" has a rule of this name already: rename or remove one")
+		i := slices.IndexFunc(m.Rules, func(r Rule) bool { return r.Object.Name == rule.Object.Name })
+		if i >= 0 && rule.Object.Name != "" {
+			rule.Faults = append(rule.Faults,
+				"metadata.name: "+m.Rules[i].File+" has a rule of this name already: rename or remove one")
 		}
 		m.Rules = append(m.Rules, rule)
 	default:
@@ -50,7 +54,10 @@ func parseRule(object map[string]any) Rule {
 	// What `kubectl get -o yaml` adds is the server's, not the author's. A rule has no namespace.
 	delete(object, "status")
 	metadata, _ := object["metadata"].(map[string]any)
-	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "namespace"} {
+	for _, key := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields", "namespace",
+	} {
 		delete(metadata, key)
 	}
 	if object["apiVersion"] != v1alpha1.GroupVersion.String() {
@@ -67,7 +74,8 @@ func parseRule(object map[string]any) Rule {
 		rule.Faults = append(rule.Faults, "metadata.name: missing: give the rule a name")
 	}
 	if object["spec"] == nil {
-		rule.Faults = append(rule.Faults, "spec: missing: add it, with nodeSelector, enforcementMode, taint, and conditions or checks")
+		rule.Faults = append(rule.Faults,
+			"spec: missing: add it, with nodeSelector, enforcementMode, taint, and conditions or checks")
 	}
 	var err error
 	if rule.Document, err = json.Marshal(object); err == nil {

@@ -72,13 +72,15 @@ func checkString(path string, value any, want reflect.Type) []string {
 	case float64:
 		return []string{fmt.Sprintf("%s: without quotes this is a number, not a string: put it in quotes", path)}
 	}
-	return []string{fmt.Sprintf("%s: is %s, not a string: check the indentation, or put the value in quotes", path, describe(value))}
+	const fix = "check the indentation, or put the value in quotes"
+	return []string{fmt.Sprintf("%s: is %s, not a string: %s", path, describe(value), fix)}
 }
 
 func checkObject(path string, value any, want reflect.Type) []string {
 	object, ok := value.(map[string]any)
 	if !ok {
-		return []string{fmt.Sprintf("%s: is %s, not an object: put its fields on indented lines below it, as 'name: value' with no '- '", path, describe(value))}
+		const fix = "put its fields on indented lines below it, as 'name: value' with no '- '"
+		return []string{fmt.Sprintf("%s: is %s, not an object: %s", path, describe(value), fix)}
 	}
 	var faults []string
 	fields := fieldsOf(want)
@@ -118,14 +120,16 @@ func mendUnknown(path, key string, fields map[string]reflect.Type) string {
 	}
 	homes := homesOf(key, "spec", reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
 	// A name can be a check's too, so metadata counts only outside the spec.
-	if fieldsOf(reflect.TypeFor[metav1.ObjectMeta]())[key] != nil && (len(homes) == 0 || !strings.HasPrefix(path, "spec")) {
+	inMetadata := fieldsOf(reflect.TypeFor[metav1.ObjectMeta]())[key] != nil
+	if inMetadata && (len(homes) == 0 || !strings.HasPrefix(path, "spec")) {
 		homes = []string{"metadata"}
 	}
 	if len(homes) > 0 {
 		return "check its indentation: it belongs under " + strings.Join(homes, " or ")
 	}
 	names := slices.Sorted(maps.Keys(fields))
-	if nearest := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) }); distance(key, nearest) <= 2 {
+	nearest := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
+	if distance(key, nearest) <= 2 {
 		return "write " + nearest
 	}
 	return "remove it, or use one of " + strings.Join(names, ", ")

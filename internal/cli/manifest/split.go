@@ -78,7 +78,8 @@ func parseYAML(source []byte, before int) document {
 			doc.fault = repeated + " a second time: write --- between objects"
 			return doc
 		}
-		doc.warning = strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ") + ": only the last one counts"
+		words := strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:"))
+		doc.warning = strings.Join(words, " ") + ": only the last one counts"
 	}
 	values, err := splitJSON(data)
 	if err != nil {
@@ -98,7 +99,8 @@ func syntaxFault(source []byte, start int, err error) string {
 	}
 	// For some faults the parser counts from 0, and so names the line before.
 	near := lines[number-1 : min(number+1, len(lines))]
-	mend := "check the indentation there: fields of one object start in the same column, and a value with a colon in it needs quotes"
+	mend := "check the indentation there: fields of one object start in the same column, " +
+		"and a value with a colon in it needs quotes"
 	switch {
 	case utilyaml.IsJSONBuffer(source):
 		mend = "check the commas, quotes and brackets there"

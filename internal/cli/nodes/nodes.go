@@ -1,4 +1,4 @@
-// Package nodes is the command that lists where each node state.
+// Package nodes is the command that lists the state of each node.
 package nodes
 
 import (
@@ -127,7 +127,8 @@ func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
 		age = screen.Span(r.now.Sub(since))
 	}
 	slices.Sort(taints)
-	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age, cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), node.Reason())
+	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age,
+		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), node.Reason())
 	row[1] = nodestate.Cell(node.State)
 	return row
 }

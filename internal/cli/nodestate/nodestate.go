@@ -31,8 +31,9 @@ const (
 
 // Urgency orders the states, the one that most needs a person first.
 var Urgency = []gate.State{
-	Overdue, gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending, gate.StateWaiting, gate.StateGrace,
-	gate.StateSpared, gate.StateWaived, gate.StateBypassed, gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
+	Overdue, gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending,
+	gate.StateWaiting, gate.StateGrace, gate.StateSpared, gate.StateWaived, gate.StateBypassed,
+	gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
 }
 
 // Rule is where a node stands with one rule.
@@ -74,7 +75,10 @@ func Of(decided *cluster.Decided) Node {
 	}
 	for _, uid := range slices.Sorted(maps.Keys(record)) {
 		if entry := record[uid]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
-			node.Rules = append(node.Rules, Rule{Name: entry.Rule, State: LiftPending, Taint: entry.Taint.String(), Held: true, HeldSince: entry.HeldSince})
+			node.Rules = append(node.Rules, Rule{
+				Name: entry.Rule, State: LiftPending, Taint: entry.Taint.String(),
+				Held: true, HeldSince: entry.HeldSince,
+			})
 		}
 	}
 	slices.SortStableFunc(node.Rules, func(a, b Rule) int { return rank(a.State) - rank(b.State) })
@@ -94,7 +98,8 @@ func ofVerdict(v *gate.Verdict, entry gate.Entry) Rule {
 	}
 	if v.State != gate.StateComplete {
 		for _, finding := range v.Unmet() {
-			rule.Unmet = append(rule.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
+			unmet := v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason}
+			rule.Unmet = append(rule.Unmet, unmet)
 		}
 	}
 	return rule
@@ -133,7 +138,8 @@ func (n *Node) sumUp() {
 // Only narrows the state to one rule.
 func (n Node) Only(rule *gate.Rule) Node {
 	n.Rules = slices.DeleteFunc(slices.Clone(n.Rules), func(r Rule) bool { return r.Name != rule.Name })
-	n.UnclaimedTaints = slices.DeleteFunc(slices.Clone(n.UnclaimedTaints), func(taint string) bool { return taint != rule.Taint.String() })
+	other := func(taint string) bool { return taint != rule.Taint.String() }
+	n.UnclaimedTaints = slices.DeleteFunc(slices.Clone(n.UnclaimedTaints), other)
 	n.sumUp()
 	return n
 }

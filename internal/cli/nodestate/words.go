@@ -11,7 +11,8 @@ import (
 
 // Describe names a requirement and says what was seen.
 func Describe(unmet v1alpha1.Unmet) string {
-	return gate.Finding{Kind: unmet.Kind, Name: unmet.Name, Observation: gate.Observation{Reason: unmet.Reason}}.String()
+	seen := gate.Observation{Reason: unmet.Reason}
+	return gate.Finding{Kind: unmet.Kind, Name: unmet.Name, Observation: seen}.String()
 }
 
 // Reason is the first thing to know about a node, and empty if all is well.
@@ -32,7 +33,8 @@ func (r *Rule) Reason() string {
 	case r.Verdict == nil:
 		return "the rule was deleted"
 	case r.State == gate.StateSettling:
-		return "passes, and must do so for " + text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
+		wait := text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration)
+		return "passes, and must do so for " + wait + " (releaseAfter)"
 	case r.State == gate.StateFrozen && r.Verdict.Rule.Invalid == nil:
 		return "the rule is in dry run, and leaves its taint as it is"
 	case r.State == LiftPending && r.Verdict.State == gate.StateWaived:
@@ -49,9 +51,11 @@ func (r *Rule) Reason() string {
 func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
 	switch state {
 	case gate.StateSettling:
-		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)", text.Duration(spec.ReleaseAfter.Duration))
+		return fmt.Sprintf("passing, and held until the controller has seen that for %s (releaseAfter)",
+			text.Duration(spec.ReleaseAfter.Duration))
 	case gate.StateGrace:
-		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)", text.Duration(spec.HoldAfter.Duration))
+		meaning := fmt.Sprintf("failing, and not tainted until the controller has seen that for %s (holdAfter)",
+			text.Duration(spec.HoldAfter.Duration))
 		if spec.MaxHeld != nil {
 			meaning += " and maxHeld (" + spec.MaxHeld.String() + ") has room"
 		}

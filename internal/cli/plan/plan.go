@@ -60,7 +60,8 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 		return err
 	}
 	if len(files.Rules) == 0 && len(files.Faults) == 0 {
-		return fmt.Errorf("no NodeReadinessRule in %s, only %s", strings.Join(o.files, ", "), screen.Count(files.Skipped, "other object"))
+		return fmt.Errorf("no NodeReadinessRule in %s, only %s",
+			strings.Join(o.files, ", "), screen.Count(files.Skipped, "other object"))
 	}
 	p := &planner{client: client, report: newReport(files)}
 	if slices.ContainsFunc(p.report.Rules, (*Rule).sound) {
@@ -85,9 +86,12 @@ type planner struct {
 func (p *planner) plan(ctx context.Context) (err error) {
 	p.stored, err = p.client.Rules(ctx)
 	served := !errors.Is(err, cluster.ErrNoCRD)
-	if !served {
+	if served {
+		err = p.tolerate(err, "the cluster's rules, so each counts as new and no clash with them shows")
+	} else {
 		p.report.Miss("could not have the rules validated: %v", err)
-	} else if err := p.tolerate(err, "the cluster's rules, so each counts as new and no clash with them shows"); err != nil {
+	}
+	if served && err != nil {
 		return err
 	}
 	for _, rule := range p.report.Rules {

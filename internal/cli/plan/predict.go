@@ -91,7 +91,10 @@ func grant(survey *cluster.Survey, planned []*Rule) {
 }
 
 func (r *Rule) sortNodes(survey *cluster.Survey) {
-	n := &Nodes{Total: len(survey.Nodes), Taint: []string{}, Release: []string{}, Keep: []string{}, Spare: []string{}, Unknown: []string{}}
+	n := &Nodes{
+		Total: len(survey.Nodes),
+		Taint: []string{}, Release: []string{}, Keep: []string{}, Spare: []string{}, Unknown: []string{},
+	}
 	for i := range survey.Nodes {
 		name, v := survey.Nodes[i].Node.Name, verdictOf(&survey.Nodes[i], r.settled)
 		if v.Selected {
@@ -139,13 +142,16 @@ func (r *Rule) warn(survey *cluster.Survey) {
 		r.Warnings = append(r.Warnings, "with NoExecute and no maxHeld, one broken agent can evict the pods of every selected node: set maxHeld")
 	}
 	if r.settled.Bypass.Active(survey.Now) {
-		r.Warnings = append(r.Warnings, "the rule is bypassed until "+text.Moment(r.settled.Bypass.Until)+", and taints no node before then")
+		r.Warnings = append(r.Warnings,
+			"the rule is bypassed until "+text.Moment(r.settled.Bypass.Until)+", and taints no node before then")
 	}
 	switch n := r.Nodes; {
 	case n == nil:
 	case n.Selected == 0:
-		r.Warnings = append(r.Warnings, "the rule selects no node today: check nodeSelector, unless its nodes are still to come")
+		r.Warnings = append(r.Warnings,
+			"the rule selects no node today: check nodeSelector, unless its nodes are still to come")
 	case n.Selected > 1 && len(n.Taint) == n.Selected:
-		r.Warnings = append(r.Warnings, "every selected node would be tainted: start the agent first, or begin with dryRun or maxHeld")
+		r.Warnings = append(r.Warnings,
+			"every selected node would be tainted: start the agent first, or begin with dryRun or maxHeld")
 	}
 }

@@ -68,11 +68,13 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	if line(label(screen.Warn, "Taints"), n.Taint, ""); len(n.Taint) > 0 {
 		page.Item(2, below, "On %s, %s.", n.Taint[0], n.reason)
 		if spec.HoldAfter != nil {
-			page.Item(2, below, "A node in service must first fail for %s (holdAfter).", text.Duration(spec.HoldAfter.Duration))
+			page.Item(2, below, "A node in service must first fail for %s (holdAfter).",
+				text.Duration(spec.HoldAfter.Duration))
 		}
 	}
 	if line(label(screen.Good, "Releases"), n.Release, ""); len(n.Release) > 0 && spec.ReleaseAfter != nil {
-		page.Item(2, below, "A selected node must first pass for %s (releaseAfter).", text.Duration(spec.ReleaseAfter.Duration))
+		page.Item(2, below, "A selected node must first pass for %s (releaseAfter).",
+			text.Duration(spec.ReleaseAfter.Duration))
 	}
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
 	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
@@ -100,6 +102,7 @@ func (r *Rule) renderWorkloads(page *screen.Page) {
 	}
 	if len(workloads) > 0 {
 		page.Item(2, label(screen.Warn, "Blocks"), "%s", strings.Join(workloads, ", "))
-		page.Item(2, label(screen.Normal, ""), "If a held node needs one of them, give it the toleration %s", r.written.Taint.Toleration())
+		page.Item(2, label(screen.Normal, ""), "If a held node needs one of them, give it the toleration %s",
+			r.written.Taint.Toleration())
 	}
 }

@@ -84,7 +84,8 @@ func newReport(files *manifest.Manifest) *Report {
 	report := &Report{Errors: files.Faults, Skipped: files.Skipped, Rules: []*Rule{}}
 	for _, source := range files.Rules {
 		report.Rules = append(report.Rules, &Rule{
-			Name: source.Object.Name, File: source.File, DryRun: source.Object.Spec.DryRun, Errors: source.Faults, Warnings: source.Warnings, source: source,
+			Name: source.Object.Name, File: source.File, DryRun: source.Object.Spec.DryRun,
+			Errors: source.Faults, Warnings: source.Warnings, source: source,
 		})
 	}
 	return report
@@ -105,7 +106,8 @@ func (r *Rule) sound() bool { return len(r.Errors) == 0 }
 // compile gives the rule the identity that it would have: the stored one's, or a new one.
 func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 	object := r.source.Object.DeepCopy()
-	r.Action, object.UID, object.CreationTimestamp = ActionCreate, uuid.NewUUID(), metav1.NewTime(now.Truncate(time.Second))
+	r.Action = ActionCreate
+	object.UID, object.CreationTimestamp = uuid.NewUUID(), metav1.NewTime(now.Truncate(time.Second))
 	if stored != nil {
 		r.Action, object.ObjectMeta = ActionUpdate, *stored.ObjectMeta.DeepCopy()
 		object.DeletionTimestamp, object.Annotations = nil, map[string]string{}
@@ -115,7 +117,8 @@ func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 			r.Action = ActionNone
 		}
 		if stored.DeletionTimestamp != nil {
-			r.Warnings = append(r.Warnings, "the stored rule is being deleted, and applying does not stop that: apply again once it is gone")
+			r.Warnings = append(r.Warnings,
+				"the stored rule is being deleted, and applying does not stop that: apply again once it is gone")
 		}
 	}
 	r.written = gate.Compile(object)

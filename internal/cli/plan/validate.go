@@ -41,8 +41,10 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 	case !answered || apierrors.IsUnauthorized(err):
 		return fmt.Errorf("validate rule %s: %w", rule.Name, err)
 	case apierrors.IsForbidden(err) && !p.may(ctx, verb, rule.Name):
-		p.report.Miss("could not check the rules against the CRD's schema and the webhook: even a dry run needs the right to %s %s", verb, v1alpha1.Resource)
-	case status.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err) || apierrors.IsAlreadyExists(err):
+		p.report.Miss("could not check the rules against the CRD's schema and the webhook: "+
+			"even a dry run needs the right to %s %s", verb, v1alpha1.Resource)
+	case status.Status().Code >= http.StatusInternalServerError,
+		apierrors.IsTooManyRequests(err), apierrors.IsAlreadyExists(err):
 		p.report.Miss("could not have rule %s validated: %v", rule.Name, err)
 	case len(p.stored.Sources) > 0 && onlyClashes(status.Status()):
 		// The webhook knows only the stored rules. findClashes goes by what the files make of them.
@@ -62,7 +64,8 @@ func onlyClashes(status metav1.Status) bool {
 // dryRun takes the file's spec for the whole spec, so a stored rule has its own replaced.
 func (p *planner) dryRun(rule *Rule) (verb string, request *rest.Request, err error) {
 	if rule.Action == ActionCreate {
-		return "create", p.client.RuleAPI.Post().Resource(v1alpha1.Resource).SetHeader("Content-Type", "application/json").Body(rule.source.Document), nil
+		request = p.client.RuleAPI.Post().Resource(v1alpha1.Resource).SetHeader("Content-Type", "application/json")
+		return "create", request.Body(rule.source.Document), nil
 	}
 	var document struct {
 		Spec json.RawMessage `json:"spec"`
@@ -71,17 +74,22 @@ func (p *planner) dryRun(rule *Rule) (verb string, request *rest.Request, err er
 		return "", nil, fmt.Errorf("read the spec of rule %s: %w", rule.Name, err)
 	}
 	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec","value":%s}]`, document.Spec)
-	return "patch", p.client.RuleAPI.Patch(types.JSONPatchType).Resource(v1alpha1.Resource).Name(rule.Name).Body(patch), nil
+	request = p.client.RuleAPI.Patch(types.JSONPatchType).Resource(v1alpha1.Resource).Name(rule.Name)
+	return "patch", request.Body(patch), nil
 }
 
 // may tells a missing right from a webhook's refusal, which has the same status code.
 func (p *planner) may(ctx context.Context, verb, name string) bool {
-	attributes := &authorizationv1.ResourceAttributes{Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: v1alpha1.Resource}
+	attributes := &authorizationv1.ResourceAttributes{
+		Verb: verb, Group: v1alpha1.GroupVersion.Group, Resource: v1alpha1.Resource,
+	}
 	if verb != "create" {
 		attributes.Name = name
 	}
 	review, err := p.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
+		&authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
+		}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed
 }
 

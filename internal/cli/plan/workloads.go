@@ -37,10 +37,12 @@ func (p *planner) findLockedOut(ctx context.Context, planned []*Rule, survey *cl
 		return err
 	}
 	for _, rule := range planned {
-		selected := slices.DeleteFunc(slices.Clone(survey.Nodes), func(d cluster.Decided) bool { return !rule.settled.Selects(d.Node) })
+		unselected := func(d cluster.Decided) bool { return !rule.settled.Selects(d.Node) }
+		selected := slices.DeleteFunc(slices.Clone(survey.Nodes), unselected)
 		for _, workload := range slices.Concat(daemonSets, deployments) {
-			if !check.Tolerates(workload.Template.Spec.Tolerations, rule.settled.NodeTaint()) &&
-				(len(selected) == 0 || slices.ContainsFunc(selected, func(d cluster.Decided) bool { return workload.Allows(d.Node) })) {
+			allowed := func(d cluster.Decided) bool { return workload.Allows(d.Node) }
+			concerned := len(selected) == 0 || slices.ContainsFunc(selected, allowed)
+			if concerned && !check.Tolerates(workload.Template.Spec.Tolerations, rule.settled.NodeTaint()) {
 				rule.LockedOut = append(rule.LockedOut, workload)
 			}
 		}
@@ -69,7 +71,8 @@ func (p *planner) findEvictions(ctx context.Context, planned []*Rule) error {
 		}
 	}
 	for _, selector := range selectors {
-		err := cluster.Each(ctx, p.client.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: selector}, func(pod *corev1.Pod) {
+		options := metav1.ListOptions{FieldSelector: selector}
+		err := cluster.Each(ctx, p.client.CoreV1().Pods("").List, options, func(pod *corev1.Pod) {
 			for _, rule := range tainting[pod.Spec.NodeName] {
 				if after, evicted := eviction(pod, rule.settled.NodeTaint()); evicted {
 					rule.Evictions = append(rule.Evictions, Eviction{pod.Namespace, pod.Name, pod.Spec.NodeName, after})
@@ -92,7 +95,8 @@ func (p *planner) findEvictions(ctx context.Context, planned []*Rule) error {
 // over pods that lose nothing: those that have ended or are ending, and static pods.
 func eviction(pod *corev1.Pod, taint corev1.Taint) (afterSeconds int64, evicted bool) {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	if static || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if static || ended || pod.DeletionTimestamp != nil {
 		return 0, false
 	}
 	for i, toleration := range pod.Spec.Tolerations {

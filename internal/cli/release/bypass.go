@@ -38,7 +38,8 @@ func (b *bypass) plan(node *corev1.Node) gate.Plan {
 	node = b.annotated(node)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	lifting, departed := b.lifting(node, record)
-	plan := gate.Decide(node, lifting, gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}, b.now)
+	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}
+	plan := gate.Decide(node, lifting, facts, b.now)
 	if !plan.TaintsChanged {
 		plan = gate.Plan{Taints: node.Spec.Taints}
 	}
@@ -73,11 +74,13 @@ func (b *bypass) lifting(node *corev1.Node, record gate.Record) ([]*gate.Rule, m
 	var lifting []*gate.Rule
 	departed := map[types.UID]bool{}
 	for uid, entry := range record {
-		departed[uid] = goes(entry.Taint) && !slices.ContainsFunc(b.rules, func(rule *gate.Rule) bool { return rule.UID == uid })
+		exists := slices.ContainsFunc(b.rules, func(rule *gate.Rule) bool { return rule.UID == uid })
+		departed[uid] = goes(entry.Taint) && !exists
 	}
 	for _, v := range whole.Verdicts {
 		// A rule that merely finds the node passing is left to the controller, which marks bootstraps.
-		if goes(v.Rule.Taint) && (v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected) {
+		lifts := v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
+		if goes(v.Rule.Taint) && lifts {
 			lifting, departed[v.Rule.UID] = append(lifting, v.Rule), v.Rule.Deleting
 		}
 	}

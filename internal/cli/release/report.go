@@ -61,7 +61,8 @@ func (b *bypass) report(results []cluster.Written) *Report {
 }
 
 func (b *bypass) kept(node *corev1.Node) []Kept {
-	state := nodestate.Of(&cluster.Decided{Node: node, Plan: gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)})
+	plan := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
+	state := nodestate.Of(&cluster.Decided{Node: node, Plan: plan})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
 		if id := gate.IDOf(taint); id.Permitted() && (b.rule == nil || id == b.rule.Taint) {
@@ -80,7 +81,8 @@ func whyKept(holders []nodestate.Rule) string {
 	case i < 0:
 		return "no rule claims it, so it is not ours to lift; 'kubectl taint' can"
 	case holders[i].State == gate.StateFrozen:
-		return "rule " + holders[i].Name + " is not enforced, which freezes its taints; delete the rule, or use 'kubectl taint'"
+		return "rule " + holders[i].Name + " is not enforced, which freezes its taints; " +
+			"delete the rule, or use 'kubectl taint'"
 	}
 	return "rule " + holders[i].Name + " has it too; release that rule as well, or the node"
 }

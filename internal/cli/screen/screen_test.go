@@ -67,12 +67,19 @@ func TestLayout(t *testing.T) {
 		draw func(*Page)
 		want string
 	}{
-		"a pipe gets whole lines": {Page{}, func(p *Page) { p.Table(0, [][]Cell{Row("a", prose)}) }, "a  " + prose + "\n"},
-		"the last column wraps":   {Page{width: 30}, func(p *Page) { p.Table(0, [][]Cell{Row("a", prose)}) }, "a  one two three four five six\n   seven\n"},
-		"a long name pushes it down": {Page{width: 40}, func(p *Page) { p.Table(0, [][]Cell{Row("ip-10-0-0-1.internal", prose)}) },
+		"a pipe gets whole lines": {Page{}, func(p *Page) { p.Table(0, [][]Cell{Row("a", prose)}) },
+			"a  " + prose + "\n"},
+		"the last column wraps": {Page{width: 30}, func(p *Page) { p.Table(0, [][]Cell{Row("a", prose)}) },
+			"a  one two three four five six\n   seven\n"},
+		"a long name pushes it down": {Page{width: 40},
+			func(p *Page) { p.Table(0, [][]Cell{Row("ip-10-0-0-1.internal", prose)}) },
 			"ip-10-0-0-1.internal\n    " + prose + "\n"},
-		"colour takes no room":  {Page{colour: true}, func(p *Page) { p.Table(0, [][]Cell{{Bad.Cell("a"), {Text: "x"}}, Row("bb", "y")}) }, "\x1b[31ma\x1b[0m   x\nbb  y\n"},
-		"a snippet stays whole": {Page{width: 30}, func(p *Page) { p.Text(0, "add the toleration {key: a, effect: b}, then") }, "add the toleration\n{key: a, effect: b}, then\n"},
+		"colour takes no room": {Page{colour: true},
+			func(p *Page) { p.Table(0, [][]Cell{{Bad.Cell("a"), {Text: "x"}}, Row("bb", "y")}) },
+			"\x1b[31ma\x1b[0m   x\nbb  y\n"},
+		"a snippet stays whole": {Page{width: 30},
+			func(p *Page) { p.Text(0, "add the toleration {key: a, effect: b}, then") },
+			"add the toleration\n{key: a, effect: b}, then\n"},
 	} {
 		if tc.draw(&tc.page); tc.page.String() != tc.want {
 			t.Errorf("%s: got %q, want %q", name, tc.page.String(), tc.want)

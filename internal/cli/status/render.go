@@ -46,14 +46,16 @@ func (r *Rule) renderBar(page *screen.Page) {
 		return
 	}
 	shares := []screen.Share{
-		{Style: screen.Good, Glyph: "█", Count: r.bar.released}, {Style: screen.Warn, Glyph: "░", Count: r.bar.held},
+		{Style: screen.Good, Glyph: "█", Count: r.bar.released},
+		{Style: screen.Warn, Glyph: "░", Count: r.bar.held},
 		{Style: screen.Bad, Glyph: "!", Count: r.bar.overdue}, {Style: screen.Alarm, Glyph: "x", Count: r.bar.failed},
 	}
 	cells := slices.Concat(screen.Row("["), screen.Bar(barWidth, shares...), screen.Row("]"))
 	counts := []int32{r.Nodes.Released, r.Nodes.Held, r.Nodes.Overdue, r.Nodes.Failed}
 	for i, name := range []string{"released", "held", "overdue", "failed"} {
 		if i < 2 || counts[i] > 0 {
-			cells = append(cells, screen.Normal.Cell("  "), shares[i].Style.Cell(shares[i].Glyph), screen.Normal.Cell(fmt.Sprintf(" %d %s", counts[i], name)))
+			cells = append(cells, screen.Normal.Cell("  "), shares[i].Style.Cell(shares[i].Glyph),
+				screen.Normal.Cell(fmt.Sprintf(" %d %s", counts[i], name)))
 		}
 	}
 	page.Line(2, cells...)

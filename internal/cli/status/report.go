@@ -83,7 +83,8 @@ func summarize(survey *cluster.Survey, only string) *Report {
 
 func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	r := &Rule{
-		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(), DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
+		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(),
+		DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
 		States: map[gate.State]int{}, rule: rule, failed: map[string]bool{},
 	}
 	if rule.Bypass.Active(survey.Now) {
@@ -101,7 +102,9 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	if status.Nodes != nil {
 		r.Nodes.Failed = status.Nodes.Failed
 	}
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); len(r.Problems) == 0 && !rule.Deleting && ready != nil && ready.Status == metav1.ConditionFalse {
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	notReady := ready != nil && ready.Status == metav1.ConditionFalse
+	if notReady && len(r.Problems) == 0 && !rule.Deleting {
 		r.Problems = append(r.Problems, "the controller reports "+ready.Reason+": "+ready.Message)
 	}
 	if rule.Bypass.Fault != "" {
@@ -163,6 +166,7 @@ func (r *Report) useReportedCounts(rules *cluster.Rules) {
 			continue
 		}
 		rule.Nodes = *counts
-		rule.bar.released, rule.bar.held = int(counts.Released), int(counts.Held) // The other counts overlap with these.
+		// The other counts overlap with these.
+		rule.bar.released, rule.bar.held = int(counts.Released), int(counts.Held)
 	}
 }

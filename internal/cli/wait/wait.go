@@ -137,7 +137,8 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 	}
 	for _, name := range o.names {
 		if !seen[name] {
-			report.Waiting = append(report.Waiting, nodestate.Node{Name: name, State: absent, Rules: []nodestate.Rule{}})
+			missing := nodestate.Node{Name: name, State: absent, Rules: []nodestate.Rule{}}
+			report.Waiting = append(report.Waiting, missing)
 		}
 	}
 	return report
@@ -151,7 +152,8 @@ func undecided(survey *cluster.Survey, node *nodestate.Node) bool {
 			return false
 		}
 		source := survey.Source(rule.Name)
-		return source.Status.ObservedGeneration < source.Generation || !meta.IsStatusConditionTrue(source.Status.Conditions, v1alpha1.ConditionLimited)
+		limited := meta.IsStatusConditionTrue(source.Status.Conditions, v1alpha1.ConditionLimited)
+		return source.Status.ObservedGeneration < source.Generation || !limited
 	})
 }
 
