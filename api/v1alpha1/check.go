@@ -6,7 +6,7 @@ import (
 
 // Check is one requirement that needs no node condition. It has exactly one kind.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression)].exists_one(set, set)",message="a check needs exactly one of daemonSet, pods, csiDriver, allocatable, resourceSlice and expression: use one check for each"
+// +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression), has(self.test)].exists_one(set, set)",message="a check needs exactly one of daemonSet, pods, csiDriver, allocatable, resourceSlice, expression and test: use one check for each"
 type Check struct {
 	// Names the check in status, events and metrics.
 	// +kubebuilder:validation:MaxLength=63
@@ -38,6 +38,10 @@ type Check struct {
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Expression string `json:"expression,omitempty"`
+
+	// Runs a pod on a joining node, and passes when the pod succeeds.
+	// +optional
+	Test *TestCheck `json:"test,omitempty"`
 }
 
 // DaemonSetCheck waits for a DaemonSet's pod.

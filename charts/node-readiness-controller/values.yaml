@@ -113,6 +113,10 @@ leaderElection:
 rbac:
   # Create the manager's roles and bindings, and the roles for people.
   create: true
+nodeTests:
+  # Namespaces in which the manager may run the pods of `test` checks. Each must exist, and gets a Role.
+  # @schema {"items": {"type": ["string"], "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}}
+  namespaces: []
 serviceAccount:
   # Create the manager's service account.
   create: true

@@ -275,16 +275,65 @@ spec:
                       required:
                       - driver
                       type: object
+                    test:
+                      description: Runs a pod on a joining node, and passes when the
+                        pod succeeds.
+                      properties:
+                        maxConcurrent:
+                          description: The most pods of this check at once; 50 if
+                            unset. The node that has been held longest goes first.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        namespace:
+                          description: Where the template is, and where the pod runs.
+                            The manager needs a Role there.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: namespace must be the name of a namespace, such
+                              as node-tests
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        podTemplate:
+                          description: The name of the PodTemplate to run.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: podTemplate must be the name of a PodTemplate,
+                              such as gpu-burn
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        retries:
+                          description: How many further attempts follow a failed one;
+                            0 if unset.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        timeout:
+                          description: How long an attempt may run, from its first
+                            running container; 10m if unset.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: timeout must be a positive duration, such as
+                              30s, 5m or 1h30m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                              && duration(self) > duration('0s')
+                      required:
+                      - namespace
+                      - podTemplate
+                      type: object
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: 'a check needs exactly one of daemonSet, pods, csiDriver,
-                      allocatable, resourceSlice and expression: use one check for
-                      each'
+                      allocatable, resourceSlice, expression and test: use one check
+                      for each'
                     rule: '[has(self.daemonSet), has(self.pods), has(self.csiDriver),
-                      has(self.allocatable), has(self.resourceSlice), has(self.expression)].exists_one(set,
-                      set)'
+                      has(self.allocatable), has(self.resourceSlice), has(self.expression),
+                      has(self.test)].exists_one(set, set)'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -636,6 +685,11 @@ spec:
                 effect NoSchedule'
               rule: self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect
                 != 'PreferNoSchedule'
+            - fieldPath: .checks
+              message: 'a test needs a taint that keeps pods away: use the effect
+                NoSchedule, not PreferNoSchedule'
+              rule: self.taint.effect != 'PreferNoSchedule' || !has(self.checks) ||
+                !self.checks.exists(c, has(c.test))
           status:
             default:
               observedGeneration: 0

@@ -7,3 +7,4 @@ resources:
 components:
 - ../../../config/components/monitoring
 - ../../../config/components/taint-at-registration
+- ../../../config/components/node-tests

@@ -1,0 +1,84 @@
+package v1alpha1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TestCheck runs a pod on a node before the node takes work.
+type TestCheck struct {
+	// Where the template is, and where the pod runs. The manager needs a Role there.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="namespace must be the name of a namespace, such as node-tests"
+	Namespace string `json:"namespace"`
+
+	// The name of the PodTemplate to run.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="podTemplate must be the name of a PodTemplate, such as gpu-burn"
+	PodTemplate string `json:"podTemplate"`
+
+	// How long an attempt may run, from its first running container; 10m if unset.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="timeout must be a positive duration, such as 30s, 5m or 1h30m"
+	// +optional
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// How many further attempts follow a failed one; 0 if unset.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	Retries int32 `json:"retries,omitempty"`
+
+	// The most pods of this check at once; 50 if unset. The node that has been held longest goes first.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`
+}
+
+// The defaults of a test.
+const (
+	DefaultTestTimeout       = 10 * time.Minute
+	DefaultTestMaxConcurrent = 50
+)
+
+// TimeoutOrDefault returns how long an attempt may run.
+func (t *TestCheck) TimeoutOrDefault() time.Duration {
+	if t.Timeout == nil {
+		return DefaultTestTimeout
+	}
+	return t.Timeout.Duration
+}
+
+// MaxConcurrentOrDefault returns how many pods of the check may exist at once.
+func (t *TestCheck) MaxConcurrentOrDefault() int {
+	if t.MaxConcurrent == nil {
+		return DefaultTestMaxConcurrent
+	}
+	return int(*t.MaxConcurrent)
+}
+
+// Labels of a test's pod.
+const (
+	// TestRuleLabel holds the UID of the rule. A rule's name may be too long for a label.
+	TestRuleLabel = "readiness.k8s.io/test-rule"
+	// TestCheckLabel holds the name of the check.
+	TestCheckLabel = "readiness.k8s.io/test-check"
+)
+
+// Reasons of events on a Node about its tests.
+const (
+	ReasonTestPassed      = "TestPassed"
+	ReasonTestFailed      = "TestFailed"
+	ReasonTestInterrupted = "TestInterrupted"
+	ReasonTestRequeued    = "TestRequeued"
+)
+
+// Reasons for Ready=False of a rule whose test cannot run.
+const (
+	ReasonPodTemplateNotFound = "PodTemplateNotFound"
+	ReasonTestPodRefused      = "TestPodRefused"
+	ReasonTestPodNotStarting  = "TestPodNotStarting"
+)

@@ -1,0 +1,6 @@
+# Lets the manager run the pods of `test` checks, in the namespace node-tests and nowhere else.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+- namespace.yaml
+- role.yaml
