@@ -81,9 +81,11 @@ func run() (int, error) {
 func connect(s settings.Settings) (*condition.Writer, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster to report to: set --kubeconfig or KUBECONFIG, or run in a pod with a service account token")
+		return nil, errors.New("no cluster to report to: " +
+			"set --kubeconfig or KUBECONFIG, or run in a pod with a service account token")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("load --kubeconfig: %w", err)

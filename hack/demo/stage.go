@@ -148,7 +148,8 @@ func (s *stage) showNodes() {
 func (s *stage) plugin(args ...string) {
 	s.say("\n  $ kubectl readiness %s", strings.Join(args, " "))
 	s.do(func() error {
-		command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "kubectl-readiness"), append(args, "--kubeconfig", s.cluster.Kubeconfig)...)
+		command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "kubectl-readiness"),
+			append(args, "--kubeconfig", s.cluster.Kubeconfig)...)
 		command.Env = append(command.Environ(), fmt.Sprint("COLUMNS=", width))
 		output, err := command.CombinedOutput()
 		if err != nil {

@@ -62,10 +62,12 @@ func (s *stage) story() {
 func (s *stage) join() {
 	s.apply("network.yaml")
 	for _, name := range workers {
-		node := testcluster.NewNode(name, map[string]string{"pool": "workers"}, corev1.Taint{Key: v1alpha1.TaintPrefix + "network", Effect: corev1.TaintEffectNoSchedule})
+		node := testcluster.NewNode(name, map[string]string{"pool": "workers"},
+			corev1.Taint{Key: v1alpha1.TaintPrefix + "network", Effect: corev1.TaintEffectNoSchedule})
 		if name == "gpu-1" {
 			node.Labels["accelerator"] = "gpu"
-			node.Status.Conditions = append(node.Status.Conditions, testcluster.Condition(driverReady, corev1.ConditionTrue))
+			node.Status.Conditions = append(node.Status.Conditions,
+				testcluster.Condition(driverReady, corev1.ConditionTrue))
 		}
 		s.create(node)
 	}
@@ -84,7 +86,8 @@ func (s *stage) continuous() {
 
 func (s *stage) daemonSet() {
 	s.chapter("A node waits for a DaemonSet's pod. No condition or sidecar is involved.")
-	agent := testcluster.NewDaemonSet("kube-system", "storage-agent", corev1.Toleration{Operator: corev1.TolerationOpExists})
+	agent := testcluster.NewDaemonSet("kube-system", "storage-agent",
+		corev1.Toleration{Operator: corev1.TolerationOpExists})
 	s.create(agent)
 	s.apply("daemonset.yaml")
 	s.awaitHeld("storage", 0)
@@ -103,7 +106,8 @@ func (s *stage) wrongRule() {
 	s.awaitRule("typo", func(status v1alpha1.NodeReadinessRuleStatus) bool {
 		limited := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionLimited)
 		if limited {
-			s.wrap("rule typo is Limited: " + meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Message)
+			s.wrap("rule typo is Limited: " +
+				meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Message)
 		}
 		return limited
 	})

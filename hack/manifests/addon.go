@@ -13,7 +13,8 @@ import (
 const (
 	generatedHeader = "# Generated from config/ by `make generate`. Do not edit.\n"
 	// minikube ends each of the three registries with a slash.
-	addonImage = "{{.CustomRegistries.NrcController | default .ImageRepository | default .Registries.NrcController}}{{.Images.NrcController}}"
+	addonImage = "{{.CustomRegistries.NrcController | default .ImageRepository | default .Registries.NrcController}}" +
+		"{{.Images.NrcController}}"
 )
 
 func writeAddon() error {
@@ -28,7 +29,8 @@ func writeAddon() error {
 			file = "crds.yaml"
 		}
 		marks := labels.Set{"kubernetes.io/minikube-addons": "nrc", "addonmanager.kubernetes.io/mode": "Reconcile"}
-		if err := errors.Join(object.SetLabels(labels.Merge(object.GetLabels(), marks)), files[file].Append(object)); err != nil {
+		err := errors.Join(object.SetLabels(labels.Merge(object.GetLabels(), marks)), files[file].Append(object))
+		if err != nil {
 			return err
 		}
 	}

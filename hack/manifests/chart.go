@@ -54,7 +54,8 @@ func chartFileName(object *resource.Resource) string {
 		return "crd"
 	case "MutatingAdmissionPolicyBinding":
 		return name + "-binding"
-	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy", "ServiceMonitor", "PrometheusRule", "ConfigMap":
+	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
+		"ServiceMonitor", "PrometheusRule", "ConfigMap":
 		return name
 	case "Certificate":
 		if name == "ca" {

@@ -17,7 +17,8 @@ const (
 
 // jsonTypes maps the YAML tag of a default to the type of its value.
 var jsonTypes = map[string]string{
-	yaml.NodeTagString: "string", yaml.NodeTagInt: "integer", yaml.NodeTagBool: "boolean", yaml.NodeTagSeq: "array", yaml.NodeTagMap: "object",
+	yaml.NodeTagString: "string", yaml.NodeTagInt: "integer", yaml.NodeTagBool: "boolean",
+	yaml.NodeTagSeq: "array", yaml.NodeTagMap: "object",
 }
 
 // writeValuesReference turns the comments in values.yaml into the schema and the table of values.
@@ -53,7 +54,8 @@ func writeValuesReference() error {
 	if !found {
 		return fmt.Errorf("%s lacks the line %q", referencePath, referenceMark)
 	}
-	return writeFile(referencePath, prose+referenceMark+"\n| Value | Default | Meaning |\n|---|---|---|\n"+table.String())
+	return writeFile(referencePath,
+		prose+referenceMark+"\n| Value | Default | Meaning |\n|---|---|---|\n"+table.String())
 }
 
 // describeGroup describes a mapping of values. A key with a comment is a value, and one without is a group.

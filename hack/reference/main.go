@@ -35,9 +35,11 @@ func run() error {
 		return fmt.Errorf("read the CRD: %w", err)
 	}
 	for name, page := range map[string]string{
-		"fields.md": fieldsPage(crd.Spec.Versions[0].Schema.OpenAPIV3Schema), "flags.md": flagsPage(), "metrics.md": metricsPage(),
+		"fields.md": fieldsPage(crd.Spec.Versions[0].Schema.OpenAPIV3Schema),
+		"flags.md":  flagsPage(), "metrics.md": metricsPage(),
 	} {
-		if err := os.WriteFile(testcluster.RepoPath("docs", name), []byte("<!-- Written by `make generate`. -->\n"+page), 0o644); err != nil {
+		content := []byte("<!-- Written by `make generate`. -->\n" + page)
+		if err := os.WriteFile(testcluster.RepoPath("docs", name), content, 0o644); err != nil {
 			return err
 		}
 	}
@@ -71,8 +73,10 @@ func flagsPage() string {
 }
 
 func metricsPage() string {
-	page := "# Metrics\n\nThe manager serves these, and controller-runtime's and Go's own, on `--metrics-bind-address`. " +
-		"Only the leader has series for rules, and they go when the rule does. [Monitoring](monitoring.md) has the alerts and the dashboard.\n" +
+	page := "# Metrics\n\n" +
+		"The manager serves these, and controller-runtime's and Go's own, on `--metrics-bind-address`. " +
+		"Only the leader has series for rules, and they go when the rule does. " +
+		"[Monitoring](monitoring.md) has the alerts and the dashboard.\n" +
 		head("Name", "Type", "Labels", "Meaning")
 	for _, d := range metrics.Definitions {
 		page += row(code(d.Name), string(d.Type), code(d.Labels...), d.Help)
@@ -81,9 +85,11 @@ func metricsPage() string {
 }
 
 func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
-	page := "# Rule fields\n\nEvery field of a `NodeReadinessRule`. [Rules](rules.md) explains how they work together.\n"
+	page := "# Rule fields\n\nEvery field of a `NodeReadinessRule`. " +
+		"[Rules](rules.md) explains how they work together.\n"
 	for _, part := range []string{"spec", "status"} {
-		page += "\n## " + part + "\n" + head("Field", "Type", "Limits", "Meaning") + fieldRows("", schema.Properties[part])
+		page += "\n## " + part + "\n" + head("Field", "Type", "Limits", "Meaning") +
+			fieldRows("", schema.Properties[part])
 	}
 	return page
 }
@@ -91,11 +97,13 @@ func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
 func fieldRows(prefix string, object apiextensionsv1.JSONSchemaProps) (rows string) {
 	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
 		field := object.Properties[name]
-		rows += row(code(prefix+name), cmp.Or(field.Type, "integer or string"), limits(field, slices.Contains(object.Required, name)), field.Description)
+		rows += row(code(prefix+name), cmp.Or(field.Type, "integer or string"),
+			limits(field, slices.Contains(object.Required, name)), field.Description)
 		switch {
 		case field.Items == nil:
 			rows += fieldRows(prefix+name+".", field)
-		case field.Items.Schema.Properties["lastTransitionTime"].Type == "": // Kubernetes' standard conditions need no rows.
+		case field.Items.Schema.Properties["lastTransitionTime"].Type == "":
+			// Kubernetes' standard conditions need no rows.
 			rows += fieldRows(prefix+name+"[].", *field.Items.Schema)
 		}
 	}

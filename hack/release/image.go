@@ -40,7 +40,9 @@ func publishImage(built programs, names []string, reference, output string, push
 				return fmt.Errorf("write %s: %w", tag, err)
 			}
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}},
+		})
 	}
 	if push {
 		if err := remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
@@ -68,7 +70,9 @@ func imageOf(built programs, names []string, arch, version string) (v1.Image, er
 		OS: "linux", Architecture: arch, Created: v1.Time{Time: epoch}, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			Entrypoint: []string{"/" + names[0]}, User: "65532:65532", WorkingDir: "/",
-			Labels: map[string]string{"org.opencontainers.image.source": homepage, "org.opencontainers.image.version": version},
+			Labels: map[string]string{
+				"org.opencontainers.image.source": homepage, "org.opencontainers.image.version": version,
+			},
 		},
 	})
 	if err != nil {
@@ -80,7 +84,8 @@ func imageOf(built programs, names []string, arch, version string) (v1.Image, er
 			return nil, err
 		}
 		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
-		layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+		layer, err := tarball.LayerFromOpener(open,
+			tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 		if err != nil {
 			return nil, err
 		}

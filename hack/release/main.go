@@ -40,7 +40,8 @@ func run(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("release", flag.ContinueOnError)
 	dir := flags.String("programs", "", "Folder with OS/ARCH/PROGRAM.")
 	platforms := flags.String("platforms", "", "Platforms as OS/ARCH, with spaces between.")
-	image := flags.String("image", "", "Make this image of the PROGRAMs, and print it with its digest. The first is its entry point.")
+	image := flags.String("image", "",
+		"Make this image of the PROGRAMs, and print it with its digest. The first is its entry point.")
 	push := flags.Bool("push", false, "Push the image, with the credentials of `docker login`.")
 	output := flags.String("output", "", "File for the image, or folder for the plugin.")
 	plugin := flags.String("plugin", "", "Write the kubectl plugin's archives and krew manifest for this version.")

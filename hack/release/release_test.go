@@ -42,7 +42,9 @@ func release(t *testing.T, platforms string, args ...string) (string, error) {
 	for _, platform := range strings.Fields(platforms) {
 		for _, program := range []string{"manager", "helm-hook", "kubectl-readiness"} {
 			path := filepath.Join(dir, platform, program)
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(platform+"/"+program), 0o600)); err != nil {
+			err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
+				os.WriteFile(path, []byte(platform+"/"+program), 0o600))
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -77,9 +79,11 @@ func TestPushedImageHasEveryPlatform(t *testing.T) {
 		t.Error(err)
 	}
 	for _, arch := range []string{"amd64", "arm64"} {
-		image := must(remote.Image(must(name.NewTag(tag)), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch})))
+		image := must(remote.Image(must(name.NewTag(tag)),
+			remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch})))
 		config := must(image.ConfigFile())
-		if config.Architecture != arch || config.Config.User != "65532:65532" || !slices.Equal(config.Config.Entrypoint, []string{"/manager"}) {
+		if config.Architecture != arch || config.Config.User != "65532:65532" ||
+			!slices.Equal(config.Config.Entrypoint, []string{"/manager"}) {
 			t.Errorf("the image for %s has the configuration %+v", arch, config)
 		}
 		files := untar(mutate.Extract(image))
@@ -89,7 +93,8 @@ func TestPushedImageHasEveryPlatform(t *testing.T) {
 			}
 		}
 		roots := files["etc/ssl/certs/ca-certificates.crt"].content
-		if count := bytes.Count(roots, []byte("BEGIN CERTIFICATE")); count < 50 || !x509.NewCertPool().AppendCertsFromPEM(roots) {
+		count := bytes.Count(roots, []byte("BEGIN CERTIFICATE"))
+		if count < 50 || !x509.NewCertPool().AppendCertsFromPEM(roots) {
 			t.Errorf("the image for %s has %d roots, or none that parses", arch, count)
 		}
 	}
@@ -116,22 +121,28 @@ func TestSameProgramsGiveSameFiles(t *testing.T) {
 
 func TestKrewManifestMatchesArchives(t *testing.T) {
 	dir := t.TempDir()
-	must(release(t, "darwin/arm64 windows/amd64", "-output", dir, "-plugin", "v1.2.3", "-url", "https://example.com/v1.2.3"))
+	must(release(t, "darwin/arm64 windows/amd64",
+		"-output", dir, "-plugin", "v1.2.3", "-url", "https://example.com/v1.2.3"))
 	manifest := string(must(os.ReadFile(dir + "/readiness.yaml")))
 	listed := func(name, bin string) []byte {
 		archive := must(os.ReadFile(filepath.Join(dir, name)))
-		if want := fmt.Sprintf("uri: https://example.com/v1.2.3/%s\n    sha256: \"%x\"\n    bin: %s\n", name, sha256.Sum256(archive), bin); !strings.Contains(manifest, want) {
+		want := fmt.Sprintf("uri: https://example.com/v1.2.3/%s\n    sha256: \"%x\"\n    bin: %s\n",
+			name, sha256.Sum256(archive), bin)
+		if !strings.Contains(manifest, want) {
 			t.Errorf("the manifest lacks %q:\n%s", want, manifest)
 		}
 		return archive
 	}
 	unix := listed("kubectl-readiness_v1.2.3_darwin_arm64.tar.gz", "kubectl-readiness")
-	if got := untar(must(gzip.NewReader(bytes.NewReader(unix))))["kubectl-readiness"]; string(got.content) != "darwin/arm64/kubectl-readiness" || got.mode != 0o755 {
+	got := untar(must(gzip.NewReader(bytes.NewReader(unix))))["kubectl-readiness"]
+	if string(got.content) != "darwin/arm64/kubectl-readiness" || got.mode != 0o755 {
 		t.Errorf("the archive for macOS holds %q, with mode %o", got.content, got.mode)
 	}
 	windows := listed("kubectl-readiness_v1.2.3_windows_amd64.zip", "kubectl-readiness.exe")
-	if got := must(fs.ReadFile(must(zip.NewReader(bytes.NewReader(windows), int64(len(windows)))), "kubectl-readiness.exe")); string(got) != "windows/amd64/kubectl-readiness" {
-		t.Errorf("the archive for Windows holds %q", got)
+	unzipped := must(zip.NewReader(bytes.NewReader(windows), int64(len(windows))))
+	program := must(fs.ReadFile(unzipped, "kubectl-readiness.exe"))
+	if string(program) != "windows/amd64/kubectl-readiness" {
+		t.Errorf("the archive for Windows holds %q", program)
 	}
 }
 
@@ -142,7 +153,8 @@ func TestBadInputIsNamed(t *testing.T) {
 		{"linux/amd64", "example.com/a:v1+x", "manager", "the image's name"},
 		{"linux/amd64", "example.com/a:v1", "absent", "read absent for linux/amd64"},
 	} {
-		if _, err := release(t, tc.platforms, "-image", tc.image, tc.program); err == nil || !strings.Contains(err.Error(), tc.want) {
+		_, err := release(t, tc.platforms, "-image", tc.image, tc.program)
+		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%+v gave %v", tc, err)
 		}
 	}

@@ -67,7 +67,10 @@ type Recorder struct {
 
 // New returns a recorder that calls dropped for each event that it gives up.
 func New(client kubernetes.Interface, instance string, log logr.Logger, dropped func()) *Recorder {
-	return &Recorder{client: client, instance: text.Plain(instance, 128), log: log, dropped: dropped, queue: make(chan *queued, capacity)}
+	return &Recorder{
+		client: client, instance: text.Plain(instance, 128), log: log, dropped: dropped,
+		queue: make(chan *queued, capacity),
+	}
 }
 
 // Record never blocks.
@@ -110,7 +113,9 @@ func pause(ctx context.Context, length time.Duration) {
 }
 
 func (r *Recorder) deliver(ctx context.Context, event *Event) {
-	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: util.GenerateEventName(event.About.Name, time.Now().UnixNano())}
+	meta := metav1.ObjectMeta{
+		Namespace: metav1.NamespaceDefault, Name: util.GenerateEventName(event.About.Name, time.Now().UnixNano()),
+	}
 	var err error
 	for attempt := 1; attempt <= attempts; attempt++ {
 		if err = r.send(ctx, meta, event); apierrors.IsForbidden(err) {
@@ -144,14 +149,18 @@ func (r *Recorder) send(ctx context.Context, meta metav1.ObjectMeta, event *Even
 	}
 	if r.newAPI {
 		_, err = r.client.EventsV1().Events(meta.Namespace).Create(ctx, &eventsv1.Event{
-			ObjectMeta: meta, Regarding: event.About, Type: eventType, Reason: event.Reason, Action: event.Action, Note: event.Message,
-			ReportingController: v1alpha1.ControllerName, ReportingInstance: r.instance, EventTime: metav1.NewMicroTime(event.Time),
+			ObjectMeta: meta, Regarding: event.About, Type: eventType,
+			Reason: event.Reason, Action: event.Action, Note: event.Message,
+			ReportingController: v1alpha1.ControllerName, ReportingInstance: r.instance,
+			EventTime: metav1.NewMicroTime(event.Time),
 		}, metav1.CreateOptions{})
 		return err
 	}
 	_, err = r.client.CoreV1().Events(meta.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta: meta, InvolvedObject: event.About, Type: eventType, Reason: event.Reason, Action: event.Action, Message: event.Message,
-		ReportingController: v1alpha1.ControllerName, ReportingInstance: r.instance, Source: corev1.EventSource{Component: v1alpha1.ControllerName},
+		ObjectMeta: meta, InvolvedObject: event.About, Type: eventType,
+		Reason: event.Reason, Action: event.Action, Message: event.Message,
+		ReportingController: v1alpha1.ControllerName, ReportingInstance: r.instance,
+		Source:         corev1.EventSource{Component: v1alpha1.ControllerName},
 		FirstTimestamp: metav1.NewTime(event.Time), LastTimestamp: metav1.NewTime(event.Time), Count: 1,
 	}, metav1.CreateOptions{})
 	return err

@@ -52,7 +52,8 @@ func (g *Guard) Start(ctx context.Context) error {
 func (*Guard) NeedLeaderElection() bool { return false }
 
 func (g *Guard) look(ctx context.Context) {
-	leases, err := g.Client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + v1alpha1.LeaseName})
+	leases, err := g.Client.CoordinationV1().Leases("").List(ctx,
+		metav1.ListOptions{FieldSelector: "metadata.name=" + v1alpha1.LeaseName})
 	if err != nil {
 		// The older role lacks this right, and all else works without it.
 		g.Log.V(1).Info("Cannot look for other installations", "cause", err.Error())
@@ -64,13 +65,16 @@ func (g *Guard) look(ctx context.Context) {
 			continue
 		}
 		others.Insert(lease.Namespace)
-		message := fmt.Sprintf("Another node-readiness-controller is running: %s holds the lease %s/%s. Two installations write the same nodes: uninstall one.",
+		message := fmt.Sprintf("Another node-readiness-controller is running: %s holds the lease %s/%s. "+
+			"Two installations write the same nodes: uninstall one.",
 			*lease.Spec.HolderIdentity, lease.Namespace, lease.Name)
 		g.Log.Error(nil, message)
 		if !g.reported.Has(lease.Namespace) {
 			// The CRD is what both installations share.
 			g.Events.Record(events.Event{
-				About:   corev1.ObjectReference{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: v1alpha1.CRDName},
+				About: corev1.ObjectReference{
+					APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: v1alpha1.CRDName,
+				},
 				Warning: true, Reason: v1alpha1.ReasonDuplicateInstall, Action: "Report", Message: message, Time: now,
 			})
 		}

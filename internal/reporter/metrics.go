@@ -21,7 +21,9 @@ const (
 	writeSkipped = "skipped"
 )
 
-var checkResults = map[probe.Outcome]string{probe.Healthy: "healthy", probe.Unhealthy: "unhealthy", probe.NoAnswer: "error"}
+var checkResults = map[probe.Outcome]string{
+	probe.Healthy: "healthy", probe.Unhealthy: "unhealthy", probe.NoAnswer: "error",
+}
 
 type metrics struct {
 	registry       *prometheus.Registry
@@ -34,14 +36,20 @@ func newMetrics() *metrics {
 	result := []string{"result"}
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
-		duration: prometheus.NewHistogram(prometheus.HistogramOpts{Name: prefix + "check_duration_seconds", Help: "How long probes take."}),
-		checks:   prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + "checks_total", Help: "Probes, by what they found."}, result),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "check_duration_seconds", Help: "How long probes take.",
+		}),
+		checks: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: prefix + "checks_total", Help: "Probes, by what they found.",
+		}, result),
 		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: prefix + "condition_writes_total", Help: "Writes of the condition. A probe that leads to none counts as skipped.",
+			Name: prefix + "condition_writes_total",
+			Help: "Writes of the condition. A probe that leads to none counts as skipped.",
 		}, result),
 	}
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: prefix + "build_info", Help: "Always 1, labelled with the release.", ConstLabels: prometheus.Labels{"version": version.String()},
+		Name: prefix + "build_info", Help: "Always 1, labelled with the release.",
+		ConstLabels: prometheus.Labels{"version": version.String()},
 	})
 	build.Set(1)
 	m.registry.MustRegister(build, m.duration, m.checks, m.writes)

@@ -29,12 +29,15 @@ type Reporter struct {
 
 // New returns a reporter that has yet to start.
 func New(s settings.Settings, writer *condition.Writer) *Reporter {
-	return &Reporter{settings: s, runner: probe.Runner{Probe: s.Probe, Timeout: s.Timeout}, writer: writer, metrics: newMetrics()}
+	return &Reporter{
+		settings: s, runner: probe.Runner{Probe: s.Probe, Timeout: s.Timeout}, writer: writer, metrics: newMetrics(),
+	}
 }
 
 // Run reports until ctx ends, and then leaves the condition as it is.
 func (r *Reporter) Run(ctx context.Context) {
-	klog.InfoS("Starting", "node", r.settings.Node, "condition", r.settings.ConditionType, "probe", r.settings.Probe.String(),
+	klog.InfoS("Starting", "node", r.settings.Node, "condition", r.settings.ConditionType,
+		"probe", r.settings.Probe.String(),
 		"interval", r.settings.Interval, "heartbeat", r.settings.Heartbeat, "impersonate", r.settings.Impersonate)
 	defer r.metrics.serve(r.settings.MetricsAddress)()
 
@@ -145,7 +148,8 @@ func (r *Reporter) write(ctx context.Context, v verdict) (bool, error) {
 	written, err := r.writer.Write(ctx, v.choose, time.Now())
 	r.metrics.wrote(written, err)
 	if now := r.writer.Stored(); written && (now.Status != before.Status || now.Reason != before.Reason) {
-		klog.InfoS("Wrote the condition", "type", now.Type, "status", now.Status, "reason", now.Reason, "message", now.Message)
+		klog.InfoS("Wrote the condition",
+			"type", now.Type, "status", now.Status, "reason", now.Reason, "message", now.Message)
 	}
 	return written, err
 }
@@ -172,5 +176,7 @@ func heartbeatDelay(period time.Duration) time.Duration {
 }
 
 func newBackoff() wait.Backoff {
-	return wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt32, Cap: 20 * time.Second}
+	return wait.Backoff{
+		Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt32, Cap: 20 * time.Second,
+	}
 }

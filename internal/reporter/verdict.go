@@ -46,7 +46,8 @@ func (v verdict) choose(stored condition.Status) (condition.Condition, bool) {
 	case v.healthy() && v.settled:
 		c.Status = condition.True
 	case v.healthy():
-		c.Reason, c.Message = string(probe.Unhealthy), fmt.Sprintf("the probe passes, but not yet %d times in a row", v.successThreshold)
+		c.Reason = string(probe.Unhealthy)
+		c.Message = fmt.Sprintf("the probe passes, but not yet %d times in a row", v.successThreshold)
 	}
 	return c, v.settled || stored != condition.True
 }

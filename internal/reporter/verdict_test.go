@@ -46,8 +46,12 @@ func TestThresholds(t *testing.T) {
 
 func TestTheStatusIsThatOfTheLastFullRun(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		v := verdict{failureThreshold: rapid.IntRange(1, 4).Draw(t, "failures"), successThreshold: rapid.IntRange(1, 4).Draw(t, "passes")}
-		stored := rapid.SampledFrom([]condition.Status{"", "Unknown", condition.True, condition.False}).Draw(t, "stored")
+		v := verdict{
+			failureThreshold: rapid.IntRange(1, 4).Draw(t, "failures"),
+			successThreshold: rapid.IntRange(1, 4).Draw(t, "passes"),
+		}
+		stored := rapid.SampledFrom([]condition.Status{"", "Unknown", condition.True, condition.False}).
+			Draw(t, "stored")
 		want := stored == condition.True
 		var history []bool
 		endsIn := func(n int, passed bool) bool {
@@ -68,8 +72,11 @@ func TestTheStatusIsThatOfTheLastFullRun(t *testing.T) {
 }
 
 func TestANewReasonIsAChangeButANewMessageIsNot(t *testing.T) {
-	v, stored := verdict{failureThreshold: 1, successThreshold: 1}, condition.Condition{Status: condition.False, Reason: "EndpointNotReady", Message: "at 1"}
-	for outcome, want := range map[probe.Outcome]bool{probe.Unhealthy: false, probe.NoAnswer: true, probe.Healthy: true} {
+	v := verdict{failureThreshold: 1, successThreshold: 1}
+	stored := condition.Condition{Status: condition.False, Reason: "EndpointNotReady", Message: "at 1"}
+	for outcome, want := range map[probe.Outcome]bool{
+		probe.Unhealthy: false, probe.NoAnswer: true, probe.Healthy: true,
+	} {
 		if got := v.after(probe.Result{Outcome: outcome, Message: "at 2"}).changes(stored); got != want {
 			t.Errorf("%s: change is %v", outcome, got)
 		}
@@ -81,7 +88,8 @@ func TestHeartbeatsAreSpreadAndNeverLate(t *testing.T) {
 	for range 1000 {
 		delays = append(delays, heartbeatDelay(5*time.Minute))
 	}
-	if low, high := slices.Min(delays), slices.Max(delays); low < 270*time.Second || high > 5*time.Minute || high-low < 20*time.Second {
+	low, high := slices.Min(delays), slices.Max(delays)
+	if low < 270*time.Second || high > 5*time.Minute || high-low < 20*time.Second {
 		t.Errorf("delays run from %s to %s", low, high)
 	}
 	if delay := heartbeatDelay(1); delay != 1 {

@@ -35,7 +35,8 @@ func runChurn(ctx context.Context, o options, t *table) error {
 			r.churn(round, size)
 		}
 		after := r.liveHeap(pprof)
-		t.add(fmt.Sprintf("Growth of the live heap after %d nodes and %d rules have come and gone", size*churnRounds, churnRounds),
+		t.add(fmt.Sprintf("Growth of the live heap after %d nodes and %d rules have come and gone",
+			size*churnRounds, churnRounds),
 			fmt.Sprintf("%.2f MiB", after), fmt.Sprintf("%.2f MiB", before), after-before, 0.25, " MiB")
 	})
 }

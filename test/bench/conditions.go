@@ -44,7 +44,8 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 			}
 			r.awaitAllHeld()
 		})
-		t.ratio(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules), res.ours.rollOut, res.floor.rollOut, 3)
+		t.ratio(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules),
+			res.ours.rollOut, res.floor.rollOut, 3)
 		r.awaitQuiet()
 		r.startManager() // The start that takes most memory is one with every node held.
 		r.awaitQuiet()
@@ -107,7 +108,8 @@ func (r *rig) ourBurst(res *result, t *table) {
 	r.awaitQuiet()
 	res.burstCPU = (r.managerCPU() - cpu) / time.Duration(r.nodes)
 	writes := r.requests().nodeWrites() - before.nodeWrites()
-	t.add("Node writes per change", fmt.Sprintf("%.0f writes", writes), fmt.Sprintf("%d changes", r.nodes), writes/float64(r.nodes), 1.05, "")
+	t.add("Node writes per change", fmt.Sprintf("%.0f writes", writes), fmt.Sprintf("%d changes", r.nodes),
+		writes/float64(r.nodes), 1.05, "")
 }
 
 // idle must follow the last change at once.
@@ -117,14 +119,16 @@ func (r *rig) idle(t *table) {
 	heart.Go(func() {
 		ticks := time.Tick(time.Second / heartbeatRate)
 		for i := 0; beating.Err() == nil; i++ {
-			r.check(r.patchConditions(i%r.nodes, []corev1.NodeCondition{testcluster.Condition(string(corev1.NodeReady), corev1.ConditionTrue)}))
+			heartbeat := testcluster.Condition(string(corev1.NodeReady), corev1.ConditionTrue)
+			r.check(r.patchConditions(i%r.nodes, []corev1.NodeCondition{heartbeat}))
 			<-ticks
 		}
 	})
 	r.sleep(idleAfter)
 	before := r.requests().controllerWrites()
 	r.sleep(idleWindow)
-	t.add("Writes from 30 s after the last change, under heartbeats", "", "", r.requests().controllerWrites()-before, 0, "")
+	t.add("Writes from 30 s after the last change, under heartbeats", "", "",
+		r.requests().controllerWrites()-before, 0, "")
 	stop()
 	heart.Wait()
 }
@@ -182,6 +186,7 @@ func (r *rig) sweep(t *table) {
 	for i := n - 2; i >= 0 && len(swept) == 0; i-- {
 		samples = append(samples, r.release(r.spread(i, n)))
 	}
-	t.ratio(fmt.Sprintf("One node during a new rule's sweep, p99 of %d, against the sweep", len(samples)), percentile(samples, 0.99), <-swept, 0.05)
+	t.ratio(fmt.Sprintf("One node during a new rule's sweep, p99 of %d, against the sweep", len(samples)),
+		percentile(samples, 0.99), <-swept, 0.05)
 	r.awaitQuiet()
 }

@@ -42,12 +42,15 @@ func runDaemonSet(ctx context.Context, o options, t *table) error {
 
 		rule := newRule(0)
 		rule.Spec.Conditions = nil
-		rule.Spec.Checks = []v1alpha1.Check{{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agent.Namespace, Name: agent.Name}}}
+		rule.Spec.Checks = []v1alpha1.Check{
+			{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agent.Namespace, Name: agent.Name}},
+		}
 		r.check(r.cluster.Client.Create(r.ctx, rule))
 		r.startManager()
 		r.awaitAllHeld()
 		r.awaitQuiet()
-		t.ratio(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode), r.timed("burst", burst), floor, 1.5)
+		t.ratio(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode),
+			r.timed("burst", burst), floor, 1.5)
 		r.awaitQuiet()
 		t.add("DaemonSet check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
@@ -59,7 +62,8 @@ func (r *rig) createPods(agent *appsv1.DaemonSet) {
 		node := nodeName(i % r.nodes)
 		pod := testcluster.NewDaemonPod(agent, node)
 		if i >= r.nodes {
-			pod = testcluster.NewPod(agent.Namespace, fmt.Sprintf("other-%d", i), node, map[string]string{"app": "other"})
+			pod = testcluster.NewPod(agent.Namespace, fmt.Sprintf("other-%d", i), node,
+				map[string]string{"app": "other"})
 		}
 		_, err := r.client.CoreV1().Pods(pod.Namespace).Create(r.ctx, pod, metav1.CreateOptions{})
 		return err

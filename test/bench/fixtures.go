@@ -14,7 +14,9 @@ import (
 func nodeName(i int) string { return fmt.Sprintf("node-%05d.region-1.example.internal", i) }
 
 func taintOf(rule int) corev1.Taint {
-	return corev1.Taint{Key: fmt.Sprintf("%sagent-%d", v1alpha1.TaintPrefix, rule), Effect: corev1.TaintEffectNoSchedule}
+	return corev1.Taint{
+		Key: fmt.Sprintf("%sagent-%d", v1alpha1.TaintPrefix, rule), Effect: corev1.TaintEffectNoSchedule,
+	}
 }
 
 func conditionOf(rule int) string { return fmt.Sprintf("example.com/Agent%dReady", rule) }
@@ -35,12 +37,17 @@ func newNode(i, rules int) *corev1.Node {
 		node.Labels[fmt.Sprintf("topology.example.com/label-%d", label)] = fmt.Sprintf("value-%d", i%(label+1))
 	}
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(node.Name)))
-	node.Annotations = map[string]string{"node.alpha.kubernetes.io/ttl": "300", "volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+	node.Annotations = map[string]string{
+		"node.alpha.kubernetes.io/ttl": "300", "volumes.kubernetes.io/controller-managed-attach-detach": "true",
+	}
 	node.Spec.ProviderID = "example:///region-1/" + id[:17]
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: node.Name}, {Type: corev1.NodeInternalDNS, Address: node.Name}}
+	node.Status.Addresses = []corev1.NodeAddress{
+		{Type: corev1.NodeHostName, Address: node.Name}, {Type: corev1.NodeInternalDNS, Address: node.Name},
+	}
 	node.Status.NodeInfo = corev1.NodeSystemInfo{
 		MachineID: id[:32], SystemUUID: id[:36], BootID: id[28:], KernelVersion: "6.12.0", OSImage: "Example Linux 1",
-		ContainerRuntimeVersion: "containerd://2.1.0", KubeletVersion: "v1.34.0", OperatingSystem: "linux", Architecture: "amd64",
+		ContainerRuntimeVersion: "containerd://2.1.0", KubeletVersion: "v1.34.0",
+		OperatingSystem: "linux", Architecture: "amd64",
 	}
 	for _, pressure := range []string{"MemoryPressure", "DiskPressure", "PIDPressure"} {
 		condition := testcluster.Condition(pressure, corev1.ConditionFalse)
@@ -51,7 +58,8 @@ func newNode(i, rules int) *corev1.Node {
 	for image := range 50 {
 		name := fmt.Sprintf("registry.example.com/team/image-%d", image)
 		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
-			Names: []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":v1.2.3"}, SizeBytes: 100_000_000,
+			Names:     []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":v1.2.3"},
+			SizeBytes: 100_000_000,
 		})
 	}
 	return node
@@ -64,7 +72,9 @@ func newRule(i int) *v1alpha1.NodeReadinessRule {
 			NodeSelector:    v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": "bench"}},
 			EnforcementMode: v1alpha1.EnforcementModeContinuous,
 			Taint:           v1alpha1.Taint{Key: taintOf(i).Key, Effect: taintOf(i).Effect},
-			Conditions:      []v1alpha1.ConditionRequirement{{Type: conditionOf(i), RequiredStatus: corev1.ConditionTrue}},
+			Conditions: []v1alpha1.ConditionRequirement{
+				{Type: conditionOf(i), RequiredStatus: corev1.ConditionTrue},
+			},
 		},
 	}
 }

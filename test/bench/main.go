@@ -38,7 +38,8 @@ func main() {
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
 	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager, such as --pprof-bind-address.")
-	cases := flag.String("cases", strings.Join(allCases, ","), "Cases to run. All but daemonset and churn also run burst.")
+	cases := flag.String("cases", strings.Join(allCases, ","),
+		"Cases to run. All but daemonset and churn also run burst.")
 	flag.Parse()
 	o.cases = strings.Split(*cases, ",")
 	log.SetLogger(logr.Discard())

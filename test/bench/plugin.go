@@ -15,13 +15,16 @@ func (r *rig) plugin(t *table) {
 	kubectl, err := testcluster.Asset("kubectl")
 	r.check(err)
 	plugin := filepath.Join(r.bin, "kubectl-readiness")
-	reference := r.command(kubectl, "get", "nodes", "-o", "name", "--cache-dir", filepath.Join(r.cluster.Dir, "kubectl"))
+	reference := r.command(kubectl, "get", "nodes", "-o", "name",
+		"--cache-dir", filepath.Join(r.cluster.Dir, "kubectl"))
 	for _, command := range []string{"status", "nodes"} {
-		t.ratio("`kubectl readiness "+command+"`, against `kubectl get nodes -o name`", r.command(plugin, command), reference, 1.5)
+		t.ratio("`kubectl readiness "+command+"`, against `kubectl get nodes -o name`",
+			r.command(plugin, command), reference, 1.5)
 	}
 	lists := func() float64 {
 		q := r.requests()
-		return q.count(map[string]string{"resource": "nodes"}, "LIST") + q.count(map[string]string{"resource": "pods"}, "LIST")
+		return q.count(map[string]string{"resource": "nodes"}, "LIST") +
+			q.count(map[string]string{"resource": "pods"}, "LIST")
 	}
 	before := lists()
 	took := r.command(plugin, "explain", "node", nodeName(0))

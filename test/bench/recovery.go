@@ -37,8 +37,11 @@ func (r *rig) recovery(t *table) {
 	t.add("Clean hand-over, from SIGTERM to the next release", "", "", took.Seconds(), 5, " s")
 	r.awaitQuiet()
 
-	readOnly := []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}}}
-	_, err := r.client.RbacV1().ClusterRoles().Patch(r.ctx, "nrr-manager-role", types.MergePatchType, mustJSON(map[string][]rbacv1.PolicyRule{"rules": readOnly}), metav1.PatchOptions{})
+	readOnly := []rbacv1.PolicyRule{
+		{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}},
+	}
+	_, err := r.client.RbacV1().ClusterRoles().Patch(r.ctx, "nrr-manager-role", types.MergePatchType,
+		mustJSON(map[string][]rbacv1.PolicyRule{"rules": readOnly}), metav1.PatchOptions{})
 	r.check(err)
 	r.sleep(time.Second)
 	r.check(r.report(r.spread(1, 2), corev1.ConditionTrue))

@@ -89,7 +89,8 @@ func (r *rig) report(node int, status corev1.ConditionStatus) error {
 }
 
 func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
-	_, err := r.client.CoreV1().Nodes().PatchStatus(r.ctx, nodeName(node), mustJSON(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": list}}))
+	_, err := r.client.CoreV1().Nodes().PatchStatus(r.ctx, nodeName(node),
+		mustJSON(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": list}}))
 	return err
 }
 
@@ -99,7 +100,8 @@ func (r *rig) startManager(args ...string) {
 		r.notePeak()
 		r.manager.Stop()
 	}
-	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"), append(args, strings.Fields(r.managerArgs)...)...)
+	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"),
+		append(args, strings.Fields(r.managerArgs)...)...)
 	if r.check(err) {
 		r.manager = manager
 	}
@@ -158,7 +160,8 @@ func (q requests) nodeWrites() float64 {
 
 // controllerWrites is all writes but leases and the nodes' own status.
 func (q requests) controllerWrites() float64 {
-	return q.count(map[string]string{}, writeVerbs...) - q.count(map[string]string{"resource": "leases"}, writeVerbs...) -
+	return q.count(map[string]string{}, writeVerbs...) -
+		q.count(map[string]string{"resource": "leases"}, writeVerbs...) -
 		q.count(map[string]string{"resource": "nodes", "subresource": "status"}, writeVerbs...)
 }
 

@@ -44,10 +44,12 @@ func plot(results []result) string {
 
 	var svg strings.Builder
 	add := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 320" font-family="sans-serif" font-size="13"><rect width="640" height="320" fill="white"/>`)
+	add(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 320" font-family="sans-serif" font-size="13">` +
+		`<rect width="640" height="320" fill="white"/>`)
 	for i := range ticks + 1 {
 		seconds := step * float64(i)
-		add(`<path d="M%g %.1fH%g" stroke="#ddd"/><text x="%g" y="%.1f" text-anchor="end">%g s</text>`, left, y(seconds), right, left-8, y(seconds)+4, seconds)
+		add(`<path d="M%g %.1fH%g" stroke="#ddd"/><text x="%g" y="%.1f" text-anchor="end">%g s</text>`,
+			left, y(seconds), right, left-8, y(seconds)+4, seconds)
 	}
 	for _, res := range results {
 		add(`<text x="%.1f" y="%g" text-anchor="middle">%d</text>`, x(res.nodes), bottom+20, res.nodes)
@@ -67,7 +69,8 @@ func plot(results []result) string {
 			points = append(points, fmt.Sprintf("%.1f %.1f", x(res.nodes), y(series.of(res).Seconds())))
 		}
 		legend := top + 20*float64(i+1)
-		add(`<path d="M%s M%g %gh28" fill="none" stroke="%s" stroke-width="2" stroke-dasharray="%s"/><text x="%g" y="%g">%s</text>`,
+		add(`<path d="M%s M%g %gh28" fill="none" stroke="%s" stroke-width="2" stroke-dasharray="%s"/>`+
+			`<text x="%g" y="%g">%s</text>`,
 			strings.Join(points, " L"), right+20, legend, series.colour, series.dashes, right+55, legend+4, series.name)
 	}
 	add(`</svg>`)

@@ -21,7 +21,8 @@ func (t *table) add(measure, ours, reference string, value, limit float64, unit 
 	if !(value <= limit) { // NaN misses too.
 		verdict, t.misses = "**missed**", append(t.misses, measure)
 	}
-	row := fmt.Sprintf("| %s | %s | %s | %.3g%s | at most %g%s | %s |", measure, ours, reference, value, unit, limit, unit, verdict)
+	row := fmt.Sprintf("| %s | %s | %s | %.3g%s | at most %g%s | %s |",
+		measure, ours, reference, value, unit, limit, unit, verdict)
 	t.rows = append(t.rows, row)
 	progress("%s", row)
 }
@@ -31,7 +32,8 @@ func (t *table) ratio(measure string, ours, reference time.Duration, limit float
 }
 
 func (t *table) print(out io.Writer) {
-	fmt.Fprintln(out, "\n| Measure | Ours | Reference | Result | Target | |\n|---|---|---|---|---|---|\n"+strings.Join(t.rows, "\n"))
+	fmt.Fprintln(out,
+		"\n| Measure | Ours | Reference | Result | Target | |\n|---|---|---|---|---|---|\n"+strings.Join(t.rows, "\n"))
 }
 
 func (t *table) missed() error {

@@ -14,7 +14,9 @@ import (
 )
 
 // follow calls changed for each object's first value and each new one, until the context ends.
-func follow[O metav1.Object, T comparable](ctx context.Context, source cache.ListerWatcherWithContext, reduce func(O) T, changed func(before, after *T)) {
+func follow[O metav1.Object, T comparable](
+	ctx context.Context, source cache.ListerWatcherWithContext, reduce func(O) T, changed func(before, after *T),
+) {
 	m := watchcache.New(watchcache.Config[O, T]{
 		Source: source, PageSize: 500, Reduce: func(object O) *T { return new(reduce(object)) },
 		OnChange: func(_ string, before, after *T) {
@@ -31,7 +33,8 @@ func follow[O metav1.Object, T comparable](ctx context.Context, source cache.Lis
 }
 
 func (r *rig) source(resource, labels string) cache.ListerWatcherWithContext {
-	return cache.NewFilteredListWatchFromClient(r.client.CoreV1().RESTClient(), resource, "", func(o *metav1.ListOptions) { o.LabelSelector = labels })
+	return cache.NewFilteredListWatchFromClient(r.client.CoreV1().RESTClient(), resource, "",
+		func(o *metav1.ListOptions) { o.LabelSelector = labels })
 }
 
 // observer knows how many taints each node has. It is the stopwatch for the manager and the floor alike.

@@ -68,7 +68,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Base(path)
 			}
 			target = filepath.Join(filepath.Dir(path), target)
-			if _, err := os.Stat(testcluster.RepoPath(target)); err != nil || anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+			_, err := os.Stat(testcluster.RepoPath(target))
+			if err != nil || anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
 				t.Errorf("%s links to %s, which does not exist", path, match[1])
 			}
 		}
@@ -110,7 +111,8 @@ func TestTheAPIServerTakesEveryRuleShown(t *testing.T) {
 			objects, err := testcluster.Decode([]byte(block[2]))
 			e.Must(err)
 			if tried++; len(objects) > 0 {
-				if err := e.Client.Create(t.Context(), objects[0], client.DryRunAll, client.FieldValidation("Strict")); err != nil {
+				err := e.Client.Create(t.Context(), objects[0], client.DryRunAll, client.FieldValidation("Strict"))
+				if err != nil {
 					t.Errorf("%s: %v", path, err)
 				}
 			}

@@ -31,29 +31,48 @@ func TestChartHonoursEveryValue(t *testing.T) {
 	const pod, manager = ".spec.template.spec", ".spec.template.spec.containers[0]"
 	all := render(t, everyValue)
 	for _, tc := range []struct{ kind, name, path, want string }{
-		{"Deployment", "ready-manager", "{.metadata.namespace} {.metadata.labels.tier} {.spec.replicas}", "kube-public 1 3"},
-		{"Deployment", "", "{.spec.selector.matchLabels}", `{"app.kubernetes.io/instance":"nrc","app.kubernetes.io/name":"gate","control-plane":"controller-manager"}`},
-		{"Deployment", "", "{.spec.template.metadata.labels['team','control-plane','component']}", "nodes controller-manager node-readiness-controller"},
+		{"Deployment", "ready-manager", "{.metadata.namespace} {.metadata.labels.tier} {.spec.replicas}",
+			"kube-public 1 3"},
+		{"Deployment", "", "{.spec.selector.matchLabels}",
+			`{"app.kubernetes.io/instance":"nrc","app.kubernetes.io/name":"gate",` +
+				`"control-plane":"controller-manager"}`},
+		{"Deployment", "", "{.spec.template.metadata.labels['team','control-plane','component']}",
+			"nodes controller-manager node-readiness-controller"},
 		{"Deployment", "", "{.spec.template.metadata.annotations['note','scrape']}", "a: {{ b }}\n- c true"},
-		{"Deployment", "", "{" + pod + "['serviceAccountName','priorityClassName','terminationGracePeriodSeconds','tolerations','imagePullSecrets']}",
+		{"Deployment", "", "{" + pod + "['serviceAccountName','priorityClassName','terminationGracePeriodSeconds'," +
+			"'tolerations','imagePullSecrets']}",
 			`account system-node-critical 10 [{"operator":"Exists"}] [{"name":"pull"}]`},
-		{"Deployment", "", "{..fsGroup} {..nodeSelector.pool} {..weight} {..topologyKey} {..limits.memory} {" + manager + "..runAsUser}", "7 system 1 zone 256Mi 7"},
-		{"Deployment", "", "{..image} {..imagePullPolicy} {..containerPort} {..mountPath} {..secretName}", "example.com/controller:20260101 Always 9001 9003 9004 /m /w m w"},
-		{"Deployment", "", "{..livenessProbe..path} {..livenessProbe['initialDelaySeconds','periodSeconds']} {..readinessProbe..path} {..readinessProbe['initialDelaySeconds','periodSeconds']}",
+		{"Deployment", "", "{..fsGroup} {..nodeSelector.pool} {..weight} {..topologyKey} " +
+			"{..limits.memory} {" + manager + "..runAsUser}",
+			"7 system 1 zone 256Mi 7"},
+		{"Deployment", "", "{..image} {..imagePullPolicy} {..containerPort} {..mountPath} {..secretName}",
+			"example.com/controller:20260101 Always 9001 9003 9004 /m /w m w"},
+		{"Deployment", "", "{..livenessProbe..path} {..livenessProbe['initialDelaySeconds','periodSeconds']} " +
+			"{..readinessProbe..path} {..readinessProbe['initialDelaySeconds','periodSeconds']}",
 			"/healthz/healthz 1 2 /readyz/caches 3 4"},
-		{"Deployment", "", "{..command[*]}", "/manager --health-probe-bind-address=:9001 --leader-elect --leader-election-namespace=kube-system --enable-node-state-metrics=true " +
-			"--kube-api-burst=1000000 --kube-api-qps=2.5 --node-concurrent-reconciles=3 --pprof-bind-address=:9002 --rule-concurrent-reconciles=2 " +
-			"--metrics-bind-address=:9003 --metrics-secure --metrics-cert-dir=/m --enable-webhook --webhook-port=9004 --webhook-cert-dir=/w"},
+		{"Deployment", "", "{..command[*]}", "/manager --health-probe-bind-address=:9001 --leader-elect " +
+			"--leader-election-namespace=kube-system --enable-node-state-metrics=true " +
+			"--kube-api-burst=1000000 --kube-api-qps=2.5 --node-concurrent-reconciles=3 " +
+			"--pprof-bind-address=:9002 --rule-concurrent-reconciles=2 " +
+			"--metrics-bind-address=:9003 --metrics-secure --metrics-cert-dir=/m " +
+			"--enable-webhook --webhook-port=9004 --webhook-cert-dir=/w"},
 		{"PodDisruptionBudget", "", "{.spec.minAvailable}", "50%"},
 		{"ServiceAccount", "account", "{.metadata.annotations.role}", "x"},
-		{"RoleBinding", "", "{.metadata.namespace} {.subjects[0]['namespace','name']}", "kube-system kube-public account"},
+		{"RoleBinding", "", "{.metadata.namespace} {.subjects[0]['namespace','name']}",
+			"kube-system kube-public account"},
 		{"Service", "ready-metrics-service", "{.spec.ports[0]['name','port','targetPort']}", "https 443 9003"},
 		{"Service", "ready-webhook-service", "{.spec.ports[0]['port','targetPort']}", "444 9004"},
-		{"ValidatingWebhookConfiguration", "check", "{.metadata.annotations.*} {.webhooks[0]['name','failurePolicy','sideEffects','admissionReviewVersions']} {..service['port','path']} {..matchConditions[0].name}",
-			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 /validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule spec-is-new-or-changed`},
-		{"Certificate", "for-metrics", "{.spec.secretName} {..issuerRef.name} {..organizations[0]} {..dnsNames[0]}", "m ours example ready-metrics-service.kube-public.svc"},
+		{"ValidatingWebhookConfiguration", "check",
+			"{.metadata.annotations.*} " +
+				"{.webhooks[0]['name','failurePolicy','sideEffects','admissionReviewVersions']} " +
+				"{..service['port','path']} {..matchConditions[0].name}",
+			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 ` +
+				`/validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule spec-is-new-or-changed`},
+		{"Certificate", "for-metrics", "{.spec.secretName} {..issuerRef.name} {..organizations[0]} {..dnsNames[0]}",
+			"m ours example ready-metrics-service.kube-public.svc"},
 		{"Certificate", "for-webhook", "{.spec.secretName}", "w"},
-		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus} {.metadata.annotations}", `readiness.k8s.io/agent True {"argocd.argoproj.io/sync-wave":"1"}`},
+		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus} {.metadata.annotations}",
+			`readiness.k8s.io/agent True {"argocd.argoproj.io/sync-wave":"1"}`},
 	} {
 		if got := query(t, all.find(t, tc.kind, tc.name), tc.path); got != tc.want {
 			t.Errorf("%s %s:\n got %s\nwant %s", tc.kind, tc.path, got, tc.want)
@@ -62,39 +81,51 @@ func TestChartHonoursEveryValue(t *testing.T) {
 }
 
 func TestChartWithCertificatesOfOnesOwn(t *testing.T) {
-	all := render(t, everyValue, "--set=certManager.metricsCertificate.create=false,certManager.webhookCertificate.create=false,validatingWebhook.caBundle=pem",
+	all := render(t, everyValue,
+		"--set=certManager.metricsCertificate.create=false,certManager.webhookCertificate.create=false,"+
+			"validatingWebhook.caBundle=pem",
 		"--set=extraArgs[0]=--zap-devel,extraEnv[0].name=A,extraEnv[0].value=b")
 	if slices.ContainsFunc(all.names(), func(name string) bool {
 		return strings.HasPrefix(name, "Certificate/") || strings.HasPrefix(name, "Issuer/")
 	}) {
 		t.Errorf("it renders %v", all.names())
 	}
-	got := query(t, all.find(t, "ValidatingWebhookConfiguration", ""), "{..caBundle} ") + query(t, all.find(t, "Deployment", ""), "{..args[*]} {..env[0]['name','value']}")
+	got := query(t, all.find(t, "ValidatingWebhookConfiguration", ""), "{..caBundle} ") +
+		query(t, all.find(t, "Deployment", ""), "{..args[*]} {..env[0]['name','value']}")
 	if want := "cGVt --zap-devel A b"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestHookPodsAreLikeTheManagersButNotFoundAsThem(t *testing.T) {
-	all := render(t, everyValue, "--api-versions=apps/v1/Deployment", "--set=hook.serviceAccountName=mine,hook.timeoutSeconds=7")
-	got := query(t, all.find(t, "Job", "sync"), "{.spec.template.metadata.labels} {..scrape} {..serviceAccountName} {..command[3]}")
-	if want := `{"app.kubernetes.io/component":"hook","app.kubernetes.io/instance":"nrc","team":"nodes","tier":"1"} true mine --timeout=7s`; got != want {
+	all := render(t, everyValue, "--api-versions=apps/v1/Deployment",
+		"--set=hook.serviceAccountName=mine,hook.timeoutSeconds=7")
+	got := query(t, all.find(t, "Job", "sync"),
+		"{.spec.template.metadata.labels} {..scrape} {..serviceAccountName} {..command[3]}")
+	want := `{"app.kubernetes.io/component":"hook","app.kubernetes.io/instance":"nrc","team":"nodes","tier":"1"} ` +
+		`true mine --timeout=7s`
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestChartRunsSamePodAsManifests(t *testing.T) {
 	own := cmp.Options{
-		cmpopts.IgnoreFields(corev1.PodSpec{}, "ServiceAccountName"), cmpopts.IgnoreFields(corev1.Container{}, "Command", "Args"),
+		cmpopts.IgnoreFields(corev1.PodSpec{}, "ServiceAccountName"),
+		cmpopts.IgnoreFields(corev1.Container{}, "Command", "Args"),
 		cmpopts.IgnoreFields(corev1.TopologySpreadConstraint{}, "LabelSelector"),
 	}
-	if diff := cmp.Diff(kustomize(t, "config/default").deployment(t).Spec.Template.Spec, render(t).deployment(t).Spec.Template.Spec, own); diff != "" {
+	diff := cmp.Diff(kustomize(t, "config/default").deployment(t).Spec.Template.Spec,
+		render(t).deployment(t).Spec.Template.Spec, own)
+	if diff != "" {
 		t.Errorf("the pod (-config +chart):\n%s", diff)
 	}
 }
 
 func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
-	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0", "--set-string=metrics.bindAddress=0")
+	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,"+
+		"leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0",
+		"--set-string=metrics.bindAddress=0")
 	manager := all.deployment(t).Spec.Template.Spec.Containers[0]
 	if len(all) != 1 || manager.LivenessProbe != nil || slices.Contains(manager.Command, "--leader-elect") {
 		t.Errorf("it renders %v, with the container %+v", all.names(), manager)
@@ -102,10 +133,15 @@ func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
 }
 
 func TestChartMonitoring(t *testing.T) {
-	all := render(t, everyValue, "--set=monitoring.serviceMonitor.enabled=true,monitoring.serviceMonitor.labels.release=a,monitoring.prometheusRule.enabled=true,"+
-		"monitoring.prometheusRule.labels.release=b,monitoring.dashboard.enabled=true,monitoring.dashboard.labels.release=c")
-	monitor, alerts, dashboard := all.find(t, "ServiceMonitor", ""), all.find(t, "PrometheusRule", ""), all.find(t, "ConfigMap", "dashboard")
-	if got := query(t, monitor, "{.metadata.labels.release} {..endpoints[0]['port','scheme']} {..serverName} {..secret.name}"); got != "a https https ready-metrics-service.kube-public.svc m" {
+	all := render(t, everyValue, "--set=monitoring.serviceMonitor.enabled=true,"+
+		"monitoring.serviceMonitor.labels.release=a,monitoring.prometheusRule.enabled=true,"+
+		"monitoring.prometheusRule.labels.release=b,monitoring.dashboard.enabled=true,"+
+		"monitoring.dashboard.labels.release=c")
+	monitor, alerts := all.find(t, "ServiceMonitor", ""), all.find(t, "PrometheusRule", "")
+	dashboard := all.find(t, "ConfigMap", "dashboard")
+	got := query(t, monitor,
+		"{.metadata.labels.release} {..endpoints[0]['port','scheme']} {..serverName} {..secret.name}")
+	if got != "a https https ready-metrics-service.kube-public.svc m" {
 		t.Errorf("the ServiceMonitor has %s", got)
 	}
 	var selector map[string]string
@@ -117,10 +153,12 @@ func TestChartMonitoring(t *testing.T) {
 	}
 	source, err := os.ReadFile(testcluster.RepoPath("config/components/monitoring/prometheusrule.yaml"))
 	must(t, err)
-	if diff := cmp.Diff(decode(t, string(source))[0].Object["spec"], alerts.Object["spec"]); diff != "" || alerts.GetLabels()["release"] != "b" {
+	diff := cmp.Diff(decode(t, string(source))[0].Object["spec"], alerts.Object["spec"])
+	if diff != "" || alerts.GetLabels()["release"] != "b" {
 		t.Errorf("the alerts have the labels %v, and differ (-config +chart):\n%s", alerts.GetLabels(), diff)
 	}
-	if got := query(t, dashboard, "{.metadata.labels['release','grafana_dashboard']}"); got != "c 1" || !json.Valid([]byte(query(t, dashboard, "{.data.*}"))) {
+	if got := query(t, dashboard, "{.metadata.labels['release','grafana_dashboard']}"); got != "c 1" ||
+		!json.Valid([]byte(query(t, dashboard, "{.data.*}"))) {
 		t.Errorf("the dashboard has the labels %s, or is not JSON", got)
 	}
 }
@@ -129,32 +167,37 @@ func TestChartMonitoring(t *testing.T) {
 func TestChartForToolsThatOnlyRender(t *testing.T) {
 	for kinds, want := range map[string]struct{ rule, job string }{
 		"apps/v1/Deployment": {"", "--crd=/hook/crd.json --rules=/hook/rules.json"},
-		"apps/v1/Deployment,readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule": {"NodeReadinessRule/agent", "--crd=/hook/crd.json"},
+		"apps/v1/Deployment,readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule": {
+			"NodeReadinessRule/agent", "--crd=/hook/crd.json",
+		},
 	} {
 		all := render(t, everyValue, "--api-versions="+kinds)
 		custom := slices.DeleteFunc(all.names(), func(name string) bool {
 			return !strings.Contains(strings.ToLower(name), "nodereadinessrule/") && !strings.HasPrefix(name, "Custom")
 		})
-		if job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}"); strings.Join(custom, " ") != want.rule || job != want.job {
+		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
+		if strings.Join(custom, " ") != want.rule || job != want.job {
 			t.Errorf("with %s it renders %v, and a Job with %s", kinds, custom, job)
 		}
 	}
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
-	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", "taint": {"key": "k", "effect": "NoSchedule"}`
+	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", ` +
+		`"taint": {"key": "k", "effect": "NoSchedule"}`
 	for flag, want := range map[string]string{
-		"--set=replicas=3":                                                                    "replicas",
-		"--set=metrics.enabled=maybe":                                                         "enabled",
-		"--set=healthProbeBindAddress=8081":                                                   "healthProbeBindAddress",
-		"--set=leaderElection.enabled=false":                                                  "needs replicaCount=1",
-		"--set=validatingWebhook.enabled=true":                                                "needs webhook.enabled",
-		"--set=monitoring.serviceMonitor.enabled=true":                                        "needs metrics.enabled",
-		"--set=monitoring.prometheusRule.enabled=true":                                        "needs metrics.enabled",
-		`--set-json=metrics={"enabled": true, "bindAddress": "0"}`:                            "turns metrics off",
-		"--set=webhook.enabled=true,validatingWebhook.enabled=true,validatingWebhook.path=/p": "the only one that the manager serves",
-		"--set-json=nodeReadinessRules=[" + rule + `, "dryrun": true}]`:                       "dryrun",
-		"--set-json=nodeReadinessRules=[" + rule + "}," + rule + "}]":                         `two rules named "a"`,
+		"--set=replicas=3":                                         "replicas",
+		"--set=metrics.enabled=maybe":                              "enabled",
+		"--set=healthProbeBindAddress=8081":                        "healthProbeBindAddress",
+		"--set=leaderElection.enabled=false":                       "needs replicaCount=1",
+		"--set=validatingWebhook.enabled=true":                     "needs webhook.enabled",
+		"--set=monitoring.serviceMonitor.enabled=true":             "needs metrics.enabled",
+		"--set=monitoring.prometheusRule.enabled=true":             "needs metrics.enabled",
+		`--set-json=metrics={"enabled": true, "bindAddress": "0"}`: "turns metrics off",
+		"--set=webhook.enabled=true,validatingWebhook.enabled=true,validatingWebhook.path=/p": "" +
+			"the only one that the manager serves",
+		"--set-json=nodeReadinessRules=[" + rule + `, "dryrun": true}]`: "dryrun",
+		"--set-json=nodeReadinessRules=[" + rule + "}," + rule + "}]":   `two rules named "a"`,
 	} {
 		if output, ok := helm(t, "", "template", chart, flag); ok || !strings.Contains(output, want) {
 			t.Errorf("%s should fail with %q, but gave: %.300s", flag, want, output)

@@ -20,8 +20,11 @@ func TestHookWhenThingsGoWrong(t *testing.T) {
 	// hook expects success, or an error with the given text.
 	hook := func(failure string, args ...string) {
 		t.Helper()
-		args = append([]string{"--kubeconfig", e.Kubeconfig, "--release=nrc", "--release-namespace=a", "--timeout=1m"}, args...)
-		if output, err := exec.Command(program, args...).CombinedOutput(); (err != nil) != (failure != "") || !strings.Contains(string(output), failure) {
+		args = append([]string{
+			"--kubeconfig", e.Kubeconfig, "--release=nrc", "--release-namespace=a", "--timeout=1m",
+		}, args...)
+		output, err := exec.Command(program, args...).CombinedOutput()
+		if (err != nil) != (failure != "") || !strings.Contains(string(output), failure) {
 			t.Fatalf("%v should give the error %q, but gave %v: %s", args, failure, err, output)
 		}
 	}

@@ -73,7 +73,8 @@ func render(t *testing.T, args ...string) objects {
 
 func kustomize(t *testing.T, dir string) objects {
 	t.Helper()
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), testcluster.RepoPath(dir))
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).
+		Run(filesys.MakeFsOnDisk(), testcluster.RepoPath(dir))
 	must(t, err)
 	manifest, err := built.AsYaml()
 	must(t, err)
@@ -102,6 +103,7 @@ func (all objects) find(t *testing.T, kind, suffix string) *unstructured.Unstruc
 
 func (all objects) deployment(t *testing.T) (deployment appsv1.Deployment) {
 	t.Helper()
-	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(all.find(t, "Deployment", "-manager").Object, &deployment, true))
+	object := all.find(t, "Deployment", "-manager").Object
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, &deployment, true))
 	return deployment
 }

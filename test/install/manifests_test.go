@@ -18,14 +18,23 @@ import (
 func TestOverlays(t *testing.T) {
 	base := []string{
 		"Namespace/nrr-system", "Deployment/nrr-controller-manager", "ServiceAccount/nrr-controller-manager",
-		"ClusterRole/nrr-manager-role", "ClusterRoleBinding/nrr-manager-rolebinding", "Role/nrr-leader-election-role", "RoleBinding/nrr-leader-election-rolebinding",
-		"ClusterRole/nrr-nodereadinessrule-admin-role", "ClusterRole/nrr-nodereadinessrule-editor-role", "ClusterRole/nrr-nodereadinessrule-viewer-role",
+		"ClusterRole/nrr-manager-role", "ClusterRoleBinding/nrr-manager-rolebinding",
+		"Role/nrr-leader-election-role", "RoleBinding/nrr-leader-election-rolebinding",
+		"ClusterRole/nrr-nodereadinessrule-admin-role", "ClusterRole/nrr-nodereadinessrule-editor-role",
+		"ClusterRole/nrr-nodereadinessrule-viewer-role",
 	}
 	issuer := []string{"Issuer/nrr-selfsigned-issuer", "Certificate/nrr-ca", "Issuer/nrr-ca-issuer"}
 	metrics := []string{"Service/nrr-metrics-service"}
-	tls := []string{"Certificate/nrr-metrics-certs", "ClusterRole/nrr-metrics-auth-role", "ClusterRoleBinding/nrr-metrics-auth-rolebinding", "ClusterRole/nrr-metrics-reader"}
-	webhook := []string{"Certificate/nrr-serving-cert", "Service/nrr-webhook-service", "ValidatingWebhookConfiguration/nrr-validating-webhook-configuration"}
-	const tlsFlags = " --metrics-bind-address=:8443 --metrics-secure --metrics-cert-dir=/tmp/k8s-metrics-server/metrics-certs"
+	tls := []string{
+		"Certificate/nrr-metrics-certs", "ClusterRole/nrr-metrics-auth-role",
+		"ClusterRoleBinding/nrr-metrics-auth-rolebinding", "ClusterRole/nrr-metrics-reader",
+	}
+	webhook := []string{
+		"Certificate/nrr-serving-cert", "Service/nrr-webhook-service",
+		"ValidatingWebhookConfiguration/nrr-validating-webhook-configuration",
+	}
+	const tlsFlags = " --metrics-bind-address=:8443 --metrics-secure" +
+		" --metrics-cert-dir=/tmp/k8s-metrics-server/metrics-certs"
 	for dir, want := range map[string]struct {
 		objects []string
 		flags   string
@@ -43,10 +52,15 @@ func TestOverlays(t *testing.T) {
 				t.Errorf("objects (-want +got):\n%s", diff)
 			}
 			spec := built.deployment(t).Spec
-			if got := strings.Join(spec.Template.Spec.Containers[0].Command, " "); got != "/manager --leader-elect"+want.flags {
+			got := strings.Join(spec.Template.Spec.Containers[0].Command, " ")
+			if got != "/manager --leader-elect"+want.flags {
 				t.Errorf("the command is %s", got)
 			}
-			if diff := cmp.Diff(map[string]string{"control-plane": "controller-manager", "app.kubernetes.io/name": "nrrcontroller"}, spec.Selector.MatchLabels); diff != "" {
+			selector := map[string]string{
+				"control-plane": "controller-manager", "app.kubernetes.io/name": "nrrcontroller",
+			}
+			diff := cmp.Diff(selector, spec.Selector.MatchLabels)
+			if diff != "" {
 				t.Errorf("the immutable selector (-want +got):\n%s", diff)
 			}
 		})
@@ -54,7 +68,9 @@ func TestOverlays(t *testing.T) {
 }
 
 func TestProviderCanRelabelCRD(t *testing.T) {
-	for dir, want := range map[string]string{"config/crd": "node-readiness-controller", "test/install/testdata/provider": "my-platform"} {
+	for dir, want := range map[string]string{
+		"config/crd": "node-readiness-controller", "test/install/testdata/provider": "my-platform",
+	} {
 		if got := kustomize(t, dir)[0].GetLabels()["app.kubernetes.io/managed-by"]; got != want {
 			t.Errorf("%s is managed by %q, want %q", dir, got, want)
 		}
@@ -78,11 +94,15 @@ func TestAddonRenders(t *testing.T) {
 			t.Errorf("with %+v the image is %s", overrides, got)
 		}
 		const role = "node-role.kubernetes.io/control-plane"
-		if _, selects := pod.NodeSelector[role]; !selects || pod.Tolerations[0].Key != role || *spec.Replicas != 1 || pod.PriorityClassName != "system-cluster-critical" {
+		_, selects := pod.NodeSelector[role]
+		if !selects || pod.Tolerations[0].Key != role || *spec.Replicas != 1 ||
+			pod.PriorityClassName != "system-cluster-critical" {
 			t.Errorf("it is not one critical replica on the control plane: %+v", spec)
 		}
 		for _, object := range addon {
-			if labels := object.GetLabels(); labels["kubernetes.io/minikube-addons"] != "nrc" || labels["addonmanager.kubernetes.io/mode"] != "Reconcile" {
+			labels := object.GetLabels()
+			if labels["kubernetes.io/minikube-addons"] != "nrc" ||
+				labels["addonmanager.kubernetes.io/mode"] != "Reconcile" {
 				t.Errorf("%s has the labels %v", object.GetName(), labels)
 			}
 		}
@@ -96,18 +116,26 @@ func TestAddonRegistrations(t *testing.T) {
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}
-	if output, err := registrations("example.com/controller:v1"); err == nil || !strings.Contains(output, "registry/path:tag@sha256:digest") {
+	output, err := registrations("example.com/controller:v1")
+	if err == nil || !strings.Contains(output, "registry/path:tag@sha256:digest") {
 		t.Errorf("an image with no digest gave %v: %s", err, output)
 	}
 	path := "team/controller:v1@sha256:" + strings.Repeat("a", 64)
-	output, err := registrations("localhost:5000/" + path)
+	output, err = registrations("localhost:5000/" + path)
 	must(t, err)
-	for _, want := range []string{`{"NrcController": "` + path + `"}`, `{"NrcController": "localhost:5000"}`, `"nrc/crds.yaml", vmpath.GuestAddonsDir, "nrc-crds.yaml"`, `"nrc/nrc.yaml.tmpl"`} {
+	for _, want := range []string{
+		`{"NrcController": "` + path + `"}`, `{"NrcController": "localhost:5000"}`,
+		`"nrc/crds.yaml", vmpath.GuestAddonsDir, "nrc-crds.yaml"`, `"nrc/nrc.yaml.tmpl"`,
+	} {
 		if !strings.Contains(output, want) {
 			t.Errorf("%s is not in:\n%s", want, output)
 		}
 	}
-	source := strings.NewReplacer("// deploy/addons/assets.go", "var (//", "// pkg/minikube/", ")\nvar _ = map[string]*Addon{//", "// pkg/addons/", "}\nvar _ = []*Addon{//").Replace(output)
+	source := strings.NewReplacer(
+		"// deploy/addons/assets.go", "var (//",
+		"// pkg/minikube/", ")\nvar _ = map[string]*Addon{//",
+		"// pkg/addons/", "}\nvar _ = []*Addon{//",
+	).Replace(output)
 	if _, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+source+"}", 0); err != nil {
 		t.Errorf("the three parts are not Go where they belong: %v", err)
 	}

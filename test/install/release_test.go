@@ -31,8 +31,10 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 			}
 		}
 	}
-	const rules = `--set-json=nodeReadinessRules=[{"name": "a", "nodeSelector": {"matchLabels": {"pool": "a"}}, "enforcementMode": "continuous",` +
-		`"taint": {"key": "readiness.k8s.io/a", "effect": "NoSchedule"}, "conditions": [{"type": "A", "requiredStatus": "True"}]}]`
+	const rules = `--set-json=nodeReadinessRules=[{"name": "a", "nodeSelector": {"matchLabels": {"pool": "a"}}, ` +
+		`"enforcementMode": "continuous",` +
+		`"taint": {"key": "readiness.k8s.io/a", "effect": "NoSchedule"}, ` +
+		`"conditions": [{"type": "A", "requiredStatus": "True"}]}]`
 	succeeds("install", "nrc", chart, "--dry-run", rules)
 	succeeds("install", "nrc", chart)
 
@@ -46,7 +48,8 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 	succeeds("template", "second", chart)
 	succeeds("upgrade", "nrc", chart, "--dry-run", rules)
 	// The API server accepts what the values give. cert-manager's kinds are not served here.
-	succeeds("upgrade", "nrc", chart, everyValue, "--set=certManager.enabled=false,nameOverride=", "--set-json=nodeReadinessRules=[]")
+	succeeds("upgrade", "nrc", chart, everyValue,
+		"--set=certManager.enabled=false,nameOverride=", "--set-json=nodeReadinessRules=[]")
 	succeeds("uninstall", "nrc")
 
 	e.Update(crd, func() { crd.Labels = nil })

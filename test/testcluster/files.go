@@ -26,7 +26,8 @@ func RepoPath(elements ...string) string {
 // Asset returns the path of a control-plane program, such as etcd or kubectl.
 func Asset(name string) (string, error) {
 	for _, dir := range []string{
-		os.Getenv("KUBEBUILDER_ASSETS"), RepoPath("bin/control-plane/conda/bin"), RepoPath("bin/control-plane/source/bin"),
+		os.Getenv("KUBEBUILDER_ASSETS"),
+		RepoPath("bin/control-plane/conda/bin"), RepoPath("bin/control-plane/source/bin"),
 	} {
 		path, err := exec.LookPath(filepath.Join(dir, name))
 		if dir != "" && err == nil {

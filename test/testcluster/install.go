@@ -45,7 +45,7 @@ func (c *Cluster) InstallCRD(ctx context.Context, path string) error {
 	if err := c.ApplyFiles(ctx, path); err != nil {
 		return err
 	}
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, pollPause, time.Minute, true, func(ctx context.Context) (bool, error) {
 		return c.Client.List(ctx, &v1alpha1.NodeReadinessRuleList{}) == nil, nil
 	})
 	if err != nil {
@@ -64,7 +64,8 @@ func (c *Cluster) InstallRBAC(ctx context.Context) error {
 
 // EnsureNamespace creates a namespace unless it exists.
 func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
-	return client.IgnoreAlreadyExists(c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	return client.IgnoreAlreadyExists(c.Client.Create(ctx, namespace))
 }
 
 // ApplyFiles applies the objects in YAML files.
@@ -88,7 +89,9 @@ func (c *Cluster) Apply(ctx context.Context, manifest []byte) error {
 		return err
 	}
 	for _, object := range objects {
-		if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("testcluster"), client.ForceOwnership); err != nil {
+		err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object),
+			client.FieldOwner("testcluster"), client.ForceOwnership)
+		if err != nil {
 			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -114,8 +117,11 @@ func Decode(manifest []byte) ([]*unstructured.Unstructured, error) {
 
 // ConfigFor returns a client configuration that acts as an existing service account.
 func (c *Cluster) ConfigFor(ctx context.Context, namespace, account string) (*rest.Config, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
-	token, err := c.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))},
+	}
+	token, err := c.Clientset.CoreV1().ServiceAccounts(namespace).
+		CreateToken(ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("get a token for %s/%s: %w", namespace, account, err)
 	}
@@ -132,7 +138,9 @@ func (c *Cluster) WriteKubeconfig(config *rest.Config) (string, error) {
 		return "", fmt.Errorf("create a kubeconfig: %w", err)
 	}
 	return file.Name(), errors.Join(file.Close(), clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			name: {Server: config.Host, CertificateAuthorityData: config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,

@@ -46,7 +46,8 @@ func (c *Cluster) LaunchManager(binary string, config *rest.Config, args ...stri
 		*address = loopback(port)
 	}
 	m.Process, err = c.Run(binary, nil, append([]string{
-		"--kubeconfig", kubeconfig, "--health-probe-bind-address", m.ProbeAddress, "--metrics-bind-address", m.MetricsAddress,
+		"--kubeconfig", kubeconfig,
+		"--health-probe-bind-address", m.ProbeAddress, "--metrics-bind-address", m.MetricsAddress,
 	}, args...)...)
 	return m, err
 }
@@ -107,7 +108,8 @@ func (m Metrics) Sum(family string, labels map[string]string) (sum float64, seri
 			}
 		}
 		if matched == len(labels) {
-			sum += metric.GetCounter().GetValue() + metric.GetGauge().GetValue() + float64(metric.GetHistogram().GetSampleCount())
+			sum += metric.GetCounter().GetValue() + metric.GetGauge().GetValue() +
+				float64(metric.GetHistogram().GetSampleCount())
 			series++
 		}
 	}

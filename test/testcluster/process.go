@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
+const pollPause = 50 * time.Millisecond
+
 // Process is a program that a cluster started. Its output goes to a file.
 type Process struct {
 	cmd     *exec.Cmd
@@ -103,7 +105,7 @@ func (c *Cluster) Races() error {
 
 // await polls until ready says so, and fails with the end of the log if the process dies first.
 func (p *Process) await(ctx context.Context, ready func(context.Context) bool) error {
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, pollPause, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
 		select {
 		case <-p.done:
 			return false, fmt.Errorf("it exited with code %d", p.ExitCode())
@@ -113,7 +115,8 @@ func (p *Process) await(ctx context.Context, ready func(context.Context) bool) e
 	})
 	if err != nil {
 		log := p.Log()
-		return fmt.Errorf("wait for %s: %w; its log ends:\n%s", filepath.Base(p.cmd.Path), err, log[max(0, len(log)-3000):])
+		return fmt.Errorf("wait for %s: %w; its log ends:\n%s",
+			filepath.Base(p.cmd.Path), err, log[max(0, len(log)-3000):])
 	}
 	return nil
 }

@@ -18,7 +18,8 @@ import (
 // NewNode returns a Ready node with room for pods, as a kubelet would register it.
 func NewNode(name string, labels map[string]string, taints ...corev1.Taint) *corev1.Node {
 	room := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"), corev1.ResourcePods: resource.MustParse("110"),
+		corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
+		corev1.ResourcePods: resource.MustParse("110"),
 	}
 	all := map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}
 	maps.Copy(all, labels)
@@ -35,14 +36,18 @@ func NewNode(name string, labels map[string]string, taints ...corev1.Taint) *cor
 // Condition returns a node condition that has just been reported.
 func Condition(conditionType string, status corev1.ConditionStatus) corev1.NodeCondition {
 	now := metav1.Now()
-	return corev1.NodeCondition{Type: corev1.NodeConditionType(conditionType), Status: status, LastHeartbeatTime: now, LastTransitionTime: now}
+	return corev1.NodeCondition{
+		Type: corev1.NodeConditionType(conditionType), Status: status,
+		LastHeartbeatTime: now, LastTransitionTime: now,
+	}
 }
 
 // SetConditions writes conditions to a node, and leaves its others alone.
 func (c *Cluster) SetConditions(ctx context.Context, node string, conditions ...corev1.NodeCondition) error {
 	list, err := json.Marshal(conditions)
 	if err == nil {
-		_, err = c.Clientset.CoreV1().Nodes().PatchStatus(ctx, node, fmt.Appendf(nil, `{"status":{"conditions":%s}}`, list))
+		_, err = c.Clientset.CoreV1().Nodes().PatchStatus(ctx, node,
+			fmt.Appendf(nil, `{"status":{"conditions":%s}}`, list))
 	}
 	if err != nil {
 		return fmt.Errorf("set conditions of node %s: %w", node, err)
@@ -54,7 +59,9 @@ func (c *Cluster) SetConditions(ctx context.Context, node string, conditions ...
 func NewPod(namespace, name, node string, labels map[string]string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels},
-		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "example.com/app:1"}}},
+		Spec: corev1.PodSpec{
+			NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "example.com/app:1"}},
+		},
 	}
 }
 
@@ -76,14 +83,18 @@ func NewDaemonSet(namespace, name string, tolerations ...corev1.Toleration) *app
 func NewDaemonPod(daemonSet *appsv1.DaemonSet, node string) *corev1.Pod {
 	pod := NewPod(daemonSet.Namespace, daemonSet.Name+"-"+node, node, maps.Clone(daemonSet.Spec.Template.Labels))
 	pod.Spec.Tolerations = daemonSet.Spec.Template.Spec.Tolerations
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(daemonSet, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+	pod.OwnerReferences = []metav1.OwnerReference{
+		*metav1.NewControllerRef(daemonSet, appsv1.SchemeGroupVersion.WithKind("DaemonSet")),
+	}
 	return pod
 }
 
 // SetPodReady reports a pod as running, and as Ready or not.
 func (c *Cluster) SetPodReady(ctx context.Context, namespace, name string, ready corev1.ConditionStatus) error {
 	patch := fmt.Appendf(nil, `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":%q}]}}`, ready)
-	if _, err := c.Clientset.CoreV1().Pods(namespace).Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+	_, err := c.Clientset.CoreV1().Pods(namespace).Patch(ctx, name,
+		types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if err != nil {
 		return fmt.Errorf("set readiness of pod %s/%s: %w", namespace, name, err)
 	}
 	return nil

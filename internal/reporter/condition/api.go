@@ -93,8 +93,11 @@ func (w *Writer) mend(c call, code int, message string) string {
 	case code != http.StatusForbidden:
 		return ""
 	case strings.Contains(message, "cannot impersonate"):
-		return fmt.Sprintf(`; add to the reporter's ClusterRole: {apiGroups: [authentication.k8s.io], resources: [nodes], verbs: ["impersonate:associated-node"]} and `+rule+
-			`, or without constrained impersonation {apiGroups: [""], resources: [users], resourceNames: [%q], verbs: [impersonate]}`,
+		return fmt.Sprintf(`; add to the reporter's ClusterRole: `+
+			`{apiGroups: [authentication.k8s.io], resources: [nodes], `+
+			`verbs: ["impersonate:associated-node"]} and `+rule+
+			`, or without constrained impersonation `+
+			`{apiGroups: [""], resources: [users], resourceNames: [%q], verbs: [impersonate]}`,
 			c.resource, `"impersonate-on:associated-node:`+c.verb+`"`, nodeUser(w.node))
 	case !strings.Contains(message, "cannot "+c.verb):
 		return "" // Admission refused, and no right would help.

@@ -38,7 +38,9 @@ func find(node []byte, conditionType string) (*sighting, error) {
 	if err := json.Unmarshal(node, &parsed); err != nil {
 		return nil, fmt.Errorf("decode the node: %w", err)
 	}
-	found := &sighting{index: slices.IndexFunc(parsed.Status.Conditions, func(c Condition) bool { return c.Type == conditionType })}
+	found := &sighting{
+		index: slices.IndexFunc(parsed.Status.Conditions, func(c Condition) bool { return c.Type == conditionType }),
+	}
 	if found.index >= 0 {
 		found.Condition = parsed.Status.Conditions[found.index]
 	}

@@ -48,7 +48,9 @@ func NewWriter(config *rest.Config, node, conditionType string, impersonate bool
 	if err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Writer{client: client, server: server, node: node, conditionType: conditionType, impersonate: impersonate}, nil
+	return &Writer{
+		client: client, server: server, node: node, conditionType: conditionType, impersonate: impersonate,
+	}, nil
 }
 
 // Stored returns the condition as last seen, without a request.

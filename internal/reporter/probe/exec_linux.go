@@ -36,7 +36,8 @@ func runContained(cmd *exec.Cmd) error {
 // behind, and says whether it ended any. It spares other children: those in this
 // session, such as a credential plugin, and those from before the command.
 func reapOrphans(since uint64) (reaped bool) {
-	if err := unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, unix.ECHILD) {
+	err := unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	if errors.Is(err, unix.ECHILD) {
 		return false
 	}
 	session, _ := unix.Getsid(0)      // It cannot fail for the caller itself.

@@ -55,13 +55,17 @@ func TestGRPCOverTLS(t *testing.T) {
 	address := serveGRPC(t, health.NewServer(), grpc.Creds(credentials.NewServerTLSFromCert(&web.TLS.Certificates[0])))
 	expect(t, must(GRPC(address, "", caFile)), patience, Healthy, "SERVING")
 	expect(t, must(GRPC(address, "", "")), patience, NoAnswer, address)
-	expect(t, must(GRPC(web.Listener.Addr().String(), "", caFile)), patience, Unhealthy, "not a gRPC health answer: HTTP 200")
+	expect(t, must(GRPC(web.Listener.Addr().String(), "", caFile)), patience,
+		Unhealthy, "not a gRPC health answer: HTTP 200")
 }
 
 func TestAMalformedGRPCAnswerFails(t *testing.T) {
 	response := &http.Response{Trailer: http.Header{"Grpc-Status": {"0"}}}
-	for _, body := range []string{"", "\x00\x00", "\x01\x00\x00\x00\x02\x08\x01", "\x00\x00\x00\x00\x09\x08\x01", "\x00\x00\x00\x00\x01\x08"} {
-		if outcome, seen := judgeHealth(response, []byte(body)); outcome != Unhealthy || !strings.Contains(seen, "malformed") {
+	for _, body := range []string{
+		"", "\x00\x00", "\x01\x00\x00\x00\x02\x08\x01", "\x00\x00\x00\x00\x09\x08\x01", "\x00\x00\x00\x00\x01\x08",
+	} {
+		outcome, seen := judgeHealth(response, []byte(body))
+		if outcome != Unhealthy || !strings.Contains(seen, "malformed") {
 			t.Errorf("%q gave %s: %s", body, outcome, seen)
 		}
 	}

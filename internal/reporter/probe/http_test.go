@@ -36,7 +36,8 @@ func TestHTTP(t *testing.T) {
 	mux.Handle("/endless-error", endless(http.StatusInternalServerError))
 	mux.Handle("/moved", http.RedirectHandler("/empty", http.StatusFound))
 	mux.Handle("/loop", http.RedirectHandler("/loop", http.StatusFound))
-	mux.Handle("/away", http.RedirectHandler(strings.Replace(server.URL, "127.0.0.1", "localhost", 1)+"/empty", http.StatusFound))
+	otherHost := strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
+	mux.Handle("/away", http.RedirectHandler(otherHost+"/empty", http.StatusFound))
 
 	for path, want := range map[string]Result{
 		"/empty":         {Healthy, "204 No Content"},
@@ -64,7 +65,8 @@ func TestHTTPS(t *testing.T) {
 	p := must(HTTP(server.URL, caFile))
 	expect(t, p, patience, NoAnswer, "unknown authority")
 	// The CA is rotated, and saved on Windows.
-	if err := os.WriteFile(caFile, []byte("\ufeff"+strings.ReplaceAll(string(caOf(server)), "\n", "\r\n")), 0o600); err != nil {
+	fromWindows := "\ufeff" + strings.ReplaceAll(string(caOf(server)), "\n", "\r\n")
+	if err := os.WriteFile(caFile, []byte(fromWindows), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, p, patience, Healthy, "200 OK")
@@ -74,14 +76,18 @@ func TestCredentialsAreSentButNeverShown(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
 		if user == "operator" && password == "s3cret/pw" && r.FormValue("token") == "s3cret-token" {
-			http.Error(w, fmt.Sprintln("known", user, password, r.RequestURI, r.FormValue("token"), r.Header.Get("Authorization")), http.StatusTeapot)
+			echo := fmt.Sprintln("known", user, password,
+				r.RequestURI, r.FormValue("token"), r.Header.Get("Authorization"))
+			http.Error(w, echo, http.StatusTeapot)
 		}
 	}))
-	p := must(HTTP(strings.Replace(server.URL, "//", "//operator:s3cret%2Fpw@", 1)+"/ready?v=1&token=s3cret-token#s3cret", ""))
+	withPassword := strings.Replace(server.URL, "//", "//operator:s3cret%2Fpw@", 1)
+	p := must(HTTP(withPassword+"/ready?v=1&token=s3cret-token#s3cret", ""))
 	echoed := expect(t, p, patience, Unhealthy, "418 I'm a teapot: known xxxxx xxxxx /ready?xxxxx xxxxx Basic xxxxx")
 	server.Close()
 	refused := expect(t, p, patience, NoAnswer, "GET "+server.URL+"/ready: dial")
-	if shown := echoed.Message + refused.Message + p.String() + must(HTTP("http://a/s3cret@host/", "")).String(); strings.Contains(shown, "s3cret") || strings.Contains(shown, "operator") {
+	shown := echoed.Message + refused.Message + p.String() + must(HTTP("http://a/s3cret@host/", "")).String()
+	if strings.Contains(shown, "s3cret") || strings.Contains(shown, "operator") {
 		t.Errorf("credentials in %q", shown)
 	}
 }

@@ -18,7 +18,8 @@ func (v values) probe() (probe.Probe, error) {
 	}
 	switch {
 	case len(chosen) == 0:
-		return probe.Probe{}, fmt.Errorf("a probe is required: set %s, %s, %s, %s or %s", checkEndpoint, checkTCP, checkGRPC, checkExec, checkFile)
+		return probe.Probe{}, fmt.Errorf("a probe is required: set %s, %s, %s, %s or %s",
+			checkEndpoint, checkTCP, checkGRPC, checkExec, checkFile)
 	case len(chosen) > 1:
 		return probe.Probe{}, fmt.Errorf("%s and %s are both set, but a reporter runs one probe", chosen[0], chosen[1])
 	}

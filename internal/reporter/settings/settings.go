@@ -102,7 +102,8 @@ func read(args []string, getenv func(string) string) (values, error) {
 		return nil, err
 	}
 	if flags.NArg() > 0 {
-		return nil, fmt.Errorf("found an argument that is no flag; write a switch as --once=true, and a command as a JSON list in %s", checkExec)
+		return nil, fmt.Errorf("found an argument that is no flag; "+
+			"write a switch as --once=true, and a command as a JSON list in %s", checkExec)
 	}
 	return v, nil
 }
@@ -158,7 +159,8 @@ func parseType(value string) (string, error) {
 	if slices.Contains(builtInTypes, value) {
 		return "", errors.New("that type belongs to Kubernetes; choose your own, such as example.com/CNIReady")
 	}
-	if len(value) > maxTypeLength || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+	unprintable := func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+	if len(value) > maxTypeLength || strings.ContainsFunc(value, unprintable) {
 		return "", fmt.Errorf("must be at most %d printable characters", maxTypeLength)
 	}
 	return value, nil

@@ -37,13 +37,17 @@ func startAgents(dir string) (cases []benchCase, stop func(), err error) {
 		secure.Close()
 	}
 	caFile := filepath.Join(dir, "agent-ca.pem")
-	if err := os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+	if err := os.WriteFile(caFile, ca, 0o600); err != nil {
 		stop()
 		return nil, nil, err
 	}
 	return []benchCase{
 		{name: "HTTP", args: []string{"--check-endpoint", plain.URL}},
-		{name: "HTTP, impersonating", impersonate: true, args: []string{"--check-endpoint", plain.URL, "--impersonate-node"}},
+		{
+			name: "HTTP, impersonating", impersonate: true,
+			args: []string{"--check-endpoint", plain.URL, "--impersonate-node"},
+		},
 		{name: "HTTPS", args: []string{"--check-endpoint", secure.URL, "--check-ca-file", caFile}},
 		{name: "gRPC", args: []string{"--check-grpc", listener.Addr().String()}},
 		{name: "exec (without the command's own memory)", args: []string{"--check-exec", `["true"]`}},

@@ -66,10 +66,12 @@ func run(binary string, speed time.Duration) error {
 }
 
 func report(out io.Writer, speed time.Duration, results []result) (missed error) {
-	fmt.Fprintf(out, "The reporter's first hour, start included, run in %s: the default periods (%s and %s) are divided by %d.\n",
+	fmt.Fprintf(out, "The reporter's first hour, start included, run in %s: "+
+		"the default periods (%s and %s) are divided by %d.\n",
 		time.Hour/speed, settings.DefaultInterval, settings.DefaultHeartbeat, speed)
 	fmt.Fprint(out, "Its metrics are scraped at each interval. The API server counts the requests.\n\n")
-	fmt.Fprintln(out, "| Reporter | Peak resident memory | Target | API requests an hour | Target | Met |\n|---|---:|---:|---:|---:|---|")
+	fmt.Fprintln(out, "| Reporter | Peak resident memory | Target | API requests an hour | Target | Met |\n"+
+		"|---|---:|---:|---:|---:|---|")
 	for _, r := range results {
 		limit, met := maxRequests, "yes"
 		if r.impersonate {
@@ -78,7 +80,8 @@ func report(out io.Writer, speed time.Duration, results []result) (missed error)
 		if r.mebibytes > maxMiB || r.requests > limit {
 			met, missed = "NO", errors.Join(missed, fmt.Errorf("%s missed a target", r.name))
 		}
-		fmt.Fprintf(out, "| %s | %.1f MiB | %d MiB | %d | %d | %s |\n", r.name, r.mebibytes, maxMiB, r.requests, limit, met)
+		fmt.Fprintf(out, "| %s | %.1f MiB | %d MiB | %d | %d | %s |\n",
+			r.name, r.mebibytes, maxMiB, r.requests, limit, met)
 	}
 	return missed
 }

@@ -77,7 +77,8 @@ func (b bench) measure(ctx context.Context, name string, c benchCase) (result, e
 	}
 	address, interval := fmt.Sprintf("127.0.0.1:%d", port), settings.DefaultInterval/b.speed
 	process, err := b.cluster.Run(b.binary, nil, append([]string{
-		"--kubeconfig", kubeconfig, "--node-name", name, "--condition-type", "example.com/AgentReady", "--metrics-bind-address", address,
+		"--kubeconfig", kubeconfig, "--node-name", name, "--condition-type", "example.com/AgentReady",
+		"--metrics-bind-address", address,
 		"--check-interval", interval.String(), "--heartbeat-period", (settings.DefaultHeartbeat / b.speed).String(),
 	}, c.args...)...)
 	if err != nil {
@@ -114,8 +115,10 @@ func (b bench) requests(ctx context.Context, name string, own testcluster.Metric
 	writes, _ := own.Sum("node_readiness_reporter_condition_writes_total", map[string]string{"result": "success"})
 	passes, _ := own.Sum("node_readiness_reporter_checks_total", map[string]string{"result": "healthy"})
 	// A busy machine may cost the scaled hour a tenth of its work.
-	if writes < 0.9*float64(time.Hour/settings.DefaultHeartbeat) || passes < 0.9*float64(time.Hour/settings.DefaultInterval) || requests < writes {
-		return 0, fmt.Errorf("not an hour's work: %v passes, %v writes and %v counted requests", passes, writes, requests)
+	if writes < 0.9*float64(time.Hour/settings.DefaultHeartbeat) ||
+		passes < 0.9*float64(time.Hour/settings.DefaultInterval) || requests < writes {
+		return 0, fmt.Errorf("not an hour's work: %v passes, %v writes and %v counted requests",
+			passes, writes, requests)
 	}
 	return int(requests), nil
 }
@@ -125,7 +128,9 @@ func (b bench) prepare(ctx context.Context, name string) (kubeconfig string, err
 	node := testcluster.NewNode(name, nil)
 	for i := range 50 {
 		image := fmt.Sprintf("registry.example.com/team/application-%d", i)
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{fmt.Sprintf("%s@sha256:%064d", image, i), image + ":v1"}})
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
+			Names: []string{fmt.Sprintf("%s@sha256:%064d", image, i), image + ":v1"},
+		})
 	}
 	if err := b.cluster.Client.Create(ctx, node); err != nil {
 		return "", err
@@ -134,7 +139,8 @@ func (b bench) prepare(ctx context.Context, name string) (kubeconfig string, err
 		return "", err
 	}
 	// The API server gives a schema a status once it is in force.
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	const pause = 100 * time.Millisecond
+	err = wait.PollUntilContextTimeout(ctx, pause, time.Minute, true, func(ctx context.Context) (bool, error) {
 		schema, err := b.cluster.Clientset.FlowcontrolV1().FlowSchemas().Get(ctx, name, metav1.GetOptions{})
 		return err == nil && len(schema.Status.Conditions) > 0, err
 	})

@@ -31,7 +31,8 @@ func argoHealth(t testing.TB, object *unstructured.Unstructured) (status, messag
 	defer vm.Close()
 	lua.OpenBase(vm)
 	vm.SetGlobal("obj", toLua(vm, object.Object))
-	if err := vm.DoString("local result = (function() " + patch.Data[key] + " end)() return result.status, result.message"); err != nil {
+	err = vm.DoString("local result = (function() " + patch.Data[key] + " end)() return result.status, result.message")
+	if err != nil {
 		t.Fatalf("run %s: %v", key, err)
 	}
 	return vm.Get(-2).String(), lua.LVAsString(vm.Get(-1))
@@ -66,10 +67,12 @@ func TestArgoCDWaitsOnPassingStates(t *testing.T) {
 	for name, status := range map[string]string{
 		"no status, under the older CRD":     `null`,
 		"no conditions, under the older CRD": `{observedGeneration: 1}`,
-		"a watch that has not synced":        `{observedGeneration: 1, conditions: [{type: Ready, status: "False", message: wait, reason: ` + v1alpha1.ReasonWatchNotSynced + `}]}`,
+		"a watch that has not synced": `{observedGeneration: 1, conditions: [{type: Ready, status: "False", ` +
+			`message: wait, reason: ` + v1alpha1.ReasonWatchNotSynced + `}]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			objects, err := testcluster.Decode([]byte("apiVersion: " + v1alpha1.GroupVersion.String() + "\nkind: " + v1alpha1.Kind + "\nmetadata: {generation: 1}\nstatus: " + status))
+			head := "apiVersion: " + v1alpha1.GroupVersion.String() + "\nkind: " + v1alpha1.Kind
+			objects, err := testcluster.Decode([]byte(head + "\nmetadata: {generation: 1}\nstatus: " + status))
 			if err != nil {
 				t.Fatal(err)
 			}

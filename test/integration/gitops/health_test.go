@@ -41,7 +41,8 @@ func expect(t *testing.T, when string, rule *unstructured.Unstructured, want rea
 	}
 	health, message := argoHealth(t, rule)
 	if got := (reading{result.Status, health}); got != want || !strings.Contains(message, wantMessage) {
-		t.Errorf("%s: read as %v with message %q, want %v with %q; the status is %v", when, got, message, want, wantMessage, rule.Object["status"])
+		t.Errorf("%s: read as %v with message %q, want %v with %q; the status is %v",
+			when, got, message, want, wantMessage, rule.Object["status"])
 	}
 }
 
@@ -82,9 +83,12 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 	expect(t, "holding a node", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")
 
 	e.Update(rule, func() {
-		rule.Spec.Checks = []v1alpha1.Check{{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "agent"}}}
+		rule.Spec.Checks = []v1alpha1.Check{
+			{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "agent"}},
+		}
 	})
-	expect(t, "with its DaemonSet missing", awaitReady(metav1.ConditionFalse, v1alpha1.ReasonDaemonSetNotFound), broken, "default/agent does not exist")
+	expect(t, "with its DaemonSet missing", awaitReady(metav1.ConditionFalse, v1alpha1.ReasonDaemonSetNotFound),
+		broken, "default/agent does not exist")
 
 	e.Create(testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists}))
 	expect(t, "mended", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")

@@ -111,7 +111,8 @@ func Shared(t testing.TB) *Env {
 	binary := Binary(t, "manager")
 	shared.once.Do(func() {
 		ctx := context.Background()
-		if shared.cluster, shared.err = testcluster.Start(ctx, testcluster.Options{Scheduler: true}); shared.err != nil {
+		shared.cluster, shared.err = testcluster.Start(ctx, testcluster.Options{Scheduler: true})
+		if shared.err != nil {
 			return
 		}
 		if shared.err = shared.cluster.Install(ctx); shared.err == nil {
@@ -137,7 +138,13 @@ func (e *Env) Must(err error) {
 // Eventually waits until check returns nil.
 func (e *Env) Eventually(what string, check func() error) {
 	e.T.Helper()
-	deadline := time.Now().Add(Patience)
+	e.Within(Patience, what, check)
+}
+
+// Within is Eventually for what takes longer than Patience by design.
+func (e *Env) Within(limit time.Duration, what string, check func() error) {
+	e.T.Helper()
+	deadline := time.Now().Add(limit)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()
 		if err == nil {

@@ -54,7 +54,9 @@ func Elect(args ...string) []string {
 // AwaitLog waits until the manager has logged these words.
 func (e *Env) AwaitLog(words string) {
 	e.T.Helper()
-	e.Eventually("the manager logs "+words, func() error { return Want(strings.Contains(e.Manager.Log(), words), "it has not") })
+	e.Eventually("the manager logs "+words, func() error {
+		return Want(strings.Contains(e.Manager.Log(), words), "it has not")
+	})
 }
 
 // Metrics scrapes the manager.

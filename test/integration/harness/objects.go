@@ -26,7 +26,9 @@ func NewRule(name, pool string) *Rule {
 	return &Rule{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.NodeReadinessRuleSpec{
-			NodeSelector:    v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(pool)}},
+			NodeSelector: v1alpha1.LabelSelector{
+				MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(pool)},
+			},
 			EnforcementMode: v1alpha1.EnforcementModeContinuous,
 			Taint:           v1alpha1.Taint{Key: v1alpha1.TaintPrefix + name, Effect: corev1.TaintEffectNoSchedule},
 			Conditions:      []v1alpha1.ConditionRequirement{{Type: AgentReady, RequiredStatus: corev1.ConditionTrue}},
@@ -93,7 +95,8 @@ func (e *Env) AwaitGone(object client.Object) {
 	e.T.Helper()
 	e.Eventually(object.GetName()+" is gone", func() error {
 		err := e.Client.Get(e.T.Context(), client.ObjectKeyFromObject(object), object)
-		return Want(err != nil && client.IgnoreNotFound(err) == nil, "get gave %v, with finalizers %v", err, object.GetFinalizers())
+		return Want(err != nil && client.IgnoreNotFound(err) == nil,
+			"get gave %v, with finalizers %v", err, object.GetFinalizers())
 	})
 }
 
@@ -123,7 +126,8 @@ func (e *Env) SetAgent(node string, status corev1.ConditionStatus) {
 func (e *Env) IsTainted(node string, rule *Rule, want bool) func() error {
 	return func() error {
 		n := e.Node(node)
-		return Want(HasTaint(n, TaintOf(rule)) == want, "node %s has taints %v and annotations %v", node, n.Spec.Taints, n.Annotations)
+		return Want(HasTaint(n, TaintOf(rule)) == want,
+			"node %s has taints %v and annotations %v", node, n.Spec.Taints, n.Annotations)
 	}
 }
 
@@ -154,7 +158,9 @@ func (e *Env) AwaitStatus(name, what string, check func(v1alpha1.NodeReadinessRu
 }
 
 // AwaitCondition waits for a status condition with the given reason, and returns it.
-func (e *Env) AwaitCondition(rule, conditionType string, status metav1.ConditionStatus, reason string) *metav1.Condition {
+func (e *Env) AwaitCondition(
+	rule, conditionType string, status metav1.ConditionStatus, reason string,
+) *metav1.Condition {
 	e.T.Helper()
 	var found *metav1.Condition
 	e.AwaitStatus(rule, conditionType+"="+string(status)+" for "+reason, func(s v1alpha1.NodeReadinessRuleStatus) bool {
@@ -167,18 +173,22 @@ func (e *Env) AwaitCondition(rule, conditionType string, status metav1.Condition
 func checkInvariants(rule *Rule) error {
 	status, counts := rule.Status, rule.Status.Nodes
 	if counts == nil { // Not written yet, or under the older CRD.
-		return Want(status.ObservedGeneration <= rule.Generation, "observedGeneration passes generation %d: %+v", rule.Generation, status)
+		return Want(status.ObservedGeneration <= rule.Generation,
+			"observedGeneration passes generation %d: %+v", rule.Generation, status)
 	}
-	return Want(status.ObservedGeneration <= rule.Generation && meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady) != nil &&
+	return Want(status.ObservedGeneration <= rule.Generation &&
+		meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady) != nil &&
 		counts.Held+counts.Released == counts.Matched && len(status.FailedNodes) <= int(counts.Failed) &&
-		len(status.NodeEvaluations) <= int(counts.Matched) && len(status.NodeEvaluations)+int(status.OmittedNodes) >= int(counts.Matched),
+		len(status.NodeEvaluations) <= int(counts.Matched) &&
+		len(status.NodeEvaluations)+int(status.OmittedNodes) >= int(counts.Matched),
 		"generation %d has an inconsistent status, with counts %+v: %+v", rule.Generation, *counts, status)
 }
 
 // Events returns the events about a node or rule that have the given reason.
 func (e *Env) Events(name, reason string) []corev1.Event {
 	e.T.Helper()
-	events, err := e.Clientset.CoreV1().Events("").List(e.T.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name + ",reason=" + reason})
+	events, err := e.Clientset.CoreV1().Events("").List(e.T.Context(),
+		metav1.ListOptions{FieldSelector: "involvedObject.name=" + name + ",reason=" + reason})
 	e.Must(err)
 	return events.Items
 }

@@ -65,7 +65,8 @@ func (e *Env) RecordNodes() (finish func() []*corev1.Node) {
 	e.T.Helper()
 	nodes, err := e.Clientset.CoreV1().Nodes().List(e.T.Context(), metav1.ListOptions{})
 	e.Must(err)
-	watcher, err := e.Clientset.CoreV1().Nodes().Watch(e.T.Context(), metav1.ListOptions{ResourceVersion: nodes.ResourceVersion})
+	watcher, err := e.Clientset.CoreV1().Nodes().Watch(e.T.Context(),
+		metav1.ListOptions{ResourceVersion: nodes.ResourceVersion})
 	e.Must(err)
 	var versions []*corev1.Node
 	for i := range nodes.Items {

@@ -24,7 +24,9 @@ func (e *Env) Proxy(as *rest.Config, intercept Interceptor) *rest.Config {
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(as)
 	e.Must(err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, proxy) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		intercept(w, r, proxy)
+	}))
 	e.T.Cleanup(server.Close)
 	return &rest.Config{Host: server.URL}
 }

@@ -19,7 +19,9 @@ func TestNodesRegisterWithoutTheCRD(t *testing.T) {
 	wantTaints(e, admit(e, node), harness.TaintOf(rule))
 
 	e.DeleteAndWait(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.CRDName}})
-	e.Eventually("the rule is forgotten", func() error { return harness.Want(len(admit(e, node).Spec.Taints) == 0, "a new node is tainted") })
+	e.Eventually("the rule is forgotten", func() error {
+		return harness.Want(len(admit(e, node).Spec.Taints) == 0, "a new node is tainted")
+	})
 
 	// This API server has never known the kind. It has read all policies by the time it is ready.
 	e.APIServer().Kill()
@@ -33,7 +35,8 @@ func TestControllerTakesOverFromThePolicy(t *testing.T) {
 	e := withPolicy(t)
 	rule, gone := harness.NewRule("rule", "pool"), harness.NewRule("gone", "gone")
 	store(e, rule, gone)
-	failing, passing, moved, orphan := harness.NewNode("failing", "pool"), harness.NewNode("passing", "pool"), harness.NewNode("moved", "pool"), harness.NewNode("orphan", "gone")
+	failing, passing := harness.NewNode("failing", "pool"), harness.NewNode("passing", "pool")
+	moved, orphan := harness.NewNode("moved", "pool"), harness.NewNode("orphan", "gone")
 	e.Create(failing, passing, moved, orphan)
 	e.SetAgent(passing.Name, corev1.ConditionTrue)
 	e.Update(moved, func() { moved.Labels["pool"] = "other" })

@@ -50,7 +50,10 @@ func withPolicy(t *testing.T) *harness.Env {
 	component, options := "taint-at-registration", testcluster.Options{}
 	if serverMinor(t) < firstStableMinor {
 		component += "-v1beta1"
-		options.APIServerArgs = []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"}
+		options.APIServerArgs = []string{
+			"--feature-gates=MutatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+		}
 	}
 	e := harness.New(t, options)
 	kubectl, err := testcluster.Asset("kubectl")
@@ -69,11 +72,15 @@ func dropSchema(e *harness.Env) {
 	e.Update(crd, func() {
 		version := &crd.Spec.Versions[0]
 		version.SelectableFields = nil
-		version.Schema.OpenAPIV3Schema = &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+		version.Schema.OpenAPIV3Schema = &apiextensionsv1.JSONSchemaProps{
+			Type: "object", XPreserveUnknownFields: new(true),
+		}
 	})
 	invalid := harness.NewRule("invalid", "none")
 	invalid.Spec.Taint.Key = "?"
-	e.Eventually("the schema is gone", func() error { return e.Client.Create(e.T.Context(), invalid.DeepCopy(), client.DryRunAll) })
+	e.Eventually("the schema is gone", func() error {
+		return e.Client.Create(e.T.Context(), invalid.DeepCopy(), client.DryRunAll)
+	})
 }
 
 // admit returns a node as the API server would store it.
@@ -99,7 +106,8 @@ func store(e *harness.Env, rules ...*harness.Rule) {
 		if err := e.Client.Create(e.T.Context(), node, client.DryRunAll); err != nil {
 			return err
 		}
-		return harness.Want(harness.HasTaint(node, harness.TaintOf(last)), "a new node gets taints %v", node.Spec.Taints)
+		return harness.Want(harness.HasTaint(node, harness.TaintOf(last)),
+			"a new node gets taints %v", node.Spec.Taints)
 	})
 }
 

@@ -42,10 +42,15 @@ func TestPolicy(t *testing.T) {
 }
 
 func taintsAndRecords(e *harness.Env) {
-	plain, startup, status := harness.NewRule("plain", "a"), harness.NewRule("startup", "a"), harness.NewRule("status", "a")
-	startup.Spec.Taint = v1alpha1.Taint{Key: v1alpha1.AutoscalerStartupTaintPrefix + "a", Value: "pending", Effect: corev1.TaintEffectNoExecute}
+	plain := harness.NewRule("plain", "a")
+	startup, status := harness.NewRule("startup", "a"), harness.NewRule("status", "a")
+	startup.Spec.Taint = v1alpha1.Taint{
+		Key: v1alpha1.AutoscalerStartupTaintPrefix + "a", Value: "pending", Effect: corev1.TaintEffectNoExecute,
+	}
 	startup.Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
-	status.Spec.Taint = v1alpha1.Taint{Key: v1alpha1.AutoscalerStatusTaintPrefix + "a", Effect: corev1.TaintEffectPreferNoSchedule}
+	status.Spec.Taint = v1alpha1.Taint{
+		Key: v1alpha1.AutoscalerStatusTaintPrefix + "a", Effect: corev1.TaintEffectPreferNoSchedule,
+	}
 	store(e, plain, startup, status)
 	all := []corev1.Taint{harness.TaintOf(plain), harness.TaintOf(startup), harness.TaintOf(status)}
 
@@ -56,14 +61,16 @@ func taintsAndRecords(e *harness.Env) {
 	e.Must(err)
 	for _, rule := range []*harness.Rule{plain, startup, status} {
 		want := gate.Entry{Rule: rule.Name, Taint: gate.IDOf(harness.TaintOf(rule)), Joining: true}
-		e.Must(harness.Want(len(record) == 3 && record[rule.UID] == want, "the record is %+v, want %+v in it", record, want))
+		e.Must(harness.Want(len(record) == 3 && record[rule.UID] == want,
+			"the record is %+v, want %+v in it", record, want))
 	}
 	wantTaints(e, admit(e, harness.NewNode("tainted", "a", foreign)), append(all, foreign)...)
 	wantTaints(e, admit(e, harness.NewNode("other", "other")))
 	wantTaints(e, admit(e, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "bare"}}))
 
 	applied, err := e.Clientset.CoreV1().Nodes().Apply(e.T.Context(),
-		corev1apply.Node("applied").WithLabels(map[string]string{"pool": "a"}), metav1.ApplyOptions{FieldManager: "test"})
+		corev1apply.Node("applied").WithLabels(map[string]string{"pool": "a"}),
+		metav1.ApplyOptions{FieldManager: "test"})
 	e.Must(err)
 	wantTaints(e, applied, all...)
 
@@ -73,7 +80,8 @@ func taintsAndRecords(e *harness.Env) {
 }
 
 func neverDoubles(e *harness.Env) {
-	first, second, evicting := harness.NewRule("shared", "shared"), harness.NewRule("shared-too", "shared"), harness.NewRule("shared-key", "shared")
+	first, second := harness.NewRule("shared", "shared"), harness.NewRule("shared-too", "shared")
+	evicting := harness.NewRule("shared-key", "shared")
 	second.Spec.Taint = first.Spec.Taint
 	evicting.Spec.Taint.Key, evicting.Spec.Taint.Effect = first.Spec.Taint.Key, corev1.TaintEffectNoExecute
 	store(e, first, second, evicting)
@@ -103,13 +111,15 @@ func worksForKubelet(e *harness.Env) {
 	config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:kubelet", Groups: []string{"system:nodes"}}
 	kubelet, err := kubernetes.NewForConfig(config)
 	e.Must(err)
-	node, err := kubelet.CoreV1().Nodes().Create(e.T.Context(), harness.NewNode("kubelet", "kubelet", foreign), metav1.CreateOptions{})
+	node, err := kubelet.CoreV1().Nodes().
+		Create(e.T.Context(), harness.NewNode("kubelet", "kubelet", foreign), metav1.CreateOptions{})
 	e.Must(err)
 	wantTaints(e, node, foreign, harness.TaintOf(rule))
 
 	node.Spec.Taints = nil
 	_, err = kubelet.CoreV1().Nodes().Update(e.T.Context(), node, metav1.UpdateOptions{})
-	e.Must(harness.Want(strings.Contains(fmt.Sprint(err), "not allowed to modify taints"), "NodeRestriction is not in force: the update gave %v", err))
+	e.Must(harness.Want(strings.Contains(fmt.Sprint(err), "not allowed to modify taints"),
+		"NodeRestriction is not in force: the update gave %v", err))
 }
 
 func honoursBypass(e *harness.Env) {
@@ -139,18 +149,22 @@ func honoursBypass(e *harness.Env) {
 		rule, node := harness.NewRule(name, name), harness.NewNode(name, "bypass")
 		rule.Annotations, node.Annotations = annotations, annotations
 		store(e, rule)
-		byRule, byNode := len(admit(e, harness.NewNode(name, name)).Spec.Taints) == 0, len(admit(e, node).Spec.Taints) == 0
+		byRule := len(admit(e, harness.NewNode(name, name)).Spec.Taints) == 0
+		byNode := len(admit(e, node).Spec.Taints) == 0
 		if byRule != tc.bypassed || byNode != tc.bypassed {
 			e.T.Errorf("%q bypasses on a rule: %t, and on a node: %t, want %t", tc.until, byRule, byNode, tc.bypassed)
 		}
 	}
 
 	e.Update(plain, func() {
-		plain.Annotations = map[string]string{v1alpha1.BypassAnnotation: time.Now().Add(time.Second).Format(time.RFC3339)}
+		plain.Annotations = map[string]string{
+			v1alpha1.BypassAnnotation: time.Now().Add(time.Second).Format(time.RFC3339),
+		}
 	})
 	store(e)
 	e.Eventually("the bypass ends by itself", func() error {
-		return harness.Want(harness.HasTaint(admit(e, harness.NewNode("bypass", "bypass")), harness.TaintOf(plain)), "a new node is not tainted")
+		return harness.Want(harness.HasTaint(admit(e, harness.NewNode("bypass", "bypass")), harness.TaintOf(plain)),
+			"a new node is not tainted")
 	})
 }
 
@@ -177,11 +191,16 @@ func admitsAnyAnnotations(e *harness.Env) {
 		key, value string
 		entries    int // Zero says that the annotations stay as they are.
 	}{
-		"another annotation":      {key, "text", 1},
-		"no room for the record":  {key, strings.Repeat("é", (limit-len(key))/2), 0},
-		"an empty record":         {v1alpha1.RecordAnnotation, `{"version":1,"rules":{}}`, 1},
-		"another rule's record":   {v1alpha1.RecordAnnotation, `{"version":1,"rules":{"other":{"rule":"other","passed":true}}}`, 2},
-		"this rule's record":      {v1alpha1.RecordAnnotation, `{"version":1,"rules":{"` + string(rule.UID) + `":{"rule":"annotated","passed":true}}}`, 0},
+		"another annotation":     {key, "text", 1},
+		"no room for the record": {key, strings.Repeat("é", (limit-len(key))/2), 0},
+		"an empty record":        {v1alpha1.RecordAnnotation, `{"version":1,"rules":{}}`, 1},
+		"another rule's record": {
+			v1alpha1.RecordAnnotation, `{"version":1,"rules":{"other":{"rule":"other","passed":true}}}`, 2,
+		},
+		"this rule's record": {
+			v1alpha1.RecordAnnotation,
+			`{"version":1,"rules":{"` + string(rule.UID) + `":{"rule":"annotated","passed":true}}}`, 0,
+		},
 		"a record of other form":  {v1alpha1.RecordAnnotation, `{"version":2}`, 0},
 		"a record that is no use": {v1alpha1.RecordAnnotation, "", 0},
 	} {

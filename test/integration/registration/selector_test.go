@@ -20,7 +20,9 @@ func skipsInvalidRules(e *harness.Env) {
 	key := func(key string) func(*spec) { return func(s *spec) { s.Taint.Key = key } }
 	requirement := func(key string, operator metav1.LabelSelectorOperator, values ...string) func(*spec) {
 		return func(s *spec) {
-			s.NodeSelector.MatchExpressions = []v1alpha1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}
+			s.NodeSelector.MatchExpressions = []v1alpha1.LabelSelectorRequirement{
+				{Key: key, Operator: operator, Values: values},
+			}
 		}
 	}
 	for name, spoil := range map[string]func(*spec){
@@ -91,8 +93,11 @@ func randomSelector(random *rand.Rand) v1alpha1.LabelSelector {
 		selector.MatchLabels = map[string]v1alpha1.LabelValue{pick(labelKeys): v1alpha1.LabelValue(pick(labelValues))}
 	}
 	for range 1 + random.IntN(2) - len(selector.MatchLabels) {
-		requirement := v1alpha1.LabelSelectorRequirement{Key: pick(labelKeys), Operator: operators[random.IntN(len(operators))]}
-		if needed, mistaken := strings.HasSuffix(string(requirement.Operator), "In"), random.IntN(8) == 0; needed != mistaken {
+		requirement := v1alpha1.LabelSelectorRequirement{
+			Key: pick(labelKeys), Operator: operators[random.IntN(len(operators))],
+		}
+		needed, mistaken := strings.HasSuffix(string(requirement.Operator), "In"), random.IntN(8) == 0
+		if needed != mistaken {
 			requirement.Values = []string{pick(labelValues), pick(labelValues)}
 		}
 		selector.MatchExpressions = append(selector.MatchExpressions, requirement)

@@ -53,7 +53,8 @@ func newRig(e *harness.Env, node string) *rig {
 	}))
 	e.T.Cleanup(agent.Close)
 	r.agentURL = agent.URL
-	e.Create(harness.NewNode(node, node), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: node}})
+	e.Create(harness.NewNode(node, node),
+		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: node}})
 	r.config = podConfig(e, metav1.NamespaceDefault, node, node)
 	return r
 }
@@ -63,8 +64,11 @@ func podConfig(e *harness.Env, namespace, account, node string) *rest.Config {
 	pod := testcluster.NewPod(namespace, account+"-"+node, node, nil)
 	pod.Spec.ServiceAccountName = account
 	e.Create(pod)
-	token, err := e.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(e.T.Context(), account, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name}},
+	accounts := e.Clientset.CoreV1().ServiceAccounts(namespace)
+	token, err := accounts.CreateToken(e.T.Context(), account, &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{
+			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
+		},
 	}, metav1.CreateOptions{})
 	e.Must(err)
 	config := rest.CopyConfig(e.Config)
@@ -91,7 +95,8 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[3]q}]
 `, name, strings.Join(rules, ", "), user)))
 	e.Eventually("the role is in force", func() error {
 		var code int
-		e.Clientset.RESTClient().Get().AbsPath(name).SetHeader("Impersonate-User", user).Do(e.T.Context()).StatusCode(&code)
+		e.Clientset.RESTClient().Get().AbsPath(name).SetHeader("Impersonate-User", user).
+			Do(e.T.Context()).StatusCode(&code)
 		return harness.Want(code == http.StatusNotFound, "its path gives %d", code)
 	})
 }
@@ -144,7 +149,8 @@ func (r *rig) start(env ...string) running {
 	r.Must(err)
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	process, err := r.Run(harness.Binary(r.T, command), append([]string{
-		"KUBECONFIG=" + kubeconfig, "NODE_NAME=" + r.node, "CONDITION_TYPE=" + r.conditionType, "CHECK_ENDPOINT=" + r.agentURL,
+		"KUBECONFIG=" + kubeconfig, "NODE_NAME=" + r.node, "CONDITION_TYPE=" + r.conditionType,
+		"CHECK_ENDPOINT=" + r.agentURL,
 		"CHECK_INTERVAL=50ms", "METRICS_BIND_ADDRESS=" + address,
 	}, env...))
 	r.Must(err)
@@ -167,7 +173,9 @@ func (p running) awaitCount(family, result string, least float64) {
 
 func (p running) awaitLog(part string) {
 	p.e.T.Helper()
-	p.e.Eventually("the log has "+part, func() error { return harness.Want(strings.Contains(p.Log(), part), "it does not") })
+	p.e.Eventually("the log has "+part, func() error {
+		return harness.Want(strings.Contains(p.Log(), part), "it does not")
+	})
 }
 
 func (p running) awaitExit(want int) {
@@ -202,6 +210,7 @@ var longAgo = metav1.NewTime(time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC))
 // plant stores a condition that was last written long ago.
 func (r *rig) plant(conditionType string, status corev1.ConditionStatus) {
 	r.Must(r.SetConditions(r.T.Context(), r.node, corev1.NodeCondition{
-		Type: corev1.NodeConditionType(conditionType), Status: status, Reason: "Planted", LastHeartbeatTime: longAgo, LastTransitionTime: longAgo,
+		Type: corev1.NodeConditionType(conditionType), Status: status, Reason: "Planted",
+		LastHeartbeatTime: longAgo, LastTransitionTime: longAgo,
 	}))
 }

@@ -29,7 +29,10 @@ const (
 // withExamples starts a cluster with the shipped role, policy and examples.
 func withExamples(t *testing.T) *harness.Env {
 	e := harness.New(t, testcluster.Options{})
-	for _, file := range []string{"config/reporter/role.yaml", "config/reporter/policy.yaml", "examples/reporter/sidecar.yaml", "examples/reporter/daemonset.yaml"} {
+	for _, file := range []string{
+		"config/reporter/role.yaml", "config/reporter/policy.yaml",
+		"examples/reporter/sidecar.yaml", "examples/reporter/daemonset.yaml",
+	} {
 		e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath(file)))
 	}
 	e.Create(harness.NewNode("mine", "policy"), harness.NewNode("theirs", "policy"))
@@ -43,12 +46,14 @@ func tryPatch(e *harness.Env, config *rest.Config, node, patch string) error {
 		kind = types.JSONPatchType
 	}
 	_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Nodes().
-		Patch(e.T.Context(), node, kind, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+		Patch(e.T.Context(), node, kind, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
 	return err
 }
 
 func refused(err error, why string) error {
-	return harness.Want(apierrors.IsForbidden(err) && strings.Contains(err.Error(), why), "got %v, want a refusal with %q", err, why)
+	return harness.Want(apierrors.IsForbidden(err) && strings.Contains(err.Error(), why),
+		"got %v, want a refusal with %q", err, why)
 }
 
 func setting(conditionTypes ...string) string {
@@ -63,14 +68,18 @@ func TestShippedManifests(t *testing.T) {
 	t.Parallel()
 	e := withExamples(t)
 	pod := podConfig(e, metav1.NamespaceSystem, sidecar, "mine")
-	e.Eventually("the policy is in force", func() error { return refused(tryPatch(e, pod, "theirs", setting(sidecarCondition)), "only the node") })
+	e.Eventually("the policy is in force", func() error {
+		return refused(tryPatch(e, pod, "theirs", setting(sidecarCondition)), "only the node")
+	})
 
 	t.Run("the policy confines a reporter", func(t *testing.T) { confinesAReporter(e.For(t), pod) })
 	t.Run("the policy leaves others alone", func(t *testing.T) { leavesOthersAlone(e.For(t)) })
 	t.Run("a refusal names the rule to add", func(t *testing.T) {
 		r := newRig(e.For(t), "undeclared")
-		grant(r.Env, r.account(), getNodes, patchStatus, "{apiGroups: [readiness.node.x-k8s.io], resources: [nodeconditions], verbs: [confine]}")
-		rule := `{apiGroups: [readiness.node.x-k8s.io], resources: [nodeconditions], resourceNames: ["example.com/AgentReady"], verbs: [report]}`
+		grant(r.Env, r.account(), getNodes, patchStatus,
+			"{apiGroups: [readiness.node.x-k8s.io], resources: [nodeconditions], verbs: [confine]}")
+		rule := `{apiGroups: [readiness.node.x-k8s.io], resources: [nodeconditions], ` +
+			`resourceNames: ["example.com/AgentReady"], verbs: [report]}`
 		r.start().awaitLog(rule)
 		grant(r.Env, r.account(), rule)
 		r.await(corev1.ConditionTrue, "EndpointOK")
@@ -109,7 +118,9 @@ func leavesOthersAlone(e *harness.Env) {
 	kubelet := rest.CopyConfig(e.Config)
 	kubelet.Impersonate = rest.ImpersonationConfig{UserName: "system:node:theirs", Groups: []string{"system:nodes"}}
 	e.Must(tryPatch(e, kubelet, "theirs", setting("Ready")))
-	for name, rule := range map[string]string{"detector": patchStatus, "administrator": `{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}`} {
+	for name, rule := range map[string]string{
+		"detector": patchStatus, "administrator": `{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}`,
+	} {
 		r := newRig(e, name)
 		grant(e, r.account(), rule)
 		e.Must(tryPatch(e, r.config, "theirs", setting("Ready", "KernelDeadlock")))
@@ -125,7 +136,8 @@ func gatesItsNode(r *rig, name, ruleName string) {
 	var env []string
 	for _, variable := range pod.Containers[len(pod.Containers)-1].Env {
 		// The rig has its own node, agent, port and pace.
-		if !slices.Contains([]string{"NODE_NAME", "CHECK_ENDPOINT", "METRICS_BIND_ADDRESS", "CHECK_INTERVAL"}, variable.Name) {
+		ownValues := []string{"NODE_NAME", "CHECK_ENDPOINT", "METRICS_BIND_ADDRESS", "CHECK_INTERVAL"}
+		if !slices.Contains(ownValues, variable.Name) {
 			env = append(env, variable.Name+"="+variable.Value)
 		}
 	}

@@ -126,7 +126,8 @@ func survivesABusyPort(r *rig) {
 func stopsInMidProbe(r *rig) {
 	r.plant(r.conditionType, corev1.ConditionTrue)
 	file := filepath.Join(r.T.TempDir(), "pid")
-	p := r.start(r.allow(false), "CHECK_ENDPOINT=", "CHECK_TIMEOUT=1h", `CHECK_EXEC=["sh", "-c", "sleep 600 & printf $! >$0; wait", "`+file+`"]`)
+	p := r.start(r.allow(false), "CHECK_ENDPOINT=", "CHECK_TIMEOUT=1h",
+		`CHECK_EXEC=["sh", "-c", "sleep 600 & printf $! >$0; wait", "`+file+`"]`)
 	var child int
 	r.Eventually("the probe runs", func() (err error) {
 		content, _ := os.ReadFile(file)

@@ -50,13 +50,16 @@ func followsTheAgent(r *rig, mode string) {
 	r.await(corev1.ConditionTrue, "EndpointOK")
 	r.agentCode.Store(http.StatusServiceUnavailable)
 	last := r.await(corev1.ConditionFalse, "EndpointNotReady")
-	r.Must(harness.Want(strings.HasPrefix(last.Message, "GET "+r.agentURL+": 503 Service Unavailable: as of"), "message %q", last.Message))
+	r.Must(harness.Want(strings.HasPrefix(last.Message, "GET "+r.agentURL+": 503 Service Unavailable: as of"),
+		"message %q", last.Message))
 
 	p.Signal(syscall.SIGTERM)
 	p.awaitExit(0)
 	r.Must(harness.Want(cmp.Equal(last, r.condition()), "SIGTERM changed the condition to %+v", r.condition()))
 	after := r.Node(r.node)
-	after.Status.Conditions = slices.DeleteFunc(after.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == harness.AgentReady })
+	after.Status.Conditions = slices.DeleteFunc(after.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == harness.AgentReady
+	})
 	after.ResourceVersion, after.ManagedFields = before.ResourceVersion, before.ManagedFields
 	if diff := cmp.Diff(before, after); diff != "" {
 		r.T.Errorf("the rest of the node (-before +after):\n%s", diff)
@@ -91,7 +94,8 @@ func keepsTransitionTime(r *rig, mode string) {
 	p := r.start(mode, "HEARTBEAT_PERIOD=100ms")
 	p.awaitCount(writes, "success", 3)
 	c := r.await(corev1.ConditionFalse, "EndpointNotReady")
-	r.Must(harness.Want(c.LastTransitionTime.Equal(&longAgo) && c.LastHeartbeatTime.After(longAgo.Time), "with the same status: %+v", c))
+	r.Must(harness.Want(c.LastTransitionTime.Equal(&longAgo) && c.LastHeartbeatTime.After(longAgo.Time),
+		"with the same status: %+v", c))
 	r.agentCode.Store(http.StatusOK)
 	c = r.await(corev1.ConditionTrue, "EndpointOK")
 	r.Must(harness.Want(c.LastTransitionTime.After(longAgo.Time), "with a new status: %+v", c))
@@ -124,7 +128,8 @@ func yieldsToOtherWriters(r *rig, mode string) {
 	var raced atomic.Bool
 	r.spy(func(request *http.Request) {
 		if request.Method != http.MethodGet && !raced.Swap(true) {
-			if err := r.SetConditions(context.Background(), r.node, testcluster.Condition("example.com/Other", corev1.ConditionTrue)); err != nil {
+			other := testcluster.Condition("example.com/Other", corev1.ConditionTrue)
+			if err := r.SetConditions(context.Background(), r.node, other); err != nil {
 				r.T.Error(err)
 			}
 		}
@@ -132,7 +137,8 @@ func yieldsToOtherWriters(r *rig, mode string) {
 	p := r.start(mode)
 	r.await(corev1.ConditionTrue, "EndpointOK")
 	conditions := r.Node(r.node).Status.Conditions
-	r.Must(harness.Want(len(conditions) == 3 && !strings.Contains(p.Log(), "Cannot write"), "conditions %+v", conditions))
+	r.Must(harness.Want(len(conditions) == 3 && !strings.Contains(p.Log(), "Cannot write"),
+		"conditions %+v", conditions))
 }
 
 func reportsOnce(r *rig, mode string) {

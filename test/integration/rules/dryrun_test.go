@@ -34,11 +34,14 @@ func TestDryRunFollowsTheClusterAndWritesNothing(t *testing.T) {
 	results, _, _ := unstructured.NestedMap(stored.Object, "status", "dryRunResults")
 	equal(e, "fields of "+fmt.Sprint(results), 5, len(results))
 
-	e.Create(harness.NewNode("preview-bare", rule.Name), harness.NewNode("preview-theirs", rule.Name, harness.TaintOf(rule)))
+	e.Create(harness.NewNode("preview-bare", rule.Name),
+		harness.NewNode("preview-theirs", rule.Name, harness.TaintOf(rule)))
 	awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 2, TaintsToAdd: 1, RiskyOperations: 2})
 	e.SetAgent("preview-theirs", yes)
 	before := e.Pool(rule.Name)
-	awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 2, TaintsToAdd: 1, TaintsToRemove: 1, RiskyOperations: 1})
+	awaitPreview(e, rule, v1alpha1.DryRunResults{
+		AffectedNodes: 2, TaintsToAdd: 1, TaintsToRemove: 1, RiskyOperations: 1,
+	})
 	e.DeleteAndWait(rule)
 	equal(e, "nodes", before, e.Pool(rule.Name))
 	equal(e, "annotations", nil, before[0].Annotations)

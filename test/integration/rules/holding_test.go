@@ -28,10 +28,13 @@ func TestPodWaitsUntilTheNodeIsReleased(t *testing.T) {
 		}
 		e.Eventually(what, func() error {
 			e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(pods[pool]), pods[pool]))
-			return harness.Want(check(pods[pool]), "it is on %q, with %v", pods[pool].Spec.NodeName, pods[pool].Status.Conditions)
+			return harness.Want(check(pods[pool]),
+				"it is on %q, with %v", pods[pool].Spec.NodeName, pods[pool].Status.Conditions)
 		})
 	}
-	await("placing-later", "a pod is placed on an ungated node", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
+	await("placing-later", "a pod is placed on an ungated node", func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != ""
+	})
 	await(node, "the scheduler blames a taint", func(pod *corev1.Pod) bool {
 		return pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Reason == corev1.PodReasonUnschedulable && strings.Contains(c.Message, "untolerated taint")
@@ -60,7 +63,8 @@ func TestContinuousHoldsExactlyWhileTheNodeFails(t *testing.T) {
 func TestEditedConditionsAndPolicies(t *testing.T) {
 	e := shared(t)
 	rule := newRule("policy")
-	rule.Spec.Conditions = append(rule.Spec.Conditions, v1alpha1.ConditionRequirement{Type: "example.com/Deadlock", RequiredStatus: no})
+	rule.Spec.Conditions = append(rule.Spec.Conditions,
+		v1alpha1.ConditionRequirement{Type: "example.com/Deadlock", RequiredStatus: no})
 	node := hold(e, rule)
 	e.SetAgent(node, yes)
 	awaitSeen(e, rule, node, yes)
@@ -132,7 +136,8 @@ func TestAdoption(t *testing.T) {
 	node := e.Node("adopt-registered")
 	e.Update(node, func() { node.Annotations[record] = "{not json" })
 	e.Eventually("a lost record means adoption again", func() error {
-		return harness.Want(len(e.Events(node.Name, "TaintAdopted")) == 2, "annotations are %v", e.Node(node.Name).Annotations)
+		return harness.Want(len(e.Events(node.Name, "TaintAdopted")) == 2,
+			"annotations are %v", e.Node(node.Name).Annotations)
 	})
 	e.Relabel(node.Name, "elsewhere")
 	e.AwaitReleased(node.Name, rule)
@@ -153,8 +158,10 @@ func TestNewRuleWritesNothingToHealthyNodes(t *testing.T) {
 func TestAutoscalerPrefixesAndEffects(t *testing.T) {
 	e := shared(t)
 	for name, taint := range map[string]v1alpha1.Taint{
-		"startup": {Key: "startup-taint.cluster-autoscaler.kubernetes.io/agent", Effect: corev1.TaintEffectPreferNoSchedule},
-		"status":  {Key: "status-taint.cluster-autoscaler.kubernetes.io/agent", Effect: corev1.TaintEffectNoExecute},
+		"startup": {
+			Key: "startup-taint.cluster-autoscaler.kubernetes.io/agent", Effect: corev1.TaintEffectPreferNoSchedule,
+		},
+		"status": {Key: "status-taint.cluster-autoscaler.kubernetes.io/agent", Effect: corev1.TaintEffectNoExecute},
 	} {
 		rule := newRule(name)
 		rule.Spec.Taint = taint

@@ -44,14 +44,16 @@ func TestOtherTaintsAreNeverOurs(t *testing.T) {
 	e := shared(t)
 	rule := newRule("never")
 	otherEffect := corev1.Taint{Key: rule.Spec.Taint.Key, Effect: corev1.TaintEffectPreferNoSchedule}
-	claim := `{"version":1,"rules":{"gone":{"rule":"gone","taint":{"key":"example.com/foreign","effect":"NoSchedule"}}}}`
+	claim := `{"version":1,"rules":{"gone":{"rule":"gone",` +
+		`"taint":{"key":"example.com/foreign","effect":"NoSchedule"}}}}`
 	e.Create(rule,
 		harness.NewNode("never-unlabelled", "none", harness.TaintOf(rule)),
 		annotated(harness.NewNode("never-claimed", rule.Name, foreign, otherEffect), record, claim))
 	e.AwaitHeld("never-claimed", rule)
 	e.SetAgent("never-unlabelled", yes)
 	e.DeleteAndWait(rule)
-	equal(e, "taints of a node that no rule selects", []corev1.Taint{harness.TaintOf(rule)}, e.Node("never-unlabelled").Spec.Taints)
+	equal(e, "taints of a node that no rule selects",
+		[]corev1.Taint{harness.TaintOf(rule)}, e.Node("never-unlabelled").Spec.Taints)
 	equal(e, "taints that a record claimed", []corev1.Taint{foreign, otherEffect}, e.Node("never-claimed").Spec.Taints)
 }
 
@@ -62,7 +64,8 @@ func TestAnotherWriterLosesNoTaint(t *testing.T) {
 	var theirs []corev1.Taint
 	for i := range 40 {
 		e.SetAgent(node.Name, []corev1.ConditionStatus{no, yes}[i%2])
-		theirs = append(theirs, corev1.Taint{Key: fmt.Sprint("example.com/racing-", i), Effect: corev1.TaintEffectNoSchedule})
+		theirs = append(theirs,
+			corev1.Taint{Key: fmt.Sprint("example.com/racing-", i), Effect: corev1.TaintEffectNoSchedule})
 		e.Update(node, func() { node.Spec.Taints = append(node.Spec.Taints, theirs[i]) })
 	}
 	awaitSeen(e, rule, node.Name, yes)
@@ -77,7 +80,9 @@ func TestSharedTaint(t *testing.T) {
 	node := hold(e, first)
 	finish := e.RecordNodes()
 	e.Create(second)
-	contains(e, e.AwaitCondition(first.Name, v1alpha1.ConditionConflict, metav1.ConditionTrue, v1alpha1.ReasonSharedTaint).Message, second.Name)
+	conflict := e.AwaitCondition(first.Name, v1alpha1.ConditionConflict,
+		metav1.ConditionTrue, v1alpha1.ReasonSharedTaint)
+	contains(e, conflict.Message, second.Name)
 	e.AwaitCondition(second.Name, v1alpha1.ConditionConflict, metav1.ConditionTrue, v1alpha1.ReasonSharedTaint)
 
 	e.SetAgent(node, yes)
@@ -94,7 +99,8 @@ func TestSharedTaint(t *testing.T) {
 	e.DeleteAndWait(first)
 	awaitCounts(e, successor, 1, 0)
 	for _, version := range slices.DeleteFunc(finish(), func(n *corev1.Node) bool { return n.Name != node }) {
-		equal(e, "taints of version "+version.ResourceVersion, []corev1.Taint{harness.TaintOf(first)}, version.Spec.Taints)
+		equal(e, "taints of version "+version.ResourceVersion,
+			[]corev1.Taint{harness.TaintOf(first)}, version.Spec.Taints)
 	}
 	e.SetAgent(node, yes)
 	e.AwaitReleased(node, successor)

@@ -74,7 +74,9 @@ func contains(e *harness.Env, text string, parts ...string) {
 func awaitCounts(e *harness.Env, rule *harness.Rule, held, released int32) status {
 	e.T.Helper()
 	want := v1alpha1.NodeCounts{Matched: held + released, Held: held, Released: released}
-	return e.AwaitStatus(rule.Name, "its counts", func(s status) bool { return s.Nodes != nil && *s.Nodes == want }).Status
+	return e.AwaitStatus(rule.Name, "its counts", func(s status) bool {
+		return s.Nodes != nil && *s.Nodes == want
+	}).Status
 }
 
 // awaitSeen waits until the status has a node's AgentReady condition, which proves that it was decided.

@@ -36,9 +36,12 @@ func TestCommandLine(t *testing.T) {
 		"--node-concurrent-reconciles=0": {2, "use 1 or more"},
 		"--leader-elect false":           {2, `unexpected argument "false"`},
 		"--kubeconfig=absent":            {1, "pass --kubeconfig"},
-		"--enable-webhook --health-probe-bind-address=0 --webhook-cert-dir=absent": {1, "--webhook-cert-dir must hold tls.crt"},
+		"--enable-webhook --health-probe-bind-address=0 --webhook-cert-dir=absent": {
+			1, "--webhook-cert-dir must hold tls.crt",
+		},
 	} {
-		command := exec.Command(harness.Binary(t, "manager"), append([]string{"--kubeconfig", e.Kubeconfig}, strings.Fields(args)...)...)
+		command := exec.Command(harness.Binary(t, "manager"),
+			append([]string{"--kubeconfig", e.Kubeconfig}, strings.Fields(args)...)...)
 		output, _ := command.CombinedOutput()
 		equal(e, "the exit code for "+args, want.code, command.ProcessState.ExitCode())
 		contains(e, string(output), want.words)
@@ -53,7 +56,9 @@ func TestStartSaysWhatIsMissing(t *testing.T) {
 		for _, part := range words {
 			e.AwaitLog(part)
 		}
-		e.Eventually("the manager is alive", func() error { return harness.Want(e.Manager.Probe(t.Context(), "/healthz"), "it is not") })
+		e.Eventually("the manager is alive", func() error {
+			return harness.Want(e.Manager.Probe(t.Context(), "/healthz"), "it is not")
+		})
 		e.Must(harness.Want(!e.Manager.Probe(t.Context(), "/readyz"), "it is ready before its caches have synced"))
 	}
 	nowhere := "https://" + freeAddress(e)
@@ -80,27 +85,40 @@ func TestExistingFlags(t *testing.T) {
 	e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath("config/components/tls/rbac.yaml")))
 	e.Create(&coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "ba65f13e.readiness.node.x-k8s.io"},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("static-pod"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
-	}, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scraper"}}, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: "scraper"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "nrr-metrics-reader"},
-		Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "default", Name: "scraper"}},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("static-pod"), LeaseDurationSeconds: new(int32(3600)),
+			RenewTime: new(metav1.NowMicro()),
+		},
+	}, &corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "scraper"},
+	}, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "scraper"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "nrr-metrics-reader"},
+		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "default", Name: "scraper"}},
 	})
 	dir, certificate := certificateDir(e)
 	pprof := freeAddress(e)
-	manager := e.RunManager(harness.Elect("--metrics-secure", "--metrics-cert-dir", dir, "--pprof-bind-address", pprof, "--kube-api-qps=20", "--kube-api-burst=30",
-		"--node-concurrent-reconciles=2", "--rule-concurrent-reconciles=3", "--enable-node-readiness-evaluation", "--zap-log-level=debug")...)
+	manager := e.RunManager(harness.Elect("--metrics-secure", "--metrics-cert-dir", dir, "--pprof-bind-address", pprof,
+		"--kube-api-qps=20", "--kube-api-burst=30",
+		"--node-concurrent-reconciles=2", "--rule-concurrent-reconciles=3",
+		"--enable-node-readiness-evaluation", "--zap-log-level=debug")...)
 	hold(e, newRule("flags"))
 	for _, words := range []string{
-		`"Starting EventSource","controller":"node"`, `"Starting Controller","controller":"node"`, `"controller":"node","worker count":2`,
-		`"Starting Controller","controller":"nodereadiness-controller"`, `"controller":"nodereadiness-controller","worker count":3`,
-		"--enable-node-readiness-evaluation has no effect", `"level":"debug"`, "Another node-readiness-controller is running: static-pod",
+		`"Starting EventSource","controller":"node"`, `"Starting Controller","controller":"node"`,
+		`"controller":"node","worker count":2`,
+		`"Starting Controller","controller":"nodereadiness-controller"`,
+		`"controller":"nodereadiness-controller","worker count":3`,
+		"--enable-node-readiness-evaluation has no effect", `"level":"debug"`,
+		"Another node-readiness-controller is running: static-pod",
 	} {
 		e.AwaitLog(words)
 	}
 	contains(e, e.AwaitEvent(v1alpha1.CRDName, "DuplicateInstall").Message, "kube-system")
 
 	awaitAnswer := func(url, token string, code int, words string) {
-		c, err := rest.HTTPClientFor(&rest.Config{BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}})
+		c, err := rest.HTTPClientFor(&rest.Config{
+			BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
+		})
 		e.Must(err)
 		e.Eventually(url+" answers "+http.StatusText(code), func() error {
 			response, err := c.Get(url)
@@ -109,7 +127,8 @@ func TestExistingFlags(t *testing.T) {
 			}
 			defer response.Body.Close()
 			body, _ := io.ReadAll(response.Body)
-			return harness.Want(response.StatusCode == code && strings.Contains(string(body), words), "it gave %s: %.200s", response.Status, body)
+			return harness.Want(response.StatusCode == code && strings.Contains(string(body), words),
+				"it gave %s: %.200s", response.Status, body)
 		})
 	}
 	scraper, err := e.ConfigFor(t.Context(), "default", "scraper")

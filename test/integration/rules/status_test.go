@@ -33,11 +33,17 @@ func TestStatusFollowsNodesThatJoinAndLeave(t *testing.T) {
 	s := awaitCounts(e, rule, 1, 1)
 	equal(e, "evaluations, held nodes first", []v1alpha1.NodeEvaluation{{
 		NodeName: names[1], TaintStatus: "Present",
-		ConditionResults: []v1alpha1.ConditionResult{{Type: harness.AgentReady, CurrentStatus: "Unknown", RequiredStatus: yes}},
-		Unmet:            []v1alpha1.Unmet{{Kind: "Condition", Name: harness.AgentReady, Reason: "not reported, want True"}},
+		ConditionResults: []v1alpha1.ConditionResult{
+			{Type: harness.AgentReady, CurrentStatus: "Unknown", RequiredStatus: yes},
+		},
+		Unmet: []v1alpha1.Unmet{
+			{Kind: "Condition", Name: harness.AgentReady, Reason: "not reported, want True"},
+		},
 	}, {
 		NodeName: names[0], TaintStatus: "Absent",
-		ConditionResults: []v1alpha1.ConditionResult{{Type: harness.AgentReady, CurrentStatus: yes, RequiredStatus: yes}},
+		ConditionResults: []v1alpha1.ConditionResult{
+			{Type: harness.AgentReady, CurrentStatus: yes, RequiredStatus: yes},
+		},
 	}}, s.NodeEvaluations)
 	equal(e, "applied nodes", listed(s), s.AppliedNodes)
 
@@ -55,7 +61,8 @@ func TestStatusIsWrittenRarely(t *testing.T) {
 	rule := newRule("rarely")
 	node := hold(e, rule)
 	awaitCounts(e, rule, 1, 0)
-	watcher, err := e.Client.Watch(t.Context(), &v1alpha1.NodeReadinessRuleList{}, client.MatchingFields{"metadata.name": rule.Name})
+	watcher, err := e.Client.Watch(t.Context(), &v1alpha1.NodeReadinessRuleList{},
+		client.MatchingFields{"metadata.name": rule.Name})
 	e.Must(err)
 	defer watcher.Stop()
 	<-watcher.ResultChan() // The rule as it is.
@@ -89,7 +96,8 @@ func TestStatusIsBounded(t *testing.T) {
 	small, large := newRule("bounded"), harness.NewRule("large", "bounded")
 	large.Spec.Conditions = nil
 	for i := range 32 {
-		large.Spec.Conditions = append(large.Spec.Conditions, v1alpha1.ConditionRequirement{Type: fmt.Sprintf("%0316d", i), RequiredStatus: yes})
+		large.Spec.Conditions = append(large.Spec.Conditions,
+			v1alpha1.ConditionRequirement{Type: fmt.Sprintf("%0316d", i), RequiredStatus: yes})
 	}
 	names := e.CreatePool(small.Name, size)
 	for _, name := range names[:size-1] {
@@ -99,7 +107,8 @@ func TestStatusIsBounded(t *testing.T) {
 	e.RunManager(fmt.Sprint("--status-node-limit=", limit))
 
 	s := awaitCounts(e, small, 1, size-1)
-	equal(e, "listed, applied and omitted", []int{limit, limit, size - limit}, []int{len(s.NodeEvaluations), len(s.AppliedNodes), int(s.OmittedNodes)})
+	equal(e, "listed, applied and omitted", []int{limit, limit, size - limit},
+		[]int{len(s.NodeEvaluations), len(s.AppliedNodes), int(s.OmittedNodes)})
 	equal(e, "the first node", names[size-1], s.NodeEvaluations[0].NodeName)
 
 	// Each node's entry takes over 24 KiB, so the size bites before the count.
@@ -118,7 +127,8 @@ func TestColumnsAndFieldSelectors(t *testing.T) {
 	hold(e, rule)
 	awaitCounts(e, rule, 1, 0)
 	body, err := e.Clientset.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), v1alpha1.Resource).
-		Param("fieldSelector", "spec.enforcementMode=bootstrap-only,spec.dryRun=false,spec.taint.key="+rule.Spec.Taint.Key).
+		Param("fieldSelector", "spec.enforcementMode=bootstrap-only,spec.dryRun=false,"+
+			"spec.taint.key="+rule.Spec.Taint.Key).
 		SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").DoRaw(t.Context())
 	e.Must(err)
 	var table metav1.Table
@@ -128,7 +138,8 @@ func TestColumnsAndFieldSelectors(t *testing.T) {
 	for i, column := range table.ColumnDefinitions {
 		cells = append(cells, fmt.Sprint(column.Name, "=", table.Rows[0].Cells[i]))
 	}
-	contains(e, strings.Join(cells, " "), "Name=columns Mode=bootstrap-only Taint=readiness.k8s.io/columns Effect=NoSchedule DryRun=false Ready=True Matched=1 Held=1 Age=")
+	contains(e, strings.Join(cells, " "), "Name=columns Mode=bootstrap-only Taint=readiness.k8s.io/columns "+
+		"Effect=NoSchedule DryRun=false Ready=True Matched=1 Held=1 Age=")
 }
 
 func TestEventsAndMetricsKeepTheirNames(t *testing.T) {
@@ -147,7 +158,10 @@ func TestEventsAndMetricsKeepTheirNames(t *testing.T) {
 	} {
 		event := e.AwaitEvent(want.node, want.reason)
 		headline, why, _ := strings.Cut(event.Message, ": ")
-		equal(e, want.reason, []string{"Node", corev1.EventTypeNormal, want.action, "node-readiness-controller", "Taint 'readiness.k8s.io/names:NoSchedule' " + want.words + " rule 'names'"},
+		equal(e, want.reason, []string{
+			"Node", corev1.EventTypeNormal, want.action, "node-readiness-controller",
+			"Taint 'readiness.k8s.io/names:NoSchedule' " + want.words + " rule 'names'",
+		},
 			[]string{event.InvolvedObject.Kind, event.Type, event.Action, event.Source.Component, headline})
 		e.Must(harness.Want(why != "", "%q does not say why", event.Message))
 	}
@@ -182,8 +196,9 @@ func TestEventsAndMetricsKeepTheirNames(t *testing.T) {
 	}
 	metrics := e.Metrics()
 	for family, labels := range map[string]map[string]string{
-		"rules_total": nil, "evaluation_duration_seconds": labels(), "rule_last_reconciliation_timestamp_seconds": labels(),
-		"condition_failures_total": labels("condition", harness.AgentReady),
+		"rules_total": nil, "evaluation_duration_seconds": labels(),
+		"rule_last_reconciliation_timestamp_seconds": labels(),
+		"condition_failures_total":                   labels("condition", harness.AgentReady),
 	} {
 		if sum, _ := metrics.Sum("node_readiness_"+family, labels); sum <= 0 {
 			t.Errorf("%s%v is %v", family, labels, sum)

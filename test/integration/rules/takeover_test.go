@@ -39,7 +39,8 @@ func TestTakeOverInPlace(t *testing.T) {
 	var writes atomic.Int64
 	run := func() {
 		e.RunManagerBehind(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-			if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases") && !strings.HasSuffix(r.URL.Path, "reviews") {
+			if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases") &&
+				!strings.HasSuffix(r.URL.Path, "reviews") {
 				writes.Add(1)
 			}
 			apiServer.ServeHTTP(w, r)
@@ -63,7 +64,8 @@ func TestTakeOverInPlace(t *testing.T) {
 	e.Update(role, func() { role.Rules[0].APIGroups = []string{"events.k8s.io"} })
 	run()
 	e.SetAgent("tainted", yes)
-	equal(e, "the reporting controller", "node-readiness-controller", e.AwaitEvent("tainted", "TaintRemoved").ReportingController)
+	equal(e, "the reporting controller", "node-readiness-controller",
+		e.AwaitEvent("tainted", "TaintRemoved").ReportingController)
 	equal(e, "taints", []corev1.Taint{foreign}, e.Node("tainted").Spec.Taints)
 
 	// The new CRD brings the whole status, though nothing else changes.
@@ -81,9 +83,10 @@ func TestTakeOverInPlace(t *testing.T) {
 func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 	e := older(t)
 	lax := map[string]string{
-		"everywhere":   "nodeSelector: {}",
-		"any-of":       `enforcementMode: bootstrap-only, conditionPolicy: anyOf`,
-		"defaulted":    `enforcementMode: bootstrap-only, conditions: [{type: example.com/AgentReady, requiredStatus: "True", defaultStatus: "False"}]`,
+		"everywhere": "nodeSelector: {}",
+		"any-of":     `enforcementMode: bootstrap-only, conditionPolicy: anyOf`,
+		"defaulted": `enforcementMode: bootstrap-only, ` +
+			`conditions: [{type: example.com/AgentReady, requiredStatus: "True", defaultStatus: "False"}]`,
 		"bad-selector": "nodeSelector: {matchExpressions: [{key: pool, operator: Is, values: [bad-selector]}]}",
 		"bad-taint":    "nodeSelector: {}, taint: {key: readiness.k8s.io/a/b, effect: NoSchedule}",
 	}
@@ -93,7 +96,8 @@ func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 	setTaints(e, "bad-selector", harness.TaintOf(newRule("bad-selector")))
 	e.Must(e.Install(t.Context()))
 	e.Eventually("the new schema is in force", func() error {
-		return harness.Want(e.Client.Create(t.Context(), ruleWith(e, "probe", "nodeSelector: {}"), client.DryRunAll) != nil, "it accepts an empty selector")
+		err := e.Client.Create(t.Context(), ruleWith(e, "probe", "nodeSelector: {}"), client.DryRunAll)
+		return harness.Want(err != nil, "it accepts an empty selector")
 	})
 	e.RunManager()
 
@@ -106,13 +110,15 @@ func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 	e.SetAgent("bad-selector", yes)
 	e.AwaitReleased("bad-selector", newRule("everywhere"))
 	for name, field := range map[string]string{"bad-selector": "spec.nodeSelector", "bad-taint": "spec.taint"} {
-		contains(e, e.AwaitCondition(name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalidRule).Message, field)
+		ready := e.AwaitCondition(name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalidRule)
+		contains(e, ready.Message, field)
 	}
 	e.Must(e.IsTainted("bad-selector", newRule("bad-selector"), true)())
 
 	for name := range lax {
 		rule := newRule(name)
-		e.Must(e.Client.Patch(t.Context(), rule, client.RawPatch("application/merge-patch+json", []byte(`{"spec":{"releaseAfter":"1s"}}`))))
+		e.Must(e.Client.Patch(t.Context(), rule,
+			client.RawPatch("application/merge-patch+json", []byte(`{"spec":{"releaseAfter":"1s"}}`))))
 		e.DeleteAndWait(rule)
 	}
 }

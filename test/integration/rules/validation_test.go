@@ -56,10 +56,12 @@ func TestSchemaRefuses(t *testing.T) {
 	selecting := func(requirement string) string { return "nodeSelector: {matchExpressions: [{" + requirement + "}]}" }
 	for _, tc := range []struct{ fields, field, mend string }{
 		{"conditions: " + repeat(nthCondition, 33), "spec.conditions", "at most 32"},
-		{`conditions: [{type: a, requiredStatus: "True"}, {type: a, requiredStatus: "False"}]`, "spec.conditions[1]", "Duplicate"},
+		{`conditions: [{type: a, requiredStatus: "True"}, {type: a, requiredStatus: "False"}]`,
+			"spec.conditions[1]", "Duplicate"},
 		{`conditions: [{type: "", requiredStatus: "True"}]`, "spec.conditions[0].type", "at least 1"},
 		{`conditions: [{type: ` + long(317) + `, requiredStatus: "True"}]`, "spec.conditions[0].type", "316"},
-		{`conditions: [{type: a, requiredStatus: Maybe}]`, "spec.conditions[0].requiredStatus", `"True", "False", "Unknown"`},
+		{`conditions: [{type: a, requiredStatus: Maybe}]`,
+			"spec.conditions[0].requiredStatus", `"True", "False", "Unknown"`},
 		{`conditions: [{type: a, requiredStatus: True}]`, "spec.conditions[0].requiredStatus", "type string"},
 		{"conditions: []", "spec.conditions", "add at least one"},
 		{"checks: " + repeat(nthCheck, 33), "spec.checks", "at most 32"},
@@ -73,8 +75,10 @@ func TestSchemaRefuses(t *testing.T) {
 		{taintKey("readiness.k8s.io/"), "spec.taint.key", "followed by a name"},
 		{taintKey("readiness.k8s.io/-a"), "spec.taint.key", "starting and ending with a letter"},
 		{taintKey("readiness.k8s.io/" + long(64)), "spec.taint.key", "at most 63"},
-		{"taint: {key: readiness.k8s.io/a, effect: NoSchedule, value: not ready}", "spec.taint.value", "valid label value"},
-		{"taint: {key: readiness.k8s.io/a, effect: Never}", "spec.taint.effect", `"NoSchedule", "PreferNoSchedule", "NoExecute"`},
+		{"taint: {key: readiness.k8s.io/a, effect: NoSchedule, value: not ready}",
+			"spec.taint.value", "valid label value"},
+		{"taint: {key: readiness.k8s.io/a, effect: Never}",
+			"spec.taint.effect", `"NoSchedule", "PreferNoSchedule", "NoExecute"`},
 
 		{"nodeSelector: {}", "spec.nodeSelector", "add matchLabels or matchExpressions"},
 		{"nodeSelector: {matchLabels: {}}", "spec.nodeSelector", "add matchLabels or matchExpressions"},
@@ -87,9 +91,11 @@ func TestSchemaRefuses(t *testing.T) {
 
 		{"enforcementMode: always", "spec.enforcementMode", `"bootstrap-only", "continuous"`},
 		{"enforcementMode: bootstrap-only, conditionPolicy: anyOf", "spec.conditionPolicy", "use allOf"},
-		{`enforcementMode: bootstrap-only, conditions: [{type: a, requiredStatus: "True", defaultStatus: "True"}]`, "spec.conditions", "defaultStatus cannot be used"},
+		{`enforcementMode: bootstrap-only, conditions: [{type: a, requiredStatus: "True", defaultStatus: "True"}]`,
+			"spec.conditions", "defaultStatus cannot be used"},
 
-		{"enforcementMode: bootstrap-only, quarantine: {failures: 1}", "spec.quarantine", "needs enforcementMode continuous"},
+		{"enforcementMode: bootstrap-only, quarantine: {failures: 1}",
+			"spec.quarantine", "needs enforcementMode continuous"},
 		{"quarantine: {within: 1h}", "spec.quarantine.failures", "Required"},
 		{"quarantine: {failures: 0, within: 1h}", "spec.quarantine.failures", "from 1 to 100"},
 		{"quarantine: {failures: 101, within: 1h}", "spec.quarantine.failures", "from 1 to 100"},
@@ -105,7 +111,8 @@ func TestSchemaRefuses(t *testing.T) {
 		{"holdAfter: -1m", "spec.holdAfter", "positive duration"},
 		{"holdAfter: 9999999h", "spec.holdAfter", "positive duration"},
 		{"deadline: {after: 1d}", "spec.deadline.after", "positive duration"},
-		{`conditions: [{type: a, requiredStatus: "True", maxHeartbeatAge: soon}]`, "maxHeartbeatAge", "positive duration"},
+		{`conditions: [{type: a, requiredStatus: "True", maxHeartbeatAge: soon}]`,
+			"maxHeartbeatAge", "positive duration"},
 		{"maxHeld: 0", "spec.maxHeld", "positive count"},
 		{`maxHeld: "5"`, "spec.maxHeld", "without quotes"},
 		{"maxHeld: 0%", "spec.maxHeld", "1% to 100%"},
@@ -148,10 +155,12 @@ func TestOnlyTaintAndModeAreImmutable(t *testing.T) {
 		return e.Client.Patch(t.Context(), edited, client.MergeFrom(rule), client.DryRunAll)
 	}
 	for field, change := range map[string]func(*v1alpha1.NodeReadinessRuleSpec){
-		"taint.key":       func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Key += "-2" },
-		"taint.value":     func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Value = "other" },
-		"taint.effect":    func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Effect = "NoExecute" },
-		"enforcementMode": func(s *v1alpha1.NodeReadinessRuleSpec) { s.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly },
+		"taint.key":    func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Key += "-2" },
+		"taint.value":  func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Value = "other" },
+		"taint.effect": func(s *v1alpha1.NodeReadinessRuleSpec) { s.Taint.Effect = "NoExecute" },
+		"enforcementMode": func(s *v1alpha1.NodeReadinessRuleSpec) {
+			s.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
+		},
 	} {
 		contains(e, fmt.Sprint(edit(change)), strings.Split(field, ".")[0]+" is immutable: create a new rule")
 	}

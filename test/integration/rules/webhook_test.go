@@ -41,13 +41,16 @@ func runWebhook(e *harness.Env) {
 	dir, certificate := certificateDir(e)
 	port, err := testcluster.FreePort()
 	e.Must(err)
-	e.RunManager("--enable-webhook", "--webhook-bind-host=127.0.0.1", fmt.Sprint("--webhook-port=", port), "--webhook-cert-dir", dir)
+	e.RunManager("--enable-webhook", "--webhook-bind-host=127.0.0.1",
+		fmt.Sprint("--webhook-port=", port), "--webhook-cert-dir", dir)
 	shipped, err := os.ReadFile(testcluster.RepoPath("config/components/webhook/webhook.yaml"))
 	e.Must(err)
 	var configuration admissionv1.ValidatingWebhookConfiguration
 	e.Must(yaml.UnmarshalStrict(shipped, &configuration))
 	target := &configuration.Webhooks[0].ClientConfig
-	*target = admissionv1.WebhookClientConfig{URL: new(fmt.Sprint("https://127.0.0.1:", port, *target.Service.Path)), CABundle: certificate}
+	*target = admissionv1.WebhookClientConfig{
+		URL: new(fmt.Sprint("https://127.0.0.1:", port, *target.Service.Path)), CABundle: certificate,
+	}
 	e.Create(&configuration)
 }
 
@@ -89,16 +92,21 @@ func TestWebhook(t *testing.T) {
 	first, second := newRule("first"), harness.NewRule("first", "second")
 	second.Name = "second"
 	e.Create(first, second)
-	e.Eventually("the webhook is in force", func() error { return harness.Want(answer(e, "new", overlapping) != "", "a clash passes") })
+	e.Eventually("the webhook is in force", func() error {
+		return harness.Want(answer(e, "new", overlapping) != "", "a clash passes")
+	})
 
 	contains(e, answer(e, "new", overlapping), "refused: ", `rule "first"`, "use another key")
-	contains(e, answer(e, "new", `checks: [{name: kernel, expression: "nod.x"}]`), "refused: ", "spec.checks[0].expression", "undeclared reference")
+	contains(e, answer(e, "new", `checks: [{name: kernel, expression: "nod.x"}]`),
+		"refused: ", "spec.checks[0].expression", "undeclared reference")
 	contains(e, answer(e, "new", overlapping+", dryRun: true"), `warning: rule "first"`)
-	contains(e, answer(e, "new", "taint: {key: readiness.k8s.io/new, effect: NoExecute}"), "warning: NoExecute", "maxHeld")
+	contains(e, answer(e, "new", "taint: {key: readiness.k8s.io/new, effect: NoExecute}"),
+		"warning: NoExecute", "maxHeld")
 	for _, harmless := range []string{
 		sameTaint,
 		sameTaint + ", nodeSelector: {matchExpressions: [{key: pool, operator: NotIn, values: [first, second]}]}",
-		"nodeSelector: {matchLabels: {pool: first}}, taint: {key: readiness.k8s.io/first, effect: NoExecute}, maxHeld: 1",
+		"nodeSelector: {matchLabels: {pool: first}}, " +
+			"taint: {key: readiness.k8s.io/first, effect: NoExecute}, maxHeld: 1",
 	} {
 		equal(e, harmless, "", answer(e, "new", harmless))
 	}
@@ -108,7 +116,8 @@ func TestWebhook(t *testing.T) {
 
 	// A file that moves one rule out of the next one's way applies, though its second rule alone would not.
 	successor := ruleWith(e, "new", sameTaint+", nodeSelector: {matchLabels: {pool: second}}")
-	equal(e, "the exit code of plan", []int{2, 0}, []int{plan(e, successor), plan(e, ruleWith(e, "second", sameTaint+", nodeSelector: {matchLabels: {pool: third}}"), successor)})
+	elsewhere := ruleWith(e, "second", sameTaint+", nodeSelector: {matchLabels: {pool: third}}")
+	equal(e, "the exit code of plan", []int{2, 0}, []int{plan(e, successor), plan(e, elsewhere, successor)})
 
 	// While the webhook is down, specs are refused, and the ways out stay open.
 	e.AwaitCondition(first.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
