@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
@@ -116,16 +115,6 @@ func (r *Rule) Timed() bool {
 func (r *Rule) ReadsBeyondDigest() bool {
 	return len(r.programs) > 0 || r.Spec.RearmOnReboot ||
 		slices.ContainsFunc(r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil })
-}
-
-// HeldLimit returns how many nodes in service the rule may hold, of so many selected.
-func (r *Rule) HeldLimit(selected int) int {
-	if r.Spec.MaxHeld == nil {
-		return selected
-	}
-	// The schema lets no other form in. Were there one, the limit would be 0: the safe side.
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(r.Spec.MaxHeld, selected, true)
-	return limit
 }
 
 // NodeTaint returns the taint as the rule adds it.

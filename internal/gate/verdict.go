@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -80,6 +82,16 @@ type Verdict struct {
 	// then when it began, or zero for a node in service that was never held.
 	Completes      bool
 	BootstrapStart time.Time
+}
+
+// VerdictOf returns a rule's verdict among those of a plan, or nil.
+func VerdictOf(verdicts []Verdict, rule types.UID) *Verdict {
+	for i := range verdicts {
+		if verdicts[i].Rule.UID == rule {
+			return &verdicts[i]
+		}
+	}
+	return nil
 }
 
 // Unmet returns the requirements that keep the node from passing.

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
-// caches runs the mirrors of nodes and rules on every replica. It poses as a cache,
+// caches runs the caches of nodes and rules on every replica. It poses as a cache,
 // because the manager serves probes but starts nothing else, the election included,
 // until its caches have synced. So a replica that cannot work never takes the lease.
 type caches struct {
@@ -32,7 +32,7 @@ func (c *caches) WaitForCacheSync(ctx context.Context) bool {
 		select {
 		case <-synced:
 		case <-ctx.Done():
-			return false
+			return true // On false the manager would never stop. The controllers wait for the caches themselves.
 		}
 	}
 	c.synced.Store(true)

@@ -17,20 +17,20 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
@@ -45,7 +45,8 @@ type parts struct {
 	nodes   *node.Controller
 	events  *events.Recorder
 	metrics *metrics.Metrics
-	tally   *tally.Tally
+	counts  *counts.Store
+	sweeps  *sweep.Tracker
 	synced  atomic.Bool
 }
 
@@ -78,7 +79,7 @@ func Run(ctx context.Context, options *Options) error {
 
 // Serve runs the controller until the context ends or the lease is lost. One process may serve several.
 func Serve(ctx context.Context, options *Options, env Environment) error {
-	p := &parts{Options: options, log: env.Log, tally: tally.New()}
+	p := &parts{Options: options, log: env.Log, counts: counts.NewStore(), sweeps: sweep.NewTracker()}
 	if err := p.build(env); err != nil {
 		return err
 	}
@@ -93,17 +94,7 @@ func Serve(ctx context.Context, options *Options, env Environment) error {
 	defer sender.Wait()
 	defer stopSending()
 
-	stopped := make(chan error, 1)
-	go func() { stopped <- mgr.Start(ctx) }()
-	select {
-	case err := <-stopped:
-		return err
-	case <-ctx.Done():
-		if !p.synced.Load() {
-			return nil // Start never returns while a cache has not synced, and nothing has begun that needs ending.
-		}
-		return <-stopped
-	}
+	return mgr.Start(ctx)
 }
 
 func (p *parts) build(env Environment) (err error) {
@@ -123,15 +114,16 @@ func (p *parts) build(env Environment) (err error) {
 		return err
 	}
 	p.metrics, err = metrics.New(env.Registry, metrics.Options{
-		Tally: p.tally, NodeStates: p.nodeStateMetrics, Leading: func() bool { return p.synced.Load() && p.lease.Held() },
+		Counts: p.counts, Complete: p.sweeps.DoneOnce, NodeStates: p.nodeStateMetrics,
+		Leading: func() bool { return p.synced.Load() && p.lease.Held() },
 	})
 	if err != nil {
 		return fmt.Errorf("register metrics: %w", err)
 	}
 	p.events = events.New(p.client, identity, p.log, p.metrics.EventsDropped.Inc)
 	p.nodes = node.New(node.Config{
-		Client: p.client, Rules: p.rules, Tally: p.tally, Events: p.events, Metrics: p.metrics, Lease: p.lease,
-		Clock: clock.RealClock{}, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource),
+		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
+		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource),
 	})
 	return nil
 }
@@ -142,14 +134,17 @@ func (p *parts) newManager() (manager.Manager, error) {
 		return nil, err
 	}
 	rules := &rule.Controller{
-		Rules: p.rules, Tally: p.tally, Events: p.events, Metrics: p.metrics, Lease: p.lease, Clock: clock.RealClock{},
+		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
 		Problems: p.nodes.Problems, Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit,
 	}
 	return mgr, errors.Join(
 		mgr.Add(&caches{parts: p}),
 		mgr.AddHealthzCheck("healthz", func(*http.Request) error { return nil }),
 		mgr.AddReadyzCheck("caches", p.checkSynced),
-		mgr.Add(&lease.Guard{Client: p.client, Namespace: p.lease.Namespace, Events: p.events, Log: p.log, Found: p.metrics.DuplicateInstalls.Set}),
+		mgr.Add(&lease.Guard{
+			Client: p.client, Namespace: p.lease.Namespace, Events: p.events, Log: p.log,
+			Found: p.metrics.DuplicateInstalls.Set,
+		}),
 		p.nodes.Register(mgr),
 		rules.Register(mgr),
 	)

@@ -11,12 +11,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
-// Metrics counts what happens. How things stand is read from the tally at each scrape.
+// Metrics counts what happens. How things stand is read from the counts at each scrape.
 type Metrics struct {
 	// EventsDropped and DuplicateInstalls are for their owners to set.
 	EventsDropped     prometheus.Counter
@@ -33,7 +33,9 @@ type Metrics struct {
 
 // Options say where the gauges come from.
 type Options struct {
-	Tally      *tally.Tally
+	Counts *counts.Store
+	// Complete says that a rule's counts cover every node, if for some under an earlier version of it.
+	Complete   func(*gate.Rule) bool
 	Leading    func() bool
 	NodeStates bool
 }
@@ -41,8 +43,9 @@ type Options struct {
 // New registers all metrics.
 func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 	m := &Metrics{
-		EventsDropped: eventsDropped.counter().WithLabelValues(), DuplicateInstalls: duplicateInstalls.gauge().WithLabelValues(),
-		taintOperations: taintOperations.counter(), failures: failures.counter(),
+		EventsDropped:     eventsDropped.counter().WithLabelValues(),
+		DuplicateInstalls: duplicateInstalls.gauge().WithLabelValues(),
+		taintOperations:   taintOperations.counter(), failures: failures.counter(),
 		conditionFailures: conditionFailures.counter(), bootstraps: bootstraps.counter(),
 		bootstrapDuration:  bootstrapDuration.histogram(1, 5, 10, 30, 60, 120, 300, 600, 1200),
 		latency:            latency.histogram(0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300),
@@ -51,7 +54,8 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 	}
 	build := buildInfo.gauge().WithLabelValues(version.String())
 	build.Set(1)
-	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped), registry.Register(m.DuplicateInstalls), registry.Register(standing(options)))
+	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped),
+		registry.Register(m.DuplicateInstalls), registry.Register(gauges(options)))
 	for _, vec := range m.perRule() {
 		err = errors.Join(err, registry.Register(vec))
 	}
@@ -60,8 +64,9 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 
 func (m *Metrics) perRule() []*prometheus.MetricVec {
 	return []*prometheus.MetricVec{
-		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec, m.bootstrapDuration.MetricVec,
-		m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec, m.lastReconciliation.MetricVec,
+		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec,
+		m.bootstrapDuration.MetricVec, m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec,
+		m.lastReconciliation.MetricVec,
 	}
 }
 
@@ -76,7 +81,7 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 			m.taintOperations.WithLabelValues(rule.Name, operation)
 			m.latency.WithLabelValues(rule.Name, operation+"_taint")
 		}
-		for _, reason := range []string{v1alpha1.ReasonEvaluationError, v1alpha1.ReasonAddTaintError, v1alpha1.ReasonRemoveTaintError} {
+		for _, reason := range failureReasons {
 			m.failures.WithLabelValues(rule.Name, reason)
 		}
 		if rule.BootstrapOnly() {
@@ -99,10 +104,15 @@ func (m *Metrics) dropSeries(before, after *gate.Rule) {
 		return
 	}
 	for _, old := range before.Spec.Conditions {
-		if !slices.ContainsFunc(after.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.Type == old.Type }) {
+		same := func(c v1alpha1.ConditionRequirement) bool { return c.Type == old.Type }
+		if !slices.ContainsFunc(after.Spec.Conditions, same) {
 			m.conditionFailures.DeleteLabelValues(before.Name, old.Type)
 		}
 	}
+}
+
+var failureReasons = []string{
+	v1alpha1.ReasonEvaluationError, v1alpha1.ReasonAddTaintError, v1alpha1.ReasonRemoveTaintError,
 }
 
 var operations = map[string]string{v1alpha1.ReasonTaintAdded: "add", v1alpha1.ReasonTaintRemoved: "remove"}
@@ -110,11 +120,12 @@ var operations = map[string]string{v1alpha1.ReasonTaintAdded: "add", v1alpha1.Re
 // Decided counts one decision.
 func (m *Metrics) Decided(plan *gate.Plan, took time.Duration) {
 	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
-		if v.Selected {
+		if v.Selected && !v.Deferred {
 			m.evaluationDuration.WithLabelValues(rule).Observe(took.Seconds())
 		}
 		for _, finding := range v.Findings {
-			if finding.Kind == v1alpha1.RequirementCondition && finding.Outcome != gate.Pass && m.rules[rule] == v.Rule {
+			unmetCondition := finding.Kind == v1alpha1.RequirementCondition && finding.Outcome != gate.Pass
+			if unmetCondition && m.rules[rule] == v.Rule {
 				m.conditionFailures.WithLabelValues(rule, finding.Name).Inc()
 			}
 		}
@@ -143,7 +154,7 @@ func (m *Metrics) Wrote(plan *gate.Plan, seen, now time.Time) {
 func (m *Metrics) Failed(plan *gate.Plan) {
 	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
 		if v.Writes {
-			m.failures.WithLabelValues(rule, tally.FailureReason(v)).Inc()
+			m.failures.WithLabelValues(rule, counts.FailureReason(v)).Inc()
 		}
 	})
 }

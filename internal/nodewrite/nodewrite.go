@@ -5,20 +5,15 @@ package nodewrite
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
-
-// ErrUndone says that the API server took the patch, but stored something else.
-var ErrUndone = errors.New("a mutating admission webhook or policy undid the change: exempt the controller from it")
 
 type patch struct {
 	Metadata metadata `json:"metadata"`
@@ -35,29 +30,52 @@ type spec struct {
 	Taints []corev1.Taint `json:"taints"`
 }
 
-// Patch writes the plan that was made for this version of the node, and returns the
-// node as stored. The taints and the record go in one request, so neither exists without
-// the other. A patch replaces the whole list of taints, so it carries the resource
-// version: if anyone has written since, it fails with a conflict, and the caller must
-// decide again.
-func Patch(ctx context.Context, nodes corev1client.NodeInterface, node *corev1.Node, plan *gate.Plan) (*corev1.Node, error) {
+// Result is the answer to a patch.
+type Result struct {
+	Outcome Outcome
+	// Stored is set for the outcomes Written and Altered. Err is set for all but Written.
+	Stored *corev1.Node
+	Err    error
+}
+
+// Patch writes the plan that was made for this version of the node. The taints and the record go in one request,
+// so neither exists without the other. A patch replaces the whole list of taints, so it carries the resource
+// version: if anyone has written since, the outcome is Conflict, and the caller must decide again.
+//
+// The options set how the request is paced and retried.
+func Patch(ctx context.Context, core rest.Interface, node *corev1.Node, plan *gate.Plan, options ...Option) Result {
 	body := patch{Metadata: metadata{node.ResourceVersion, plan.Annotations, plan.Labels}}
 	if plan.TaintsChanged {
 		body.Spec = &spec{plan.Taints}
 	}
 	data, err := json.Marshal(body)
 	if err != nil {
-		return nil, fmt.Errorf("encode the patch of node %s: %w", node.Name, err)
+		return Result{Outcome: Refused, Err: fmt.Errorf("encode the patch of node %s: %w", node.Name, err)}
 	}
-	stored, err := nodes.Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: v1alpha1.ControllerName})
-	if err == nil && !Took(plan, stored) {
-		err = ErrUndone
+	request := core.Patch(types.MergePatchType).Resource("nodes").Name(node.Name).Body(data).
+		Param("fieldManager", v1alpha1.ControllerName)
+	for _, option := range options {
+		option(request)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("patch node %s: %w", node.Name, err)
+	stored := &corev1.Node{}
+	err = request.Do(ctx).Into(stored)
+	switch {
+	case err != nil:
+		stored = nil
+	case !Took(plan, stored):
+		err = ErrAltered
+	default:
+		return Result{Outcome: Written, Stored: stored}
 	}
-	return stored, nil
+	return Result{Outcome: OutcomeOf(err), Stored: stored, Err: fmt.Errorf("patch node %s: %w", node.Name, err)}
 }
+
+// Option changes a request.
+type Option func(*rest.Request)
+
+// AtOnce sends a request now or not at all. The client's own waits, for its rate limit and after a 429, would
+// send a plan that is seconds old.
+func AtOnce(request *rest.Request) { request.Throttle(nil).MaxRetries(0) }
 
 // Took says whether a node has all that a plan writes.
 func Took(plan *gate.Plan, stored *corev1.Node) bool {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -33,9 +34,9 @@ type Cache struct {
 	// Client reads and writes rules on the API server.
 	Client rest.Interface
 
-	metadata metadata.ResourceInterface
-	snapshot atomic.Pointer[Snapshot]
-	watches  atomic.Uint64
+	metadata   metadata.ResourceInterface
+	snapshot   atomic.Pointer[Snapshot]
+	reconnects atomic.Uint64
 
 	// mu also keeps listeners from being called with snapshots out of order.
 	mu         sync.Mutex
@@ -49,16 +50,23 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	client, err := apiutil.RESTClientForGVK(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind), true, false, config, serializer.NewCodecFactory(scheme), httpClient)
+	kind, codecs := v1alpha1.GroupVersion.WithKind(v1alpha1.Kind), serializer.NewCodecFactory(scheme)
+	client, err := apiutil.RESTClientForGVK(kind, true, false, config, codecs, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("create the client for rules: %w", err)
 	}
-	metadataClient, err := metadata.NewForConfigAndClient(config, httpClient)
+	// Unlike the deadline of a context, this leaves out the wait for --kube-api-qps.
+	impatient := *httpClient
+	impatient.Timeout = confirmTimeout
+	metadataClient, err := metadata.NewForConfigAndClient(config, &impatient)
 	if err != nil {
 		return nil, fmt.Errorf("create the client for the metadata of rules: %w", err)
 	}
-	c := &Cache{Client: client, onObject: func(string) {}, metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource))}
-	c.snapshot.Store(&Snapshot{cache: c})
+	c := &Cache{
+		Client: client, onObject: func(string) {},
+		metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource)),
+	}
+	c.snapshot.Store(newSnapshot(c, nil))
 	c.Cache = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]{
 		Source:   toolscache.NewFilteredListWatchFromClient(client, v1alpha1.Resource, "", func(*metav1.ListOptions) {}),
 		PageSize: pageSize,
@@ -72,7 +80,7 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 			c.Announce()
 		},
 		OnReconnect: func() {
-			c.watches.Add(1)
+			c.reconnects.Add(1)
 			c.Announce()
 		},
 	})
@@ -107,8 +115,8 @@ func (c *Cache) Announce() {
 	}
 }
 
-// Watches counts the watches that have begun. A change of the CRD ends the running one.
-func (c *Cache) Watches() uint64 { return c.watches.Load() }
+// Reconnects counts the watches that were begun afresh. A change of the CRD ends the running one.
+func (c *Cache) Reconnects() uint64 { return c.reconnects.Load() }
 
 // Wrote takes in a rule that the API server returned for a write.
 func (c *Cache) Wrote(rule *v1alpha1.NodeReadinessRule) {
@@ -128,7 +136,7 @@ func (c *Cache) Live(ctx context.Context) ([]*gate.Rule, error) {
 func (c *Cache) changed(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if rules := c.compile(); !slices.Equal(rules, c.Snapshot().Rules) {
+	if rules := c.compile(name); !slices.Equal(rules, c.Snapshot().Rules) {
 		snapshot := newSnapshot(c, rules)
 		c.snapshot.Store(snapshot)
 		if c.onSnapshot != nil {
@@ -139,7 +147,7 @@ func (c *Cache) changed(name string) {
 }
 
 // compile reuses each rule in which nothing that decisions read has changed.
-func (c *Cache) compile() []*gate.Rule {
+func (c *Cache) compile(changed string) []*gate.Rule {
 	known := map[types.UID]*gate.Rule{}
 	for _, rule := range c.Snapshot().Rules {
 		known[rule.UID] = rule
@@ -151,7 +159,8 @@ func (c *Cache) compile() []*gate.Rule {
 			continue
 		}
 		rule := known[source.UID]
-		if rule == nil || !Current(rule, source) {
+		// After a restore of etcd, a generation can come again with another spec.
+		if rule == nil || !Current(rule, source) || name == changed && !equality.Semantic.DeepEqual(rule.Spec, source.Spec) {
 			rule = gate.Compile(source)
 		}
 		rules = append(rules, rule)
@@ -162,5 +171,6 @@ func (c *Cache) compile() []*gate.Rule {
 
 // Current says whether a compiled rule still describes the stored one.
 func Current(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) bool {
-	return rule.Generation == source.Generation && rule.Deleting == (source.DeletionTimestamp != nil) && rule.Bypass == gate.ParseBypass(source.Annotations)
+	return rule.Generation == source.Generation && rule.Deleting == (source.DeletionTimestamp != nil) &&
+		rule.Bypass == gate.ParseBypass(source.Annotations)
 }

@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -34,14 +33,15 @@ type Snapshot struct {
 	cache    *Cache
 	departed sync.Map
 
-	confirming sync.Mutex
+	// confirming is a lock that a context can end the wait for. It guards the last failure.
+	confirming chan struct{}
 	failure    error
 	failedAt   time.Time
 }
 
 func newSnapshot(cache *Cache, rules []*gate.Rule) *Snapshot {
 	return &Snapshot{
-		Rules: rules, cache: cache,
+		Rules: rules, cache: cache, confirming: make(chan struct{}, 1),
 		Timed:             slices.ContainsFunc(rules, (*gate.Rule).Timed),
 		ReadsBeyondDigest: slices.ContainsFunc(rules, (*gate.Rule).ReadsBeyondDigest),
 	}
@@ -56,17 +56,22 @@ func (s *Snapshot) Departed(uid types.UID) bool {
 // Confirm checks with a live list that rules are missing or deleted, and that this
 // snapshot has every other rule, any of which might want the same taint. A deletion
 // is final, so one list serves every node.
-func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID, clock clock.PassiveClock) error {
-	s.confirming.Lock()
-	defer s.confirming.Unlock()
+func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID) error {
+	select {
+	case s.confirming <- struct{}{}:
+		defer func() { <-s.confirming }()
+	case <-ctx.Done():
+		return fmt.Errorf("wait for a list of rules to confirm a deletion: %w", ctx.Err())
+	}
 	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !s.Departed(uid) }) {
 		return nil
 	}
-	if s.failure != nil && clock.Since(s.failedAt) < ConfirmPause {
+	if s.failure != nil && time.Since(s.failedAt) < ConfirmPause {
 		return s.failure
 	}
-	if s.failure = s.compare(ctx); s.failure != nil {
-		s.failedAt = clock.Now()
+	s.failure = s.compare(ctx)
+	if s.failure != nil {
+		s.failedAt = time.Now()
 		return s.failure
 	}
 	// Every live rule is in this snapshot, so those that it has as missing or deleted are.
@@ -77,8 +82,6 @@ func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID, clock clock.Pa
 }
 
 func (s *Snapshot) compare(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
-	defer cancel()
 	list, err := s.cache.metadata.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list rules to confirm a deletion: %w", err)

@@ -62,8 +62,7 @@ func (c *Client) writeNode(ctx context.Context, node *corev1.Node, decide func(*
 		if result.Plan, stale = decide(result.Node), true; !result.Plan.Writes() {
 			return nil
 		}
-		_, err := nodewrite.Patch(ctx, c.CoreV1().Nodes(), result.Node, &result.Plan)
-		return err
+		return nodewrite.Patch(ctx, c.CoreV1().RESTClient(), result.Node, &result.Plan).Err
 	})
 	if apierrors.IsNotFound(result.Err) {
 		return Written{Decided: Decided{Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}}}

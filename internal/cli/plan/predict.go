@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -54,31 +55,38 @@ func (p *planner) predict(ctx context.Context) error {
 }
 
 func verdictOf(decided *cluster.Decided, rule *gate.Rule) *gate.Verdict {
-	if i := slices.IndexFunc(decided.Plan.Verdicts, func(v gate.Verdict) bool { return v.Rule == rule }); i >= 0 {
-		return &decided.Plan.Verdicts[i]
+	return cmp.Or(gate.VerdictOf(decided.Plan.Verdicts, rule.UID), &gate.Verdict{})
+}
+
+// admit returns the indexes of the waiting nodes that a rule's maxHeld has room for.
+func admit(survey *cluster.Survey, rule *gate.Rule) (admitted []int) {
+	var usage limiter.Usage
+	var schedulable, unschedulable []int
+	for i := range survey.Nodes {
+		v := verdictOf(&survey.Nodes[i], rule)
+		if !v.Selected || v.Joining {
+			continue
+		}
+		usage.InService++
+		switch {
+		case v.Held:
+			usage.Held.Add(v.Unschedulable, 1)
+		case v.State != gate.StateWaiting:
+		case v.Unschedulable:
+			unschedulable = append(unschedulable, i)
+		default:
+			schedulable = append(schedulable, i)
+		}
 	}
-	return &gate.Verdict{}
+	room := usage.Grant(rule, limiter.Count{Schedulable: len(schedulable), Unschedulable: len(unschedulable)})
+	return slices.Concat(schedulable[:room.Schedulable], unschedulable[:room.Unschedulable])
 }
 
 // grant hands out the room under each maxHeld, and decides again about the nodes that get it.
 func grant(survey *cluster.Survey, planned []*Rule) {
 	granted := map[int]map[types.UID]bool{}
 	for _, rule := range planned {
-		selected, held := 0, 0
-		var waiting []int
-		for i := range survey.Nodes {
-			v := verdictOf(&survey.Nodes[i], rule.settled)
-			if v.Selected {
-				selected++
-			}
-			if v.Held && !v.Joining {
-				held++
-			}
-			if v.State == gate.StateWaiting {
-				waiting = append(waiting, i)
-			}
-		}
-		for _, i := range waiting[:min(len(waiting), max(0, rule.settled.HeldLimit(selected)-held))] {
+		for _, i := range admit(survey, rule.settled) {
 			if granted[i] == nil {
 				granted[i] = map[types.UID]bool{}
 			}

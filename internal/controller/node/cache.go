@@ -6,6 +6,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -19,14 +20,15 @@ const pageSize = 200
 // the structs, and has no pointers for the garbage collector to follow, so that its
 // work does not grow with the cluster. Unpacking takes microseconds.
 type packed struct {
+	uid    types.UID
 	data   []byte
 	digest uint64
 }
 
-// pack and unpack drop errors: there are none for a node that was decoded, or bytes that were encoded, in this process.
+// pack and unpack drop errors: there are none for what was decoded or encoded in this process.
 func pack(node *corev1.Node) *packed {
 	data, _ := gate.Trim(node).Marshal()
-	return &packed{bytes.Clone(s2.Encode(nil, data)), gate.Digest(node)}
+	return &packed{node.UID, bytes.Clone(s2.Encode(nil, data)), gate.Digest(node)}
 }
 
 func (p *packed) unpack() *corev1.Node {
@@ -36,9 +38,12 @@ func (p *packed) unpack() *corev1.Node {
 	return node
 }
 
-func newMirror(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *watchcache.Cache[*corev1.Node, packed] {
+type nodeCache = watchcache.Cache[*corev1.Node, packed]
+
+func newCache(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *nodeCache {
+	all := func(*metav1.ListOptions) {}
 	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
-		Source:   cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", func(*metav1.ListOptions) {}),
+		Source:   cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", all),
 		PageSize: pageSize, Reduce: pack, OnChange: onChange, OnHealth: onHealth,
 	})
 }

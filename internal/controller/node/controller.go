@@ -1,5 +1,5 @@
-// Package node is the only writer of Nodes. For each change it gathers the facts,
-// has gate decide, sends one patch, and records the verdicts in the tally.
+// Package node is the only writer of taints. For each change of a node it gathers the facts, has gate decide,
+// sends one patch, and tells the other parts what is stored.
 package node
 
 import (
@@ -7,81 +7,98 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
-
-// The longest back-off is short, so that a node is mended soon after a refusal ends.
-const firstRetry, slowestRetry = 100 * time.Millisecond, 4 * time.Second
 
 // Config is what the controller works with.
 type Config struct {
 	Client  kubernetes.Interface
 	Rules   *rulecache.Cache
-	Tally   *tally.Tally
+	Counts  *counts.Store
+	Sweeps  *sweep.Tracker
 	Events  *events.Recorder
 	Metrics *metrics.Metrics
 	Lease   *lease.Lease
-	Clock   clock.PassiveClock
 	Workers int
 	// OnHealth hears how the watch of nodes is doing.
 	OnHealth func(error)
 }
 
-// Controller mirrors nodes on every replica, and acts on the leader.
-type Controller struct {
-	Config
-	nodes *watchcache.Cache[*corev1.Node, packed]
-	// queue and facts are set before leading is.
-	queue   priorityqueue.PriorityQueue[reconcile.Request]
-	facts   *check.Store
-	leading atomic.Bool
-	// watchingSince is when the controller began to lead, or last came out of an outage.
-	watchingSince atomic.Pointer[time.Time]
-	// down says that the last read of a node failed.
-	down atomic.Bool
-
-	// sweeping orders sweeps, so that the tally never goes back to older rules.
-	sweeping sync.Mutex
-	swept    []*gate.Rule
-
-	memories memories
+// Observer hears of decisions that are stored. Its methods run on the node's worker, so they must not block.
+type Observer interface {
+	// NodeDecided has the node as stored. One pass may call it twice: with the plan that it wrote, and with the
+	// plan for the result, which writes nothing. Neither argument may be changed.
+	NodeDecided(node *corev1.Node, plan *gate.Plan)
+	NodeGone(name string)
 }
 
-// New returns a controller whose mirror is not running yet.
+// Controller caches nodes on every replica, and acts on the leader.
+type Controller struct {
+	Config
+	nodes     *nodeCache
+	states    states
+	limiter   *limiter.Limiter
+	costly    costlyTurns
+	outage    outage
+	observers []Observer
+
+	// queue and facts are set before leading is.
+	queue   *queue
+	facts   *check.Store
+	leading atomic.Bool
+
+	// sweeping orders sweeps, so that none goes back to older rules.
+	sweeping sync.Mutex
+	swept    []*gate.Rule
+}
+
+// New returns a controller whose cache is not running yet.
 func New(config Config) *Controller {
 	c := &Controller{Config: config}
-	c.nodes = newMirror(config.Client, c.nodeChanged, func(health error) {
-		c.watchingSince.Store(new(c.Clock.Now()))
-		c.OnHealth(health)
-		c.Rules.Announce()
-	})
+	c.nodes = newCache(config.Client, c.nodeChanged, c.healthChanged)
+	c.costly.wake = func(name string) { c.queue.add(laneSweep, name) }
+	c.limiter = limiter.New(c.counted, c.Wake)
+	c.Sweeps.OnDone(c.limiter.Offer)
 	return c
 }
 
-// Watch mirrors the nodes until the context ends.
+// counted says that the limiter has every node, as it is now, under this version of a rule.
+func (c *Controller) counted(rule *gate.Rule) bool {
+	return !c.outage.watchDown() && c.Sweeps.Done(rule)
+}
+
+// Watch caches the nodes until the context ends.
 func (c *Controller) Watch(ctx context.Context) { c.nodes.Run(ctx) }
 
 // Synced is closed once the nodes have been listed.
 func (c *Controller) Synced() <-chan struct{} { return c.nodes.Synced() }
+
+// AddObserver must be called before the manager starts.
+func (c *Controller) AddObserver(observer Observer) { c.observers = append(c.observers, observer) }
+
+// Wake has a node decided again.
+func (c *Controller) Wake(name string) {
+	if c.leading.Load() {
+		c.queue.add(laneLive, name)
+	}
+}
 
 // Problems lists why the nodes, the rules or some of a rule's facts cannot be had.
 func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
@@ -94,14 +111,16 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 		c.facts.Problems(rule))
 }
 
-// Register has the manager run the controller while it leads. The manager must not
-// lead before the nodes and the rules have synced.
+// Register has the manager run the controller while it leads. The manager must not lead before the nodes and the
+// rules have synced.
 func (c *Controller) Register(mgr manager.Manager) error {
 	runner, err := controller.New("node", mgr, controller.Options{
 		Reconciler:              c,
 		MaxConcurrentReconciles: c.Workers,
-		UsePriorityQueue:        new(true),
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
+		NewQueue: func(name string, _ workqueue.TypedRateLimiter[reconcile.Request]) requestQueue {
+			c.queue = newQueue(name)
+			return c.queue
+		},
 	})
 	if err != nil {
 		return err

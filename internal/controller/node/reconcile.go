@@ -2,176 +2,205 @@ package node
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// conflictRetries is how often a worker decides again at once, before it lets other nodes go first.
-const conflictRetries = 5
-
-// conflictRounds is how often in a row those retries may run out, before that counts as a failure.
-const conflictRounds = 5
-
-const shortTimer = time.Minute
-
-// decision is a plan with what it was made from.
-type decision struct {
-	gate.Plan
-	node     *corev1.Node
-	snapshot *rulecache.Snapshot
-	took     time.Duration
-	// seen is when the change that it answers was seen.
+// pass is one worker's turn with one node. It stores at most one patch.
+type pass struct {
+	*Controller
+	name  string
+	state *state
+	work  *work
+	epoch sweep.Epoch
+	// seen is when the change that caused the pass was seen.
 	seen time.Time
+	// hadTurn says that the pass decides for costly rules too. It goes on doing so once it has ended the turn.
+	hadTurn, endedTurn bool
+	// failed says that a request of this pass has failed.
+	failed bool
 }
 
-// Reconcile brings one node in line with all rules.
+// Reconcile brings one node in line with all rules. Its error is only for the log and the metrics.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ctx, cancel := c.Lease.Fence(ctx)
 	defer cancel()
+	s, now := c.states.of(request.Name), time.Now()
+	p := &pass{
+		Controller: c, name: request.Name, state: s, work: &s.work, epoch: c.Sweeps.Epoch(), seen: s.takeChange(now),
+		hadTurn: c.costly.has(request.Name),
+	}
+	defer p.endTurn()
+	// This stands if the pass ends in any way that sets no other time, a panic included.
+	p.wakeAt(laneRetry, now.Add(slowestRetry))
 	if !c.Lease.Held() {
+		s.noteChange(p.seen)
 		return reconcile.Result{}, lease.ErrNotHeld
 	}
-	m := c.memories.of(request.Name)
-	seen := m.takeChange(c.Clock.Now())
-	result := tally.Result{Node: request.Name, Epoch: c.Tally.Epoch()}
 
-	d, err := c.converge(ctx, request.Name, m, seen)
-	now := c.Clock.Now()
-	switch {
+	d, stored := p.converge(ctx)
+	switch attempts := &p.work.attempts; {
 	case d == nil:
-		c.memories.drop(request.Name)
-		c.Tally.Record(result, now)
-		return reconcile.Result{}, nil
-	case errors.Is(err, errGone):
-		c.Tally.Record(result, now)
-		return reconcile.Result{RequeueAfter: slowestRetry}, nil
-	case !apierrors.IsConflict(err):
-		m.worker.conflicts = 0
-	case m.worker.conflicts < conflictRounds:
-		// Nothing is wrong with the node, and there is no verdict yet.
-		m.worker.conflicts++
-		m.noteChange(seen)
-		return reconcile.Result{}, err
+		p.endGone()
+		p.wakeAt(laneRetry, time.Time{})
+		c.states.drop(p.name)
+	case attempts.outcome == nodewrite.Gone && !stored:
+		p.endGone()
+		p.wakeAt(laneRetry, attempts.notBefore)
+	case !stored:
+		return reconcile.Result{}, p.endUnwritten(ctx, d)
+	default:
+		return reconcile.Result{}, p.endStored(ctx, d)
 	}
-	c.reportDecision(ctx, d)
-	result.Verdicts, result.Unsure = d.Verdicts, m.worker.unsure != nil
-	if err != nil {
-		result.Failure = text.Plain(err.Error(), 512)
-		c.Tally.Record(result, now)
-		m.noteChange(seen)
-		c.reportFailure(d, m, result.Failure, now)
-		return reconcile.Result{Priority: new(priorityRetry)}, err
-	}
-	c.Tally.Record(result, now)
-	c.reportSuccess(ctx, d, m, now)
-	// A sweep that meets a waiting node takes on its priority, so only short timers get a high one.
-	next := reconcile.Result{RequeueAfter: d.wait(now), Priority: new(prioritySweep)}
-	if next.RequeueAfter <= shortTimer {
-		next.Priority = new(priorityLive)
-	}
-	return next, nil
+	return reconcile.Result{}, nil
 }
 
-// wait is zero if only a change can alter the plan.
-func (d *decision) wait(now time.Time) time.Duration {
-	due := d.NextDue
-	if retry := now.Add(rulecache.ConfirmPause); len(d.Unconfirmed) > 0 && (due.IsZero() || retry.Before(due)) {
-		due = retry
-	}
-	if due.IsZero() {
-		return 0
-	}
-	return max(due.Sub(now), time.Millisecond)
-}
-
-// converge decides and writes, and on a conflict does so again from fresh data. It
-// returns no decision if the node does not exist.
-func (c *Controller) converge(ctx context.Context, name string, m *memory, seen time.Time) (*decision, error) {
-	var unread error
-	// A node that cannot be written must not keep the others from a place under maxHeld.
-	yield := m.worker.failure != ""
-	if m.worker.unsure != nil {
-		unread = c.refresh(ctx, name, m)
-	}
-	for attempt := 0; ; attempt++ {
-		d, unconfirmed := c.plan(ctx, name, yield)
+// converge decides and writes, until the node is as the plan wants it or the attempts must wait. It returns no
+// decision if the node does not exist.
+func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
+	for paced := false; ; {
+		next := p.work.attempts.next(time.Now())
+		if next == stepRead && !paced {
+			p.read(ctx)
+			next = p.work.attempts.next(time.Now())
+		}
+		d = p.plan(ctx, next)
 		if d == nil {
-			return nil, nil
+			return nil, false
 		}
-		if d.seen = seen; m.worker.uid != d.node.UID {
-			m.worker = new(memory).worker
-			m.worker.uid, unread = d.node.UID, nil
+		if unsure := p.work.attempts.unsure; unsure != nil && unsure.node.ResourceVersion != d.node.ResourceVersion {
+			p.resolveUnsure(ctx, d.node)
+			continue
 		}
-		if !d.Writes() {
-			return d, errors.Join(unread, unconfirmed)
-		}
-		err := c.write(ctx, d, m)
-		if !apierrors.IsConflict(err) || attempt == conflictRetries {
-			return d, err
-		}
-		if unread = c.refresh(ctx, name, m); unread != nil {
-			return d, unread
+		switch {
+		case !d.Writes() && p.work.attempts.unsure == nil:
+			return d, true
+		case next == stepWait:
+			return d, false
+		case !d.Writes():
+			// The read has failed, so the last write is still in doubt.
+			p.work.attempts.fail(nodewrite.Unsure, p.work.attempts.err, time.Now())
+			return d, false
+		case !paced && p.awaitRateLimit(ctx):
+			paced = true // The plan has aged meanwhile, so it is made again.
+		case p.write(ctx, d):
+			return p.afterWrite(d), true
+		default:
+			paced = false
 		}
 	}
 }
 
-// plan decides, and again if the plan asks for something that can be had: proof that
-// a rule is gone, or a place under maxHeld.
-func (c *Controller) plan(ctx context.Context, name string, yield bool) (d *decision, err error) {
-	if d = c.decide(name, nil); d != nil && len(d.Unconfirmed) > 0 {
-		if err = d.snapshot.Confirm(ctx, d.Unconfirmed, c.Clock); err == nil {
-			d = c.decide(name, nil)
-		} else if errors.Is(err, rulecache.ErrBehind) {
-			err = nil
-		}
+// afterWrite decides about the node that a write has left. The watch drops that version, as the cache has it
+// already, yet rules may read what we wrote: a selector the overdue label, a check the taints.
+func (p *pass) afterWrite(written *decision) *decision {
+	again := p.decide(nil)
+	if again == nil || again.Writes() {
+		p.queue.add(laneLive, p.name)
+		return written
 	}
-	if d == nil {
-		return nil, nil
-	}
-	var granted map[types.UID]bool
-	for _, verdict := range d.Verdicts {
-		if verdict.State == gate.StateWaiting && c.Tally.Reserve(verdict.Rule, name, yield) {
-			if granted == nil {
-				granted = map[types.UID]bool{}
-			}
-			granted[verdict.Rule.UID] = true
-		}
-	}
-	if granted != nil {
-		d = c.decide(name, granted)
-	}
-	return d, err
+	return again
 }
 
-// decide uses only memory. It returns nil if the node does not exist.
-func (c *Controller) decide(name string, granted map[types.UID]bool) *decision {
-	m := c.memories.of(name)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	cached := c.nodes.Get(name)
-	if cached == nil {
+// endStored ends a pass after which the node is as the decision wants it.
+func (p *pass) endStored(ctx context.Context, d *decision) error {
+	waits := slices.ContainsFunc(d.Verdicts, func(v gate.Verdict) bool { return v.State == gate.StateWaiting })
+	if !waits {
+		// A node that waits for a place keeps its back-off, or each free place would start it afresh.
+		p.work.attempts = attempts{}
+	}
+	p.limiter.Commit(p.name, d.Verdicts, false)
+	p.record(ctx, d, d.unconfirmed)
+	if !d.Writes() {
+		p.notify(d.node, d)
+	}
+
+	due := d.NextDue
+	switch {
+	case d.unconfirmed != nil:
+		p.reportFailure(d, d.unconfirmed)
+		due = earliest(due, time.Now().Add(slowestRetry))
+	case len(d.Unconfirmed) > 0:
+		due = earliest(due, time.Now().Add(rulecache.ConfirmPause))
+	case !waits:
+		p.work.reported.failure = ""
+	}
+	p.reportAnnotations(ctx, d)
+	p.wakeAt(laneLive, due)
+	return d.unconfirmed
+}
+
+// endUnwritten ends a pass whose plan is not stored, or not surely.
+func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
+	attempts := &p.work.attempts
+	asStored := slices.Clone(d.Verdicts)
+	for i := range asStored {
+		asStored[i].Held = asStored[i].WasHeld
+	}
+	p.limiter.Commit(p.name, asStored, attempts.unsure != nil)
+	p.state.noteChange(p.seen)
+	p.wakeAt(laneRetry, latest(attempts.notBefore, time.Now().Add(firstRetry)))
+	if attempts.normal() {
+		return nil // There is no verdict yet.
+	}
+	p.record(ctx, d, attempts.err)
+	if !p.failed {
 		return nil
 	}
-	d, now := &decision{node: cached.unpack(), snapshot: c.Rules.Snapshot()}, c.Clock.Now()
-	if m.uid != d.node.UID {
-		m.uid, m.streaks = d.node.UID, gate.Memory{}
+	p.reportFailure(d, attempts.err)
+	return attempts.err
+}
+
+func (p *pass) endGone() {
+	p.limiter.Commit(p.name, nil, false)
+	p.Counts.Record(p.name, nil, "", time.Now())
+	p.Sweeps.Decided(p.name, p.epoch, nil)
+	for _, observer := range p.observers {
+		observer.NodeGone(p.name)
 	}
-	facts := gate.Facts{Observer: c.facts, Memory: m.streaks, Granted: granted, Departed: d.snapshot.Departed, WatchingSince: now}
-	if c.nodes.Health() == nil {
-		facts.WatchingSince = *c.watchingSince.Load()
+}
+
+// record must follow the limiter's commit: the end of a sweep opens the limiter, and has the status written.
+func (p *pass) record(ctx context.Context, d *decision, failure error) {
+	message := ""
+	if failure != nil {
+		message = text.Plain(failure.Error(), failureLimit)
 	}
-	d.Plan = gate.Decide(d.node, d.snapshot.Rules, facts, now)
-	m.streaks, d.took = d.Memory, c.Clock.Since(now)
-	return d
+	p.reportDecision(ctx, d)
+	p.Counts.Record(p.name, d.Verdicts, message, time.Now())
+	p.Sweeps.Decided(p.name, p.epoch, d.Verdicts)
+}
+
+// endTurn lets the next node be decided for costly rules.
+func (p *pass) endTurn() {
+	if p.hadTurn && !p.endedTurn {
+		p.endedTurn = true
+		p.costly.end(p.name)
+	}
+}
+
+func (p *pass) wakeAt(in lane, due time.Time) {
+	queue, name := p.queue, p.name // The timer must not keep the pass alive.
+	p.state.wakeAt(due, func() { queue.add(in, name) })
+}
+
+// earliest takes a zero time for never.
+func earliest(due, other time.Time) time.Time {
+	if due.IsZero() || other.Before(due) {
+		return other
+	}
+	return due
+}
+
+func latest(a, b time.Time) time.Time {
+	return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare)
 }

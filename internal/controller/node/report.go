@@ -11,11 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
+
+// changeReasons are those of a plan's changes, in the order of their events.
+var changeReasons = []string{
+	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded, v1alpha1.ReasonTaintRemoved,
+}
 
 var actions = map[string]string{
 	v1alpha1.ReasonTaintAdded:       "AddTaint",
@@ -29,15 +34,25 @@ var actions = map[string]string{
 	v1alpha1.ReasonInvalidBypass:    "Bypass",
 }
 
-func (c *Controller) event(d *decision, warning bool, reason, message string, now time.Time) {
-	c.Events.Record(events.Event{
+// failureLimit bounds the text of an error, in events and status.
+const failureLimit = 512
+
+// reported is what has been said about a node, so that it is said once.
+type reported struct {
+	failure     string
+	bypass      gate.Bypass
+	recordFault bool
+}
+
+func (p *pass) event(d *decision, warning bool, reason, message string) {
+	p.Events.Record(events.Event{
 		About:   corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: d.node.Name, UID: d.node.UID},
-		Warning: warning, Reason: reason, Action: actions[reason], Message: message, Time: now,
+		Warning: warning, Reason: reason, Action: actions[reason], Message: message, Time: time.Now(),
 	})
 }
 
-func (c *Controller) reportDecision(ctx context.Context, d *decision) {
-	c.Metrics.Decided(&d.Plan, d.took)
+func (p *pass) reportDecision(ctx context.Context, d *decision) {
+	p.Metrics.Decided(&d.Plan, d.took)
 	if debug := log.FromContext(ctx).V(1); debug.Enabled() {
 		verdicts := make(map[string]string, len(d.Verdicts))
 		for _, v := range d.Verdicts {
@@ -47,51 +62,54 @@ func (c *Controller) reportDecision(ctx context.Context, d *decision) {
 	}
 }
 
-func (c *Controller) reportSuccess(ctx context.Context, d *decision, m *memory, now time.Time) {
-	m.worker.failure = ""
-	if d.Writes() {
-		c.Metrics.Wrote(&d.Plan, d.seen, now)
-	}
-	for _, reason := range []string{v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded, v1alpha1.ReasonTaintRemoved} {
-		changes := slices.DeleteFunc(slices.Clone(d.Changes), func(change gate.Change) bool { return change.Reason != reason })
-		if len(changes) > 0 {
+// reportWrite sends one event for each kind of change in a stored plan.
+func (p *pass) reportWrite(ctx context.Context, d *decision) {
+	p.work.reported.failure = ""
+	p.Metrics.Wrote(&d.Plan, d.seen, time.Now())
+	for _, reason := range changeReasons {
+		other := func(change gate.Change) bool { return change.Reason != reason }
+		if changes := slices.DeleteFunc(slices.Clone(d.Changes), other); len(changes) > 0 {
 			message := describe(changes)
 			log.FromContext(ctx).Info(reason, "message", message)
-			c.event(d, reason == v1alpha1.ReasonDeadlineExceeded, reason, message, now)
+			p.event(d, reason == v1alpha1.ReasonDeadlineExceeded, reason, message)
 		}
 	}
-	if len(d.Verdicts) > 0 {
-		c.reportAnnotations(ctx, d, m, now)
-	}
+	p.reportAnnotations(ctx, d)
 }
 
 // reportAnnotations speaks once about each value.
-func (c *Controller) reportAnnotations(ctx context.Context, d *decision, m *memory, now time.Time) {
+func (p *pass) reportAnnotations(ctx context.Context, d *decision) {
+	if len(d.Verdicts) == 0 {
+		return
+	}
+	reported := &p.work.reported
 	switch {
-	case d.Bypass == m.worker.bypass:
+	case d.Bypass == reported.bypass:
 	case d.Bypass.Fault != "":
-		c.event(d, true, v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault, now)
-	case d.Bypass.Active(now):
-		c.event(d, false, v1alpha1.ReasonBypassed, "All rules are bypassed on this node until "+d.Bypass.Until.Format(time.RFC3339), now)
+		p.event(d, true, v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault)
+	case d.Bypass.Active(time.Now()):
+		p.event(d, false, v1alpha1.ReasonBypassed, "All rules are bypassed on this node until "+text.Moment(d.Bypass.Until))
 	}
-	if d.RecordFault != nil && !m.worker.recordFault {
-		log.FromContext(ctx).Info("The node's record counts as lost, and its taints are adopted again", "cause", d.RecordFault.Error())
+	if d.RecordFault != nil && !reported.recordFault {
+		log.FromContext(ctx).Info("The node's record counts as lost, and its taints are adopted again",
+			"cause", d.RecordFault.Error())
 	}
-	m.worker.bypass, m.worker.recordFault = d.Bypass, d.RecordFault != nil
+	reported.bypass, reported.recordFault = d.Bypass, d.RecordFault != nil
 }
 
 // reportFailure counts every attempt, and sends one event for as long as they fail alike.
-func (c *Controller) reportFailure(d *decision, m *memory, message string, now time.Time) {
-	c.Metrics.Failed(&d.Plan)
+func (p *pass) reportFailure(d *decision, err error) {
+	p.Metrics.Failed(&d.Plan)
 	reason, subject := v1alpha1.ReasonEvaluationError, "The node"
 	if i := slices.IndexFunc(d.Verdicts, func(v gate.Verdict) bool { return v.Writes }); i >= 0 {
 		v := &d.Verdicts[i]
-		reason, subject = tally.FailureReason(v), fmt.Sprintf("Taint '%s' of rule '%s'", v.Rule.Taint, v.Rule.Name)
+		reason, subject = counts.FailureReason(v), fmt.Sprintf("Taint '%s' of rule '%s'", v.Rule.Taint, v.Rule.Name)
 	}
-	if m.worker.failure != reason {
-		c.event(d, true, reason, subject+" could not be updated, and will be tried again: "+message, now)
+	if p.work.reported.failure != reason {
+		cause := text.Plain(err.Error(), failureLimit)
+		p.event(d, true, reason, subject+" could not be updated, and will be tried again: "+cause)
 	}
-	m.worker.failure = reason
+	p.work.reported.failure = reason
 }
 
 // describe names as many changes as fit in one event, and shares the room that is

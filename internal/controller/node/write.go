@@ -2,73 +2,93 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 )
 
-// errGone says that the node was deleted or replaced, and that the watch will tell.
-var errGone = errors.New("the node is gone")
+// awaitRateLimit takes a write's share of --kube-api-qps, and says whether it had to wait for it.
+func (p *pass) awaitRateLimit(ctx context.Context) (waited bool) {
+	limit := p.Client.CoreV1().RESTClient().GetRateLimiter()
+	if limit == nil || limit.TryAccept() {
+		return false
+	}
+	p.endTurn()
+	if err := limit.Wait(ctx); err != nil {
+		p.work.attempts.fail(nodewrite.Throttled, fmt.Errorf("wait for --kube-api-qps: %w", err), time.Now())
+	}
+	return true
+}
 
-func (c *Controller) write(ctx context.Context, d *decision, m *memory) error {
-	if !c.Lease.Held() {
-		return lease.ErrNotHeld
+// write says whether the plan was stored.
+func (p *pass) write(ctx context.Context, d *decision) bool {
+	p.endTurn()
+	result := nodewrite.Result{Outcome: nodewrite.Refused, Err: lease.ErrNotHeld}
+	if p.Lease.Held() {
+		p.Events.MakeWay()
+		result = nodewrite.Patch(ctx, p.Client.CoreV1().RESTClient(), d.node, &d.Plan, nodewrite.AtOnce)
 	}
-	// What admission left of a write comes back through the watch, past the queue's back-off.
-	if c.Clock.Since(m.worker.undoneAt) < slowestRetry {
-		return m.worker.undone
-	}
-	c.Events.MakeWay()
-	stored, err := nodewrite.Patch(ctx, c.Client.CoreV1().Nodes(), d.node, &d.Plan)
-	var answer apierrors.APIStatus
-	switch {
-	case err == nil:
+	if result.Stored != nil {
 		// The next decision must not start from the version before our own write.
-		c.nodes.Advance(stored)
-		m.worker.unsure = nil
-	case apierrors.IsNotFound(err):
-		return errGone
-	case errors.Is(err, nodewrite.ErrUndone):
-		m.worker.undone, m.worker.undoneAt = err, c.Clock.Now()
-	case !errors.As(err, &answer) || answer.Status().Code >= 500:
-		m.worker.unsure = d
+		p.nodes.Advance(result.Stored)
+		p.state.rebase(d.cached, p.nodes.Get(p.name))
 	}
-	return err
+	p.work.attempts.record(d, result, time.Now())
+	if result.Outcome != nodewrite.Written {
+		p.failed = true
+		return false
+	}
+	p.reportWrite(ctx, d)
+	p.notify(result.Stored, d)
+	return true
 }
 
-// refresh reads a node past the watch, which may be far behind during a burst. That
-// also tells what became of a write that had no clear answer.
-func (c *Controller) refresh(ctx context.Context, name string, m *memory) error {
-	node, cached := &corev1.Node{}, c.nodes.Get(name)
+func (p *pass) notify(stored *corev1.Node, d *decision) {
+	for _, observer := range p.observers {
+		observer.NodeDecided(stored, &d.Plan)
+	}
+}
+
+// read gets the node past the watch, which may be far behind during a burst. If that fails, the cached node must
+// do, as the patch is locked anyway.
+func (p *pass) read(ctx context.Context) {
+	node, cached := &corev1.Node{}, p.nodes.Get(p.name)
 	// The client's own retries would hide an outage.
-	err := c.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(name).MaxRetries(0).Do(ctx).Into(node)
-	c.noteOutage(err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err))
-	if apierrors.IsNotFound(err) || err == nil && !c.nodes.Advance(node) {
-		return errGone
+	err := p.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(p.name).MaxRetries(0).Do(ctx).Into(node)
+	p.noteRead(ctx, err)
+	attempts := &p.work.attempts
+	switch {
+	case nodewrite.OutcomeOf(err) == nodewrite.Gone || err == nil && !p.nodes.Advance(node):
+		attempts.unsure = nil
+		attempts.fail(nodewrite.Gone, fmt.Errorf("node %s is gone", p.name), time.Now())
+	case err == nil:
+		if cached != nil && flickered(cached.unpack(), node) {
+			p.restartTimers(func(*gate.Rule) bool { return true })
+		}
+		if attempts.unsure != nil {
+			p.resolveUnsure(ctx, node)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("get node %s: %w", name, err)
-	}
-	if cached != nil && flickered(cached.unpack(), node) {
-		m.breakStreaks()
-	}
-	if d := m.worker.unsure; d != nil && nodewrite.Took(&d.Plan, node) {
-		c.reportSuccess(ctx, d, m, c.Clock.Now())
-	}
-	m.worker.unsure = nil
-	return nil
 }
 
-// noteOutage covers those outages in which watches stay open and bring nothing, as when etcd is down.
-func (c *Controller) noteOutage(down bool) {
-	if wasDown := c.down.Swap(down); wasDown || down {
-		c.watchingSince.Store(new(c.Clock.Now()))
+// resolveUnsure learns from a later look at the node what became of a write that had no clear answer.
+func (p *pass) resolveUnsure(ctx context.Context, node *corev1.Node) {
+	d := p.work.attempts.unsure
+	p.work.attempts.unsure = nil
+	tookPlace := func(v gate.Verdict) bool { return d.granted[v.Rule.UID] && v.Rule.Taint.In(node.Spec.Taints) }
+	switch {
+	case nodewrite.Took(&d.Plan, node):
+		p.work.attempts = attempts{}
+		p.reportWrite(ctx, d)
+		p.notify(node, d)
+	case !slices.ContainsFunc(d.Verdicts, tookPlace):
+		p.limiter.Release(p.name)
 	}
 }
 

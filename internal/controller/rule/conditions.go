@@ -10,21 +10,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 const messageLimit = 2048
 
 // conditions returns all four, so that one which turns False says so.
-func conditions(report tally.Report, problems []gate.Problem, now time.Time) []metav1.Condition {
+func conditions(report counts.Report, problems []gate.Problem, now time.Time) []metav1.Condition {
 	var all []metav1.Condition
 	add := func(conditionType string) func(bool, string, string) {
 		return func(holds bool, reason, message string) {
 			condition := metav1.Condition{
-				Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, Message: text.Plain(message, messageLimit),
-				ObservedGeneration: report.Rule.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+				Type: conditionType, Status: metav1.ConditionFalse, Reason: reason,
+				Message: text.Plain(message, messageLimit), ObservedGeneration: report.Rule.Generation,
+				LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
 			}
 			if holds {
 				condition.Status = metav1.ConditionTrue
@@ -39,10 +40,11 @@ func conditions(report tally.Report, problems []gate.Problem, now time.Time) []m
 	return all
 }
 
-func ready(report tally.Report, problems []gate.Problem) (holds bool, reason, message string) {
+func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, message string) {
 	switch {
 	case report.Rule.Deleting:
-		return false, v1alpha1.ReasonDeleting, fmt.Sprintf("The rule goes once it is off %s: see failedNodes.", nodes(report.Counts.Unfinished))
+		return false, v1alpha1.ReasonDeleting,
+			fmt.Sprintf("The rule goes once it is off %s: see failedNodes.", nodes(report.Counts.Unfinished))
 	case len(problems) > 0:
 		messages := make([]string, len(problems))
 		for i, problem := range problems {
@@ -61,18 +63,20 @@ func ready(report tally.Report, problems []gate.Problem) (holds bool, reason, me
 	return true, v1alpha1.ReasonEnforced, "The rule is in force."
 }
 
-func conflict(summary tally.Summary) (holds bool, reason, message string) {
+func conflict(summary counts.Summary) (holds bool, reason, message string) {
 	if len(summary.Counts.Shared) == 0 {
 		return false, v1alpha1.ReasonNoConflict, "No other rule gives these nodes the same taint."
 	}
-	return true, v1alpha1.ReasonSharedTaint, fmt.Sprintf("Taint %s stays on a node while any rule holds it. Give each rule its own key. It is shared with: %s",
+	return true, v1alpha1.ReasonSharedTaint, fmt.Sprintf(
+		"Taint %s stays on a node while any rule holds it. Give each rule its own key. It is shared with: %s",
 		summary.Rule.Taint, strings.Join(slices.Sorted(maps.Keys(summary.Counts.Shared)), ", "))
 }
 
-func limited(summary tally.Summary) (holds bool, reason, message string) {
-	if counts := summary.Counts; counts.Waiting > 0 && summary.Full {
-		return true, v1alpha1.ReasonMaxHeldReached, fmt.Sprintf("maxHeld is %s, and the rule holds %s in service. It leaves %s failing but not tainted: check the rule and its agent.",
-			summary.Rule.Spec.MaxHeld, nodes(counts.HeldInService), nodes(counts.Waiting))
+func limited(summary counts.Summary) (holds bool, reason, message string) {
+	if sums := summary.Counts; sums.Waiting > 0 && !sums.Usage.HasRoom(summary.Rule, false) {
+		return true, v1alpha1.ReasonMaxHeldReached, fmt.Sprintf("maxHeld is %s, and the rule holds %s in service. "+
+			"It leaves %s failing but not tainted: check the rule and its agent.",
+			summary.Rule.Spec.MaxHeld, nodes(sums.Usage.Held.Total()), nodes(sums.Waiting))
 	}
 	return false, v1alpha1.ReasonWithinLimit, "No node is waiting on maxHeld."
 }

@@ -1,5 +1,5 @@
 // Package rule is the only writer of rules. It owns their finalizer and their status,
-// which it makes from the tally.
+// which it makes from the counts.
 package rule
 
 import (
@@ -14,18 +14,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
 )
 
 const firstRetry, slowestRetry = 200 * time.Millisecond, 5 * time.Second
@@ -33,28 +33,29 @@ const firstRetry, slowestRetry = 200 * time.Millisecond, 5 * time.Second
 // Controller keeps rules' finalizers and status.
 type Controller struct {
 	Rules   *rulecache.Cache
-	Tally   *tally.Tally
+	Counts  *counts.Store
+	Sweeps  *sweep.Tracker
 	Events  *events.Recorder
 	Metrics *metrics.Metrics
 	Lease   *lease.Lease
-	Clock   clock.PassiveClock
 	// Problems lists why some of a rule's facts cannot be had.
 	Problems func(*gate.Rule) []gate.Problem
 	Workers  int
 	// NodeLimit bounds the lists in a status.
 	NodeLimit int
 
-	mu       sync.Mutex
-	memories map[string]*memory
+	mu     sync.Mutex
+	states map[string]*state
 }
 
 // Register has the manager run the controller while it leads.
 func (c *Controller) Register(mgr manager.Manager) error {
-	c.memories = map[string]*memory{}
+	c.states = map[string]*state{}
 	runner, err := controller.New("nodereadiness-controller", mgr, controller.Options{
 		Reconciler:              c,
 		MaxConcurrentReconciles: c.Workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+			firstRetry, slowestRetry),
 	})
 	if err != nil {
 		return err
@@ -64,11 +65,16 @@ func (c *Controller) Register(mgr manager.Manager) error {
 
 type source struct{ *Controller }
 
-func (source) String() string { return "rules and their tally" }
+func (source) String() string { return "rules and their counts" }
 
 func (s source) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	enqueue := func(name string) { queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}) }
-	s.Tally.OnRule(enqueue)
+	s.Sweeps.OnDone(func(rule *gate.Rule) { enqueue(rule.Name) })
+	s.Counts.OnChange(func(rule *gate.Rule) {
+		if s.stateOf(rule).pacing.changed(time.Now()) {
+			enqueue(rule.Name)
+		}
+	})
 	s.Rules.OnObject(enqueue)
 	return nil
 }
@@ -94,14 +100,16 @@ func (c *Controller) update(ctx context.Context, stored *v1alpha1.NodeReadinessR
 	if !slices.Contains(stored.Finalizers, v1alpha1.Finalizer) {
 		return 0, c.setFinalizers(ctx, stored, append(slices.Clone(stored.Finalizers), v1alpha1.Finalizer))
 	}
-	summary := c.Tally.Summary(stored.UID)
-	if !summary.Settled || !rulecache.Current(summary.Rule, stored) {
-		return 0, nil // The tally calls when every node has been decided.
+	rule := c.Counts.Summary(stored.UID).Rule
+	if rule == nil || !rulecache.Current(rule, stored) || !c.Sweeps.Done(rule) {
+		return 0, nil // The end of the sweep will call.
 	}
-	if summary.Rule.Deleting && summary.Counts.Unfinished == 0 {
-		return 0, c.setFinalizers(ctx, stored, slices.DeleteFunc(slices.Clone(stored.Finalizers), func(f string) bool { return f == v1alpha1.Finalizer }))
+	// Only counts that are read after the sweep has ended are complete.
+	if rule.Deleting && c.Counts.Summary(stored.UID).Counts.Unfinished == 0 {
+		ours := func(finalizer string) bool { return finalizer == v1alpha1.Finalizer }
+		return 0, c.setFinalizers(ctx, stored, slices.DeleteFunc(slices.Clone(stored.Finalizers), ours))
 	}
-	return c.updateStatus(ctx, stored, summary)
+	return c.updateStatus(ctx, stored, rule)
 }
 
 // setFinalizers sends nothing but the list, so that a spec stored under a laxer schema stays as it is.
@@ -120,7 +128,8 @@ func (c *Controller) setFinalizers(ctx context.Context, stored *v1alpha1.NodeRea
 // send writes a rule. The older CRD drops our extra fields, which needs no warning.
 func (c *Controller) send(ctx context.Context, request *rest.Request) (*v1alpha1.NodeReadinessRule, error) {
 	result := &v1alpha1.NodeReadinessRule{}
-	err := request.Resource(v1alpha1.Resource).Param("fieldManager", v1alpha1.ControllerName).Param("fieldValidation", "Ignore").Do(ctx).Into(result)
+	err := request.Resource(v1alpha1.Resource).Param("fieldManager", v1alpha1.ControllerName).
+		Param("fieldValidation", "Ignore").Do(ctx).Into(result)
 	if err != nil {
 		return nil, err
 	}
@@ -128,17 +137,17 @@ func (c *Controller) send(ctx context.Context, request *rest.Request) (*v1alpha1
 	return result, nil
 }
 
-func (c *Controller) memoryOf(rule *v1alpha1.NodeReadinessRule) *memory {
+func (c *Controller) stateOf(rule *gate.Rule) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m := c.memories[rule.Name]; m == nil || m.uid != rule.UID {
-		c.memories[rule.Name] = &memory{uid: rule.UID}
+	if s := c.states[rule.Name]; s == nil || s.uid != rule.UID {
+		c.states[rule.Name] = &state{uid: rule.UID}
 	}
-	return c.memories[rule.Name]
+	return c.states[rule.Name]
 }
 
 func (c *Controller) forget(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.memories, name)
+	delete(c.states, name)
 }

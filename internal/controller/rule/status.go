@@ -12,8 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/tally"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
 )
 
 const (
@@ -22,21 +23,24 @@ const (
 	reserve = 96 << 10
 )
 
-func buildStatus(stored *v1alpha1.NodeReadinessRule, previous *v1alpha1.NodeReadinessRuleStatus, report tally.Report, problems []gate.Problem, now time.Time) *v1alpha1.NodeReadinessRuleStatus {
-	counts := report.Counts
+func buildStatus(
+	stored *v1alpha1.NodeReadinessRule, previous *v1alpha1.NodeReadinessRuleStatus,
+	report counts.Report, problems []gate.Problem, now time.Time,
+) *v1alpha1.NodeReadinessRuleStatus {
+	sums := report.Counts
 	status := &v1alpha1.NodeReadinessRuleStatus{
 		ObservedGeneration: report.Rule.Generation,
 		Conditions:         slices.Clone(previous.Conditions),
 		Nodes: &v1alpha1.NodeCounts{
-			Matched: int32(counts.Matched), Held: int32(counts.Held), Released: int32(counts.Matched - counts.Held),
-			Failed: int32(counts.Failed), Overdue: int32(counts.Overdue),
+			Matched: int32(sums.Matched), Held: int32(sums.Held), Released: int32(sums.Matched - sums.Held),
+			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue),
 		},
 	}
 	for _, condition := range conditions(report, problems, now) {
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	if report.Rule.Spec.DryRun {
-		status.DryRunResults = dryRunResults(report.Rule, counts)
+		status.DryRunResults = dryRunResults(report.Rule, sums)
 	}
 	listed := fillLists(status, report, listBudget(stored))
 	status.OmittedNodes = int32(report.Total - listed)
@@ -60,11 +64,14 @@ func size[T any](value T) int {
 }
 
 // fillLists returns how many nodes fit.
-func fillLists(status *v1alpha1.NodeReadinessRuleStatus, report tally.Report, budget int) int {
+func fillLists(status *v1alpha1.NodeReadinessRuleStatus, report counts.Report, budget int) int {
 	rule := report.Rule
 	for i, line := range report.Lines {
 		evaluation := evaluate(rule, line)
-		failure := v1alpha1.NodeFailure{NodeName: line.Node, Reason: line.FailureReason, Message: line.FailureMessage, LastEvaluationTime: evaluation.LastEvaluationTime}
+		failure := v1alpha1.NodeFailure{
+			NodeName: line.Node, Reason: line.FailureReason, Message: line.FailureMessage,
+			LastEvaluationTime: evaluation.LastEvaluationTime,
+		}
 		budget -= size(evaluation) + len(line.Node) + len(`"",`)
 		if line.Failed() {
 			budget -= size(failure)
@@ -85,9 +92,10 @@ func fillLists(status *v1alpha1.NodeReadinessRuleStatus, report tally.Report, bu
 	return len(report.Lines)
 }
 
-func evaluate(rule *gate.Rule, line tally.Line) v1alpha1.NodeEvaluation {
+func evaluate(rule *gate.Rule, line counts.Line) v1alpha1.NodeEvaluation {
 	evaluation := v1alpha1.NodeEvaluation{
-		NodeName: line.Node, TaintStatus: v1alpha1.TaintStatusAbsent, LastEvaluationTime: metav1.NewTime(line.ChangedAt), Unmet: line.Unmet,
+		NodeName: line.Node, TaintStatus: v1alpha1.TaintStatusAbsent,
+		LastEvaluationTime: metav1.NewTime(line.ChangedAt), Unmet: line.Unmet,
 		ConditionResults: []v1alpha1.ConditionResult{}, // It is required, so it must not be null.
 	}
 	if line.Tainted {
@@ -96,7 +104,8 @@ func evaluate(rule *gate.Rule, line tally.Line) v1alpha1.NodeEvaluation {
 	for i, seen := range line.Statuses[:min(len(line.Statuses), len(rule.Spec.Conditions))] {
 		want := rule.Spec.Conditions[i]
 		evaluation.ConditionResults = append(evaluation.ConditionResults, v1alpha1.ConditionResult{
-			Type: want.Type, CurrentStatus: cmp.Or(seen, corev1.ConditionUnknown), RequiredStatus: want.RequiredStatus, DefaultStatus: want.DefaultStatus,
+			Type: want.Type, CurrentStatus: cmp.Or(seen, corev1.ConditionUnknown),
+			RequiredStatus: want.RequiredStatus, DefaultStatus: want.DefaultStatus,
 		})
 	}
 	return evaluation
@@ -111,8 +120,11 @@ func keepTimes(status, previous *v1alpha1.NodeReadinessRuleStatus) {
 	unmetDropped := previous.Nodes == nil
 	for i := range status.NodeEvaluations {
 		e := &status.NodeEvaluations[i]
-		if old := evaluations[e.NodeName]; old != nil && old.TaintStatus == e.TaintStatus &&
-			slices.Equal(old.ConditionResults, e.ConditionResults) && (unmetDropped || slices.Equal(old.Unmet, e.Unmet)) {
+		old := evaluations[e.NodeName]
+		if old == nil || old.TaintStatus != e.TaintStatus || !slices.Equal(old.ConditionResults, e.ConditionResults) {
+			continue
+		}
+		if unmetDropped || slices.Equal(old.Unmet, e.Unmet) {
 			e.LastEvaluationTime = old.LastEvaluationTime
 		}
 	}
@@ -128,18 +140,21 @@ func keepTimes(status, previous *v1alpha1.NodeReadinessRuleStatus) {
 	}
 }
 
-func dryRunResults(rule *gate.Rule, counts tally.Counts) *v1alpha1.DryRunResults {
-	spared := max(0, counts.WouldAddInService-max(0, rule.HeldLimit(counts.Matched)-counts.WouldKeep))
+func dryRunResults(rule *gate.Rule, sums counts.Counts) *v1alpha1.DryRunResults {
+	would := sums.DryRun
+	usage := limiter.Usage{InService: sums.Usage.InService, Held: would.KeepInService}
+	spared := would.AddInService.Total() - usage.Grant(rule, would.AddInService).Total()
 	results := &v1alpha1.DryRunResults{
-		AffectedNodes: int32(counts.Matched), TaintsToAdd: int32(counts.WouldAdd - spared),
-		TaintsToRemove: int32(counts.WouldLift), RiskyOperations: int32(counts.LackCondition),
+		AffectedNodes: int32(sums.Matched), TaintsToAdd: int32(would.Add - spared),
+		TaintsToRemove: int32(would.Lift), RiskyOperations: int32(would.LackCondition),
 	}
-	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and lift it from %d.", nodes(counts.Matched), results.TaintsToAdd, results.TaintsToRemove)
+	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and lift it from %d.",
+		nodes(sums.Matched), results.TaintsToAdd, results.TaintsToRemove)
 	if spared > 0 {
 		results.Summary += fmt.Sprintf(" maxHeld would spare %d more.", spared)
 	}
-	if counts.LackCondition > 0 {
-		results.Summary += fmt.Sprintf(" A condition is not reported on %s.", nodes(counts.LackCondition))
+	if would.LackCondition > 0 {
+		results.Summary += fmt.Sprintf(" A condition is not reported on %s.", nodes(would.LackCondition))
 	}
 	return results
 }

@@ -1,0 +1,84 @@
+package counts
+
+import (
+	"slices"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
+)
+
+// Counts sums up a rule's rows.
+type Counts struct {
+	Matched, Held, Failed, Overdue, Bypassed int
+	// Unfinished counts the nodes that keep a deleted rule's finalizer in place.
+	Unfinished int
+	// Usage is that of maxHeld. Waiting counts the schedulable nodes that it leaves untainted.
+	Usage   limiter.Usage
+	Waiting int
+	DryRun  DryRun
+
+	// Blocked counts held nodes by unmet requirement, and Shared counts nodes by the other rule.
+	Blocked map[Requirement]int
+	Shared  map[string]int
+}
+
+// DryRun counts what enforcing a rule would do, were there no maxHeld.
+type DryRun struct {
+	Add, Lift, LackCondition int
+	// AddInService is a part of Add. KeepInService counts the nodes that have the taint and would keep it.
+	AddInService, KeepInService limiter.Count
+}
+
+// Requirement is one of a rule's conditions or checks.
+type Requirement struct {
+	Kind v1alpha1.RequirementKind
+	Name string
+}
+
+func newCounts() Counts { return Counts{Blocked: map[Requirement]int{}, Shared: map[string]int{}} }
+
+// add counts a row in, or with a sign of -1 out.
+func (c *Counts) add(row *Row, sign int) {
+	if row == nil {
+		return
+	}
+	when := func(counts bool) int {
+		if counts {
+			return sign
+		}
+		return 0
+	}
+	c.Failed += when(row.Failed())
+	c.Unfinished += when(row.Unfinished)
+	c.DryRun.Lift += when(row.WouldLift)
+	if !row.Selected {
+		return
+	}
+	c.Matched += sign
+	c.Held += when(row.Held)
+	c.Overdue += when(row.Overdue)
+	c.Waiting += when(row.State == gate.StateWaiting && !row.Unschedulable)
+	c.Bypassed += when(row.State == gate.StateBypassed)
+	c.DryRun.Add += when(row.WouldAdd)
+	c.DryRun.LackCondition += when(slices.Contains(row.Statuses, ""))
+	if !row.Joining {
+		c.Usage.InService += sign
+		c.Usage.Held.Add(row.Unschedulable, when(row.Held))
+		c.DryRun.AddInService.Add(row.Unschedulable, when(row.WouldAdd))
+		c.DryRun.KeepInService.Add(row.Unschedulable, when(row.State == gate.StateHeld && row.Tainted))
+	}
+	for _, other := range row.SharedWith {
+		addTo(c.Shared, other, sign)
+	}
+	for _, unmet := range row.Unmet {
+		addTo(c.Blocked, Requirement{unmet.Kind, unmet.Name}, when(row.Held))
+	}
+}
+
+func addTo[K comparable](counts map[K]int, key K, n int) {
+	counts[key] += n
+	if counts[key] == 0 {
+		delete(counts, key)
+	}
+}

@@ -1,0 +1,80 @@
+package counts
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Row is one rule's verdict about one node, as it is stored. Nodes that are alike share a row, so it never changes.
+type Row struct {
+	RowState
+	// Statuses has the node's status for each of the rule's conditions; empty if it lacks one.
+	Statuses   []corev1.ConditionStatus
+	Unmet      []v1alpha1.Unmet
+	SharedWith []string
+}
+
+// RowState is the part of a row that compares with ==.
+type RowState struct {
+	State                                     gate.State
+	Selected, Held, Tainted, Joining, Overdue bool
+	Unschedulable                             bool
+	WouldAdd, WouldLift                       bool
+	// Unfinished says that a deleted rule may still have something on the node.
+	Unfinished bool
+	// FailureReason and FailureMessage are set while the node cannot be written.
+	FailureReason, FailureMessage string
+}
+
+// FailureReason says which part of a rule's work a failed write was.
+func FailureReason(v *gate.Verdict) string {
+	switch {
+	case v.Tainted && !v.WasTainted:
+		return v1alpha1.ReasonAddTaintError
+	case !v.Tainted && v.WasTainted:
+		return v1alpha1.ReasonRemoveTaintError
+	}
+	return v1alpha1.ReasonEvaluationError
+}
+
+// newRow returns nil if the rule has nothing more to do with the node.
+func newRow(v *gate.Verdict, failure string) *Row {
+	row := &Row{SharedWith: v.SharedWith, RowState: RowState{
+		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Joining, Overdue: v.Overdue,
+		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
+		Unfinished: v.Rule.Deleting && v.State == gate.StateFrozen,
+	}}
+	if failure != "" {
+		row.Held, row.Tainted = v.WasHeld, v.WasTainted
+		if v.Writes {
+			row.FailureReason, row.FailureMessage, row.Unfinished = FailureReason(v), failure, v.Rule.Deleting
+		}
+	}
+	if !row.Selected && !row.WouldLift && !row.Unfinished && !row.Failed() {
+		return nil
+	}
+	for _, finding := range v.Findings {
+		if finding.Kind == v1alpha1.RequirementCondition {
+			row.Statuses = append(row.Statuses, finding.Status)
+		}
+	}
+	for _, finding := range v.Unmet() {
+		row.Unmet = append(row.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
+	}
+	return row
+}
+
+// Failed says that the node cannot be written.
+func (r *Row) Failed() bool { return r.FailureReason != "" }
+
+func (r *Row) equal(other *Row) bool {
+	if r == nil || other == nil {
+		return r == other
+	}
+	return r.RowState == other.RowState && slices.Equal(r.Statuses, other.Statuses) &&
+		slices.Equal(r.Unmet, other.Unmet) && slices.Equal(r.SharedWith, other.SharedWith)
+}

@@ -1,0 +1,102 @@
+// Package counts keeps the latest verdict of each rule about each node, and their sums. The node controller
+// writes them. Status and metrics read them, and so need not look at all nodes when one changes.
+package counts
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Store is safe for concurrent use.
+type Store struct {
+	mu       sync.Mutex
+	tables   map[types.UID]*table
+	onChange func(*gate.Rule)
+}
+
+// table is one rule's rows.
+type table struct {
+	rule   *gate.Rule
+	nodes  map[string]timedRow
+	counts Counts
+	// recent has rows to share. Nearly all nodes are in one of a few states.
+	recent [4]*Row
+}
+
+type timedRow struct {
+	*Row
+	changedAt int64
+}
+
+// NewStore returns a store that knows no rule.
+func NewStore() *Store { return &Store{onChange: func(*gate.Rule) {}} }
+
+// OnChange has f called for each change of a row. It runs under the store's lock, and must be quick.
+func (s *Store) OnChange(f func(*gate.Rule)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onChange = f
+}
+
+// SetRules says which rules exist. An edited rule keeps its rows until they are replaced.
+func (s *Store) SetRules(rules []*gate.Rule) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tables := make(map[types.UID]*table, len(rules))
+	for _, rule := range rules {
+		t := s.tables[rule.UID]
+		if t == nil {
+			t = &table{nodes: map[string]timedRow{}, counts: newCounts()}
+		}
+		t.rule, tables[rule.UID] = rule, t
+	}
+	s.tables = tables
+}
+
+// Record replaces what is known about a node; a deleted one has no verdicts. A failure says why their plan is
+// not stored.
+func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now time.Time) {
+	rows, deferred := make(map[types.UID]*Row, len(verdicts)), map[types.UID]bool{}
+	for i := range verdicts {
+		v := &verdicts[i]
+		if v.Deferred {
+			deferred[v.Rule.UID] = true
+		} else {
+			rows[v.Rule.UID] = newRow(v, failure)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for uid, t := range s.tables {
+		if !deferred[uid] && !rows[uid].equal(t.nodes[node].Row) {
+			t.set(node, rows[uid], now)
+			s.onChange(t.rule)
+		}
+	}
+}
+
+func (t *table) set(node string, row *Row, now time.Time) {
+	t.counts.add(t.nodes[node].Row, -1)
+	t.counts.add(row, 1)
+	if row == nil {
+		delete(t.nodes, node)
+	} else {
+		t.nodes[node] = timedRow{t.share(row), now.Unix()}
+	}
+}
+
+// share returns an equal row that is in use already, if one is at hand.
+func (t *table) share(row *Row) *Row {
+	for _, known := range t.recent {
+		if row.equal(known) {
+			return known
+		}
+	}
+	copy(t.recent[1:], t.recent[:])
+	t.recent[0] = row
+	return row
+}

@@ -1,0 +1,68 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
+)
+
+// gauges are read from the counts. Only the leader has any for rules, so a sum
+// over replicas counts each node once.
+type gauges Options
+
+type emitter chan<- prometheus.Metric
+
+func (e emitter) emit(d *Definition, value int, labels ...string) {
+	e <- prometheus.MustNewConstMetric(d.desc(), prometheus.GaugeValue, float64(value), labels...)
+}
+
+// Describe is empty, which tells the registry that the set of metrics varies.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	e, leading := emitter(out), g.Leading()
+	var summaries []counts.Summary
+	if leading {
+		summaries = g.Counts.Summaries()
+	}
+	e.emit(leader, one(leading))
+	e.emit(rulesTotal, len(summaries))
+	for _, summary := range summaries {
+		// Counts that rise from 0 after each start would look like nodes being released.
+		if g.Complete(summary.Rule) && !summary.Rule.Spec.DryRun {
+			g.collectRule(e, summary)
+		}
+	}
+}
+
+func (g gauges) collectRule(e emitter, summary counts.Summary) {
+	rule, sums := summary.Rule, summary.Counts
+	e.emit(ruleNodes, sums.Held, rule.Name, "held")
+	e.emit(ruleNodes, sums.Matched-sums.Held, rule.Name, "released")
+	e.emit(overdueNodes, sums.Overdue, rule.Name)
+	e.emit(waitingNodes, sums.Waiting, rule.Name)
+	e.emit(failedNodes, sums.Failed, rule.Name)
+	e.emit(bypassedNodes, sums.Bypassed, rule.Name)
+
+	blocked := func(kind v1alpha1.RequirementKind, name string) int {
+		return sums.Blocked[counts.Requirement{Kind: kind, Name: name}]
+	}
+	// A rule stored under a laxer schema may name a condition twice, and one doubled series fails the whole scrape.
+	seen := map[string]bool{}
+	for _, want := range rule.Spec.Conditions {
+		if !seen[want.Type] {
+			e.emit(blockedNodes, blocked(v1alpha1.RequirementCondition, want.Type), rule.Name, "condition", want.Type)
+		}
+		seen[want.Type] = true
+	}
+	for _, check := range rule.Spec.Checks {
+		e.emit(blockedNodes, blocked(v1alpha1.RequirementCheck, check.Name), rule.Name, "check", check.Name)
+	}
+	if g.NodeStates {
+		bootstrapping := sums.Held * one(rule.BootstrapOnly())
+		e.emit(nodesByState, sums.Matched-sums.Held, rule.Name, "ready")
+		e.emit(nodesByState, sums.Held-bootstrapping, rule.Name, "not_ready")
+		e.emit(nodesByState, bootstrapping, rule.Name, "bootstrapping")
+	}
+}
