@@ -102,7 +102,7 @@ type ConditionResult struct {
 
 // Unmet is a condition or check that does not pass.
 type Unmet struct {
-	// Condition or Check.
+	// Condition, Check or Quarantine.
 	Kind RequirementKind `json:"kind"`
 	// The condition's type or the check's name.
 	Name string `json:"name"`
@@ -117,6 +117,8 @@ type RequirementKind string
 const (
 	RequirementCondition RequirementKind = "Condition"
 	RequirementCheck     RequirementKind = "Check"
+	// RequirementQuarantine is unmet while the node is in quarantine.
+	RequirementQuarantine RequirementKind = "Quarantine"
 )
 
 // TaintStatus says whether a taint is on a node.

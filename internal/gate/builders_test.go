@@ -3,15 +3,18 @@ package gate_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -146,3 +149,57 @@ func annotated(key, value string) nodeOption {
 func booted(id string) nodeOption { return func(n *corev1.Node) { n.Status.NodeInfo.BootID = id } }
 
 func annotationKeys(n *corev1.Node) []string { return slices.Sorted(maps.Keys(n.Annotations)) }
+
+func rearmContinuous(s *source) { s.Spec.RearmOnReboot = true }
+
+func quarantine(failures int32) ruleOption {
+	return func(s *source) {
+		s.Spec.Quarantine = &v1alpha1.Quarantine{Failures: failures, Within: metav1.Duration{Duration: time.Hour}}
+	}
+}
+
+func recheck(value string) nodeOption   { return annotated(v1alpha1.RecheckAnnotation, value) }
+func beats(at time.Duration) nodeOption { return reports(agent, corev1.ConditionTrue, at) }
+
+func cordoned(n *corev1.Node)     { n.Spec.Unschedulable = true }
+func uncordoned(n *corev1.Node)   { n.Spec.Unschedulable = false }
+func beingDeleted(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{Time: t0} }
+
+// roomFor fills the node's annotations until only so many bytes are left.
+func roomFor(bytes int) nodeOption {
+	const key = "example.com/filler"
+	return func(n *corev1.Node) {
+		delete(n.Annotations, key)
+		size := apivalidation.TotalAnnotationSizeLimitB - bytes - len(key)
+		for name, value := range n.Annotations {
+			size -= len(name) + len(value)
+		}
+		if size >= 0 {
+			annotated(key, filler[:size])(n)
+		}
+	}
+}
+
+var filler = strings.Repeat("x", apivalidation.TotalAnnotationSizeLimitB)
+
+// observer answers a pods check from the node's labels, which stand in for its one pod.
+type observer struct{ check.NodeOnly }
+
+func (o observer) Observe(rule *gate.Rule, c v1alpha1.Check, subject *gate.Subject) gate.Observation {
+	if c.Pods == nil {
+		return o.NodeOnly.Observe(rule, c, subject)
+	}
+	name, outcome := subject.Node.Labels["pod"], gate.Outcome(subject.Node.Labels["outcome"])
+	if name == "" {
+		return gate.Observation{Outcome: gate.Fail, Excuse: gate.ExcuseAgentReplaced}
+	}
+	return gate.Observation{Outcome: outcome, Pods: []gate.PodID{gate.NewPodID(types.UID(name))}}
+}
+
+func needsPod(s *source) {
+	s.Spec.Checks = append(s.Spec.Checks, v1alpha1.Check{Name: "agent", Pods: &v1alpha1.PodsCheck{}})
+}
+
+func pod(name string, outcome gate.Outcome) nodeOption {
+	return func(n *corev1.Node) { n.Labels["pod"], n.Labels["outcome"] = name, string(outcome) }
+}

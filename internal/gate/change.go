@@ -2,8 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -11,18 +9,36 @@ import (
 
 // Change is something that a plan does and people should hear of.
 type Change struct {
-	// Reason is the reason of its event: TaintAdded, TaintRemoved, TaintAdopted or
-	// ReadinessDeadlineExceeded.
+	// Reason is the reason of its event, and one of ChangeReasons.
 	Reason string
 	Rule   string
 	Taint  TaintID
 	Why    string
 }
 
+// ChangeReasons lists the reasons of changes, causes before their effects.
+var ChangeReasons = []string{
+	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonNodeQuarantined,
+	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded,
+	v1alpha1.ReasonTaintRemoved,
+}
+
+// Warning says that a person should look at it.
+func (c Change) Warning() bool {
+	return c.Reason == v1alpha1.ReasonDeadlineExceeded || c.Reason == v1alpha1.ReasonNodeQuarantined ||
+		c.Reason == v1alpha1.ReasonInvalidRecheck
+}
+
 // Headline says what happened. Existing users match on these words.
 func (c Change) Headline() string {
 	verb := "added by"
 	switch c.Reason {
+	case v1alpha1.ReasonNodeQuarantined:
+		return fmt.Sprintf("Node quarantined by rule '%s'", c.Rule)
+	case v1alpha1.ReasonRechecked:
+		return fmt.Sprintf("Node rechecked by rule '%s'", c.Rule)
+	case v1alpha1.ReasonInvalidRecheck:
+		return fmt.Sprintf("Recheck of rule '%s' is ignored", c.Rule)
 	case v1alpha1.ReasonTaintRemoved:
 		verb = "removed by"
 	case v1alpha1.ReasonTaintAdopted:
@@ -33,30 +49,49 @@ func (c Change) Headline() string {
 	return fmt.Sprintf("Taint '%s' %s rule '%s'", c.Taint, verb, c.Rule)
 }
 
+func (d *decision) note(r *ruling, reason, why string) {
+	d.plan.Changes = append(d.plan.Changes, Change{reason, r.Rule.Name, r.Rule.Taint, why})
+}
+
 func (d *decision) describe(r *ruling) {
-	note := func(reason, why string) {
-		d.plan.Changes = append(d.plan.Changes, Change{reason, r.Rule.Name, r.Rule.Taint, why})
+	if r.rechecked {
+		d.note(r, v1alpha1.ReasonRechecked, r.Why())
 	}
-	if r.expired {
-		note(v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", text.Duration(r.Rule.Spec.Deadline.After.Duration), r.lacks()))
+	// Only the record keeps these from being said again by every decision.
+	if !r.NoRoom {
+		d.describeEntry(r)
 	}
+	lifted := r.lifts && r.WasTainted && !r.Tainted
 	switch {
 	case r.Held && !r.WasTainted:
-		note(v1alpha1.ReasonTaintAdded, r.Why())
-	case r.Held && (!d.owned(r.Rule.Taint) || d.registered(r)):
-		note(v1alpha1.ReasonTaintAdopted, r.Why())
-	case !r.lifts || !r.WasTainted || r.Tainted || !r.WasHeld && d.owned(r.Rule.Taint):
+		d.note(r, v1alpha1.ReasonTaintAdded, r.Why())
+	case !lifted || !r.WasHeld && d.owned(r.Rule.Taint):
 	case r.expired || r.State == StateWaived:
-		note(v1alpha1.ReasonTaintRemoved, "the deadline has passed, and its action is Release")
+		d.note(r, v1alpha1.ReasonTaintRemoved, "the deadline has passed, and its action is Release")
 	default:
-		note(v1alpha1.ReasonTaintRemoved, r.Why())
+		d.note(r, v1alpha1.ReasonTaintRemoved, r.Why())
+	}
+}
+
+func (d *decision) describeEntry(r *ruling) {
+	if r.entry.Quarantine.Active() && !d.record[r.Rule.UID].Quarantine.Active() && !r.inherited {
+		d.note(r, v1alpha1.ReasonNodeQuarantined, r.entry.Quarantine.Cause)
+	}
+	if r.expired {
+		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
+		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))
+	}
+	if r.entry.Holds() && r.Held && r.WasTainted && (!d.owned(r.Rule.Taint) || d.registered(r)) {
+		d.note(r, v1alpha1.ReasonTaintAdopted, r.Why())
 	}
 }
 
 func (d *decision) describeMissingRules() {
-	for _, uid := range slices.Sorted(maps.Keys(d.record)) {
-		if entry := d.record[uid]; d.rules[uid] == nil && entry.Taint.In(d.node.Spec.Taints) && !entry.Taint.In(d.plan.Taints) {
-			d.plan.Changes = append(d.plan.Changes, Change{v1alpha1.ReasonTaintRemoved, text.Plain(entry.Rule, 253), entry.Taint, whyDeleted})
+	for _, uid := range d.record.uids() {
+		entry := d.record[uid]
+		if d.rules[uid] == nil && entry.Taint.In(d.node.Spec.Taints) && !entry.Taint.In(d.plan.Taints) {
+			change := Change{v1alpha1.ReasonTaintRemoved, text.Plain(entry.Rule, 253), entry.Taint, whyDeleted}
+			d.plan.Changes = append(d.plan.Changes, change)
 		}
 	}
 }

@@ -35,24 +35,31 @@ type Subject struct {
 }
 
 // assess evaluates all of a rule's requirements, conditions first.
-func (d *decision) assess(rule *Rule, joining bool, rebootedAt time.Time) (Outcome, []Finding) {
+func (d *decision) assess(r *ruling) []Finding {
+	rule := r.Rule
 	findings := make([]Finding, 0, len(rule.Spec.Conditions)+len(rule.Spec.Checks))
 	for _, condition := range rule.Spec.Conditions {
-		findings = append(findings, d.findCondition(condition, rebootedAt))
+		findings = append(findings, d.findCondition(condition, &r.entry))
 	}
-	outcome := combine(findings, Fail, Pass)
-	if rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && len(findings) > 0 {
-		outcome = combine(findings, Pass, Fail)
-	}
-	subject := &Subject{Node: d.node, Now: d.now, Joining: joining, Input: d.input}
+	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Joining, Input: d.input}
 	for _, check := range rule.Spec.Checks {
-		seen := d.observe(rule, check, subject, rebootedAt)
+		seen := d.observe(rule, check, subject, r.entry.RebootedAt)
 		findings = append(findings, Finding{Kind: v1alpha1.RequirementCheck, Name: check.Name, Observation: seen})
 	}
-	if outcome == Fail {
-		return Fail, findings
+	return findings
+}
+
+// outcome sums up the findings of all the rule's conditions and checks.
+func (r *Rule) outcome(findings []Finding) Outcome {
+	conditions, checks := findings[:len(r.Spec.Conditions)], findings[len(r.Spec.Conditions):]
+	outcome := combine(conditions, Fail, Pass)
+	if r.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && len(conditions) > 0 {
+		outcome = combine(conditions, Pass, Fail)
 	}
-	return combine(findings[len(rule.Spec.Conditions):], Fail, outcome), findings
+	if outcome == Fail {
+		return Fail
+	}
+	return combine(checks, Fail, outcome)
 }
 
 // combine is three-valued logic: one decisive outcome settles it, else an unknown leaves it open.

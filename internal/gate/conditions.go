@@ -2,9 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,32 +9,44 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-func (d *decision) findCondition(want v1alpha1.ConditionRequirement, rebootedAt time.Time) Finding {
+func (d *decision) findCondition(want v1alpha1.ConditionRequirement, entry *Entry) Finding {
 	finding := Finding{Kind: v1alpha1.RequirementCondition, Name: want.Type}
-	i := slices.IndexFunc(d.node.Status.Conditions, func(c corev1.NodeCondition) bool { return string(c.Type) == want.Type })
-	if i < 0 {
-		finding.Observation = absentCondition(want, rebootedAt)
+	seen := conditionOf(d.node, want.Type)
+	if seen == nil {
+		finding.Observation = absentCondition(want, entry)
 		return finding
 	}
-	seen := &d.node.Status.Conditions[i]
 	// The API server does not validate a node's conditions, but a rule's status is validated.
 	finding.Status = corev1.ConditionUnknown
 	if seen.Status == corev1.ConditionTrue || seen.Status == corev1.ConditionFalse {
 		finding.Status = seen.Status
 	}
-	finding.Observation = d.presentCondition(want, seen, rebootedAt)
+	finding.Observation = d.presentCondition(want, seen, entry)
 	return finding
 }
 
-func absentCondition(want v1alpha1.ConditionRequirement, rebootedAt time.Time) Observation {
+func conditionOf(node *corev1.Node, conditionType string) *corev1.NodeCondition {
+	for i := range node.Status.Conditions {
+		if string(node.Status.Conditions[i].Type) == conditionType {
+			return &node.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func absentCondition(want v1alpha1.ConditionRequirement, entry *Entry) Observation {
 	standIn := cmp.Or(want.DefaultStatus, corev1.ConditionUnknown)
-	if standIn == want.RequiredStatus && rebootedAt.IsZero() {
+	// A defaultStatus says that nobody may ever report the condition, so a reboot cannot wait for a heartbeat.
+	awaitsHeartbeat := !entry.RebootedAt.IsZero() && want.DefaultStatus == ""
+	if standIn == want.RequiredStatus && !awaitsHeartbeat {
 		return Observation{Outcome: Pass, Reason: "not reported, which counts as " + string(standIn)}
 	}
 	return Observation{Outcome: Fail, Reason: "not reported, want " + string(want.RequiredStatus)}
 }
 
-func (d *decision) presentCondition(want v1alpha1.ConditionRequirement, seen *corev1.NodeCondition, rebootedAt time.Time) Observation {
+func (d *decision) presentCondition(
+	want v1alpha1.ConditionRequirement, seen *corev1.NodeCondition, entry *Entry,
+) Observation {
 	status := "is " + text.Plain(string(seen.Status), 16)
 	if seen.Status != want.RequiredStatus {
 		if seen.Reason != "" {
@@ -45,28 +54,13 @@ func (d *decision) presentCondition(want v1alpha1.ConditionRequirement, seen *co
 		}
 		return Observation{Outcome: Fail, Reason: status + ", want " + string(want.RequiredStatus)}
 	}
-	heartbeat := seen.LastHeartbeatTime.Time
-	if !rebootedAt.IsZero() && !heartbeat.After(rebootedAt) {
-		return Observation{Outcome: Fail, Reason: "no heartbeat since the reboot noticed at " + text.Moment(rebootedAt)}
+	if entry.beforeReboot(want.Type, seen.LastHeartbeatTime.Time) {
+		reason := "no heartbeat since the reboot noticed at " + text.Moment(entry.RebootedAt)
+		return Observation{Outcome: Fail, Reason: reason}
 	}
+	passing := Observation{Outcome: Pass, Reason: status}
 	if want.MaxHeartbeatAge == nil {
-		return Observation{Outcome: Pass, Reason: status}
+		return passing
 	}
-	if expiry := heartbeat.Add(want.MaxHeartbeatAge.Duration); d.now.Before(expiry) {
-		return Observation{Outcome: Pass, Reason: status, Due: expiry}
-	}
-	return d.staleCondition(heartbeat, want.MaxHeartbeatAge.Duration)
-}
-
-// staleCondition is unknown, not failed, until we have watched for the whole age:
-// an API outage makes every heartbeat old at once.
-func (d *decision) staleCondition(heartbeat time.Time, age time.Duration) Observation {
-	stale := Observation{Outcome: Fail, Reason: "has no heartbeat time"}
-	if !heartbeat.IsZero() {
-		stale.Reason = fmt.Sprintf("last heartbeat over %s ago, at %s", text.Duration(age), text.Moment(heartbeat))
-	}
-	if trusted := d.facts.WatchingSince.Add(age); d.now.Before(trusted) {
-		stale.Outcome, stale.Due = Unknown, trusted
-	}
-	return stale
+	return d.withinAge(passing, want.Type, want.MaxHeartbeatAge.Duration)
 }

@@ -16,13 +16,14 @@ import (
 
 // decision is the working state of one call of Decide.
 type decision struct {
-	node   *corev1.Node
-	facts  Facts
-	now    time.Time
-	rules  map[types.UID]*Rule
-	record Record
-	bypass Bypass
-	input  func() (expression.Input, error)
+	node    *corev1.Node
+	facts   Facts
+	now     time.Time
+	rules   map[types.UID]*Rule
+	record  Record
+	bypass  Bypass
+	input   func() (expression.Input, error)
+	recheck Recheck
 	// deferred has the rules that this decision does not evaluate.
 	deferred map[types.UID]bool
 	plan     Plan
@@ -44,6 +45,8 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	if !slices.IsSortedFunc(rules, ByName) {
 		rules = slices.SortedFunc(slices.Values(rules), ByName)
 	}
+	d.recheck = d.takeRecheck(rules)
+	d.noteHeartbeats(rules)
 	rulings := make([]ruling, 0, len(rules))
 	for _, rule := range rules {
 		if r, concerned := d.judge(rule); concerned {
@@ -61,7 +64,8 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 		Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints),
 		Unschedulable: Unschedulable(d.node),
 	}}
-	r.WasHeld = r.WasTainted && entry.Taint == rule.Taint
+	r.memory.unrecordedHold = r.memory.unrecordedHold && r.WasTainted && !entry.Holds()
+	r.WasHeld = r.WasTainted && (entry.Taint == rule.Taint || r.memory.unrecordedHold)
 	r.entry.Rule = rule.Name
 	switch {
 	case rule.Deleting:
@@ -76,12 +80,24 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 	case r.Selected:
 		d.enforce(&r)
 	default:
-		// The rest of the entry is for a node that comes back.
-		r.State, r.lifts = StateUnselected, r.WasHeld
-		r.entry.letGo()
-		r.entry.Joining = !entry.RebootedAt.IsZero()
+		d.unselect(&r)
 	}
-	return r, r.Selected || recorded || len(r.unmark) > 0 || r.Writes
+	leavesSomething := recorded || r.WasHeld || !r.entry.empty() || len(r.unmark) > 0
+	return r, r.Selected || leavesSomething || r.Writes
+}
+
+// unselect lets go of a node that the rule does not select. The rest of the entry is for a node that comes back.
+func (d *decision) unselect(r *ruling) {
+	r.State, r.lifts = StateUnselected, r.WasHeld
+	r.complete = d.recheck.Concerns(r.Rule) && r.Rule.completeOn(d.node)
+	d.recallFailures(r)
+	d.applyRecheck(r)
+	r.stopWatchingFailures()
+	r.memory.streak = streak{}
+	r.entry.letGo()
+	r.entry.Joining = !r.entry.RebootedAt.IsZero()
+	// Only a replacement reads this, so for other rules it is not worth a record.
+	r.entry.Opened = r.entry.Opened && (r.entry.Joining || r.Rule.Replaces())
 }
 
 // leave takes all that a deleted rule has off the node.
@@ -101,6 +117,7 @@ func (d *decision) leave(r *ruling, recorded bool) {
 
 func (d *decision) freeze(r *ruling) {
 	r.State, r.entry, r.Held = StateFrozen, d.record[r.Rule.UID], r.WasHeld
+	r.Quarantine = r.entry.Quarantine
 	if r.Held {
 		r.HeldSince, r.Overdue = r.entry.HeldSince, r.entry.Overdue
 	}
@@ -114,7 +131,8 @@ func (d *decision) preview(r *ruling) {
 		d.enforce(&enforced)
 	}
 	d.freeze(r)
-	r.State, r.Outcome, r.Findings, r.Joining, r.Due = enforced.State, enforced.Outcome, enforced.Findings, enforced.Joining, enforced.Due
+	r.State, r.Outcome, r.Findings = enforced.State, enforced.Outcome, enforced.Findings
+	r.Joining, r.Due, r.Quarantine = enforced.Joining, enforced.Due, enforced.Quarantine
 	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held && (r.Selected || r.WasHeld)
 	if d.young() {
 		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))

@@ -22,6 +22,10 @@ type step struct {
 	restart bool
 	grant   bool
 	cached  bool // No deletion is confirmed.
+	// unwritten keeps the plan's memory and throws its write away.
+	unwritten bool
+	// deferred names a rule to leave for later.
+	deferred string
 
 	// want is the node's taints, its marks, and then each change, all by short names.
 	want string
@@ -47,7 +51,16 @@ func summary(plan gate.Plan, node *corev1.Node) string {
 	if node.Labels[v1alpha1.OverdueLabel] == "true" {
 		words = append(words, "[overdue]")
 	}
-	signs := map[string]string{"TaintAdded": "+", "TaintRemoved": "-", "TaintAdopted": "~", "ReadinessDeadlineExceeded": "!"}
+	if _, pending := node.Annotations[v1alpha1.RecheckAnnotation]; pending {
+		words = append(words, "[recheck]")
+	}
+	if plan.NoRoom {
+		words = append(words, "[no room]")
+	}
+	signs := map[string]string{
+		"TaintAdded": "+", "TaintRemoved": "-", "TaintAdopted": "~", "ReadinessDeadlineExceeded": "!",
+		"NodeQuarantined": "quarantine:", "Rechecked": "recheck:", "InvalidRecheck": "ignored:",
+	}
 	for _, change := range plan.Changes {
 		words = append(words, signs[change.Reason]+change.Rule)
 	}
@@ -58,7 +71,7 @@ func play(t *testing.T, stories map[string][]step) {
 	t.Helper()
 	for name, steps := range stories {
 		t.Run(name, func(t *testing.T) {
-			node, facts := aNode(), gate.Facts{Observer: check.NodeOnly{}, WatchingSince: t0.Add(-time.Hour)}
+			node, facts := aNode(), gate.Facts{Observer: observer{}, WatchingSince: t0.Add(-time.Hour)}
 			var rules []*gate.Rule
 			for i, s := range steps {
 				for _, change := range s.node {
@@ -68,14 +81,20 @@ func play(t *testing.T, stories map[string][]step) {
 					rules = s.rules
 				}
 				if s.restart {
-					facts = gate.Facts{Observer: check.NodeOnly{}, WatchingSince: t0.Add(s.at)}
+					facts = gate.Facts{Observer: observer{}, WatchingSince: t0.Add(s.at)}
 				}
 				facts.Granted = map[types.UID]bool{uidOf("a"): s.grant}
 				facts.Departed = func(types.UID) bool { return !s.cached }
+				facts.Deferred = func(rule *gate.Rule) bool { return rule.Name == s.deferred }
 				plan := gate.Decide(node, rules, facts, t0.Add(s.at))
-				node, facts.Memory = plan.Apply(node), plan.Memory
-				if got := summary(plan, node); got != s.want {
-					t.Fatalf("step %d gave %q, want %q; annotations %v", i, got, s.want, node.Annotations)
+				written := plan.Apply(node)
+				facts.Memory = plan.Memory
+				if !s.unwritten {
+					node = written
+				}
+				if got := summary(plan, written); got != s.want {
+					t.Fatalf("step %d gave %q, want %q; record %s", i, got, s.want,
+						node.Annotations[v1alpha1.RecordAnnotation])
 				}
 				if due := plan.NextDue; due.IsZero() != (s.due == 0) || s.due != 0 && !due.Equal(t0.Add(s.due)) {
 					t.Fatalf("step %d is next due at %v, want after %v", i, due, s.due)
@@ -235,7 +254,7 @@ func TestTime(t *testing.T) {
 			{rules: with(aRule("a", bootstrap)), node: does(passes, annotated(v1alpha1.BypassAnnotation, at(m))), due: m}, {at: m, want: "[marker]"},
 		},
 		"a bypass that does not parse is ignored": {{rules: with(aRule("a", ruleBypass("tomorrow"))), want: "a [record] +a"}},
-		"after a reboot only a later heartbeat counts": {
+		"after a reboot only a new heartbeat counts": {
 			{rules: with(aRule("a", rearm, maxHeld)), node: does(passes, booted("1")), want: "[marker] [record]"},
 			{at: m, node: does(booted("2"), reports(agent, corev1.ConditionTrue, m)), want: "a [record] +a"},
 			{at: 2 * m, node: does(reports(agent, corev1.ConditionTrue, 2*m)), want: "[marker] [record] -a"},

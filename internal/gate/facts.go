@@ -48,6 +48,11 @@ type Observation struct {
 	Reason string
 	// Due is when time alone may change the outcome.
 	Due time.Time
+	// Excuse keeps a failure from counting towards a quarantine.
+	Excuse Excuse
+	// Pods are the agents' pods that the outcome rests on: the Ready ones of a pass, or those of a
+	// failure that are there but not Ready. A failure counts only if the node has passed with one of them.
+	Pods []PodID
 }
 
 // Finding is an observation with the requirement that it is about.

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 // joiningWindow is how young a node must be, when a rule first meets it, to count as joining.
@@ -24,6 +22,12 @@ type ruling struct {
 	lifts bool
 	// expired says that the deadline passes in this decision.
 	expired bool
+	// rechecked and rebooted say that this decision acts on a recheck, or on a changed boot ID.
+	rechecked, rebooted bool
+	// inherited says that the quarantine was another rule's until this decision.
+	inherited bool
+	// changesEntry says that the plan stores another entry than the node has.
+	changesEntry bool
 }
 
 // enforce decides whether a rule holds a node that it selects. For a dry-run rule it
@@ -33,12 +37,14 @@ func (d *decision) enforce(r *ruling) {
 	if r.entry.Taint != rule.Taint || !r.WasTainted {
 		r.entry.letGo()
 	}
-	r.complete = rule.BootstrapOnly() && len(rule.markersOn(d.node)) > 0
+	r.complete = rule.completeOn(d.node)
+	d.recallFailures(r)
+	d.inheritQuarantine(r)
 	d.noticeReboot(r)
+	d.applyRecheck(r)
 	r.Joining = d.joining(r)
-	r.entry.Joining = r.Joining
-	r.Outcome, r.Findings = d.assess(rule, r.Joining, r.entry.RebootedAt)
-	r.memory.streak = d.streak(r)
+	r.entry.Joining, r.NeverPassed = r.Joining, r.Joining && r.entry.firstBootstrap()
+	d.evaluate(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
 
 	r.State, r.Due = d.state(r)
@@ -54,13 +60,26 @@ func (d *decision) enforce(r *ruling) {
 	}
 	if !r.Held {
 		r.entry.letGo()
-		r.lifts = true
+		r.entry.Opened, r.lifts = r.entry.Opened || r.entry.Joining, true
 	}
-	r.Overdue = r.entry.Overdue || r.State == StateWaived
+	r.Overdue, r.Opened = r.entry.Overdue || r.State == StateWaived, r.entry.Opened
+}
+
+// evaluate finds the outcome, and for how long the node has had it.
+func (d *decision) evaluate(r *ruling) {
+	r.Findings = d.assess(r)
+	r.Outcome = r.Rule.outcome(r.Findings)
+	d.watchFailures(r)
+	r.Quarantine = r.entry.Quarantine
+	if r.Quarantine.Active() {
+		r.Outcome = Fail
+	}
+	r.memory.streak = d.streak(r)
 }
 
 func (d *decision) joining(r *ruling) bool {
-	return !r.complete && (r.entry.Joining || !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(r.Rule.Created))
+	newToRule := !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(r.Rule.Created)
+	return !r.complete && (r.entry.Joining || newToRule)
 }
 
 // spent says that the rule may not add its taint. It still holds one that it finds.
@@ -93,7 +112,7 @@ func (d *decision) stateInService(r *ruling) (State, time.Time) {
 	if r.Outcome == Unknown {
 		return StateSpared, time.Time{}
 	}
-	if due, running := d.timer(r, r.Rule.Spec.HoldAfter); running {
+	if due, running := d.timer(r, r.Rule.Spec.HoldAfter); running && !r.Quarantine.Active() {
 		return StateGrace, due
 	}
 	if r.Rule.Spec.MaxHeld != nil && !r.Rule.Spec.DryRun && !d.facts.Granted[r.Rule.UID] {
@@ -108,35 +127,14 @@ func (d *decision) hold(r *ruling) {
 		r.entry.HeldSince = stamp(d.now)
 	}
 	r.HeldSince = r.entry.HeldSince
-
-	deadline, reported := r.Rule.Spec.Deadline, r.entry.Overdue
-	r.entry.Overdue = false
-	if deadline == nil || r.Rule.Spec.DryRun {
-		return
-	}
-	if due := r.HeldSince.Add(deadline.After.Duration); d.now.Before(due) {
-		if r.State == StateSettling {
-			d.wakeAt(due)
-		} else {
-			r.Due = due
-		}
-		return
-	}
-	r.expired = !reported
-	switch {
-	case deadline.Action != v1alpha1.DeadlineActionRelease:
-		r.entry.Overdue = true
-	case r.Rule.BootstrapOnly() || r.Outcome == Pass:
-		d.release(r)
-	default:
-		r.Held, r.State, r.entry.Waived = false, StateWaived, true
-	}
+	d.applyDeadline(r)
 }
 
 func (d *decision) release(r *ruling) {
 	r.Held, r.State, r.Due = false, StateReleased, time.Time{}
 	if r.Rule.BootstrapOnly() {
 		r.State, r.Completes, r.complete = StateComplete, !r.complete, true
+		r.entry.Passed = false
 		switch {
 		case !r.entry.RebootedAt.IsZero():
 			r.BootstrapStart = r.entry.RebootedAt
@@ -155,22 +153,9 @@ func (d *decision) notePass(r *ruling) {
 	if r.Joining && !r.complete && d.young() {
 		r.entry.Passed = true
 	}
-	r.entry.Joining, r.entry.Waived, r.entry.RebootedAt = false, false, time.Time{}
-}
-
-func (d *decision) noticeReboot(r *ruling) {
-	bootID := d.node.Status.NodeInfo.BootID
-	switch {
-	case !r.Rule.Spec.RearmOnReboot:
-		r.entry.BootID, r.entry.RebootedAt = "", time.Time{}
-	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
-	case r.entry.BootID == "":
-		r.entry.BootID = bootID
-	default:
-		// The taint, if it is there, stays ours. The deadline starts again.
-		r.entry = Entry{Rule: r.Rule.Name, Taint: r.entry.Taint, Joining: true, BootID: bootID, RebootedAt: stamp(d.now)}
-		r.complete, r.unmark = false, r.Rule.markersOn(d.node)
-	}
+	r.FirstPass, r.NeverPassed = r.NeverPassed && r.Outcome == Pass, false
+	r.entry.Joining, r.entry.Waived, r.entry.Opened = false, false, false
+	r.entry.forgetReboot()
 }
 
 func (d *decision) young() bool {

@@ -34,9 +34,15 @@ func (r *Rule) markersOn(node *corev1.Node) []string {
 	return keys
 }
 
+// completeOn says that the node has completed the rule's bootstrap.
+func (r *Rule) completeOn(node *corev1.Node) bool {
+	return r.BootstrapOnly() && len(r.markersOn(node)) > 0
+}
+
 // markedUID returns the rule UID of a completion marker. It takes nothing else for one.
 func markedUID(key, value string) (types.UID, bool) {
 	uid, ok := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
 	var m marker
-	return types.UID(uid), ok && uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil && m.RuleName != "" && m.RuleName != uid
+	wellFormed := ok && uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil
+	return types.UID(uid), wellFormed && m.RuleName != "" && m.RuleName != uid
 }

@@ -11,14 +11,23 @@ import (
 // written, so it is right whether a plan is stored, refused or thrown away. It is never changed in
 // place. The zero value knows nothing, and losing it is safe: timers start again.
 type Memory struct {
-	rules []ruleMemory
+	rules      []ruleMemory
+	heartbeats []heartbeat
 }
 
 // ruleMemory is the part of a Memory that belongs to one rule.
 type ruleMemory struct {
 	uid    types.UID
 	streak streak
+	// failures is nil unless the rule has a quarantine. A decision changes only its own copy.
+	failures *failureMemory
+	reboot   *reboot
+	// unrecordedHold says that the rule held the node when the record had no room. It lasts
+	// while the taint does, so that the rule still lifts it from a node that it stops selecting.
+	unrecordedHold bool
 }
+
+func (m *ruleMemory) empty() bool { return *m == ruleMemory{uid: m.uid} }
 
 // streak says since when a node has had one outcome under one generation of a rule.
 type streak struct {
@@ -51,6 +60,9 @@ func (m Memory) of(uid types.UID) ruleMemory {
 // streak continues the last one if it can. An edit or an outage starts it again, as
 // the node has not been watched under these requirements all along.
 func (d *decision) streak(r *ruling) streak {
+	if r.Rule.Spec.ReleaseAfter == nil && r.Rule.Spec.HoldAfter == nil {
+		return streak{}
+	}
 	last := r.memory.streak
 	unbroken := last.outcome == r.Outcome && last.generation == r.Rule.Generation
 	if unbroken && !last.since.Before(d.facts.WatchingSince) {

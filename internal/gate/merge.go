@@ -16,24 +16,27 @@ import (
 func (d *decision) merge(rulings []ruling) {
 	record := make(Record, len(rulings))
 	for i := range rulings {
-		record.set(rulings[i].Rule.UID, rulings[i].entry)
+		r, uid := &rulings[i], rulings[i].Rule.UID
+		record.set(uid, r.entry)
+		r.changesEntry = !record[uid].equal(d.record[uid])
+		d.planMarkers(r)
 	}
 	d.forgetMissingRules(record)
 	d.planTaints(rulings, record)
+	d.planRecord(rulings, record)
 	d.plan.Verdicts = make([]Verdict, len(rulings))
 	for i := range rulings {
 		r := &rulings[i]
 		r.Tainted = r.Rule.Taint.In(d.plan.Taints)
-		r.Writes = r.Writes || record[r.Rule.UID] != d.record[r.Rule.UID] || r.Completes || len(r.unmark) > 0 ||
-			r.Tainted != r.WasTainted && (r.Held || r.lifts)
-		d.planMarkers(r)
+		changesTaint := r.Tainted != r.WasTainted && (r.Held || r.lifts)
+		changesMarker := r.Completes || len(r.unmark) > 0
+		r.Writes = r.Writes || r.changesEntry || r.rechecked || changesTaint || changesMarker
 		d.compare(r, rulings, record)
 		d.keepTime(r)
 		d.describe(r)
 		d.plan.Verdicts[i] = r.Verdict
 	}
 	d.describeMissingRules()
-	d.planRecord(record)
 }
 
 // forgetMissingRules drops what rules left behind that went without their finalizer.
@@ -44,11 +47,12 @@ func (d *decision) forgetMissingRules(record Record) {
 		}
 	}
 	for key, value := range d.node.Annotations {
-		if suffix, ok := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix); !ok || d.rules[types.UID(suffix)] != nil {
+		suffix, isMarker := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
+		if !isMarker || d.rules[types.UID(suffix)] != nil {
 			continue
 		}
 		if uid, ok := markedUID(key, value); ok && d.departed(uid) {
-			d.plan.annotate(key, nil)
+			d.annotate(key, nil)
 		}
 	}
 }
@@ -84,10 +88,10 @@ func (d *decision) planTaints(rulings []ruling, record Record) {
 
 func (d *decision) planMarkers(r *ruling) {
 	for _, key := range r.unmark {
-		d.plan.annotate(key, nil)
+		d.annotate(key, nil)
 	}
 	if r.Completes {
-		d.plan.annotate(r.Rule.markerKey(), r.Rule.markerValue())
+		d.annotate(r.Rule.markerKey(), r.Rule.markerValue())
 	}
 }
 
@@ -100,7 +104,8 @@ func (d *decision) compare(r *ruling, rulings []ruling, record Record) {
 		}
 	}
 	r.WouldAdd = r.WouldAdd && !r.Tainted
-	if r.WouldLift = r.WouldLift && r.Tainted; r.WouldLift {
+	r.WouldLift = r.WouldLift && r.Tainted
+	if r.WouldLift {
 		for uid, entry := range record {
 			if uid != r.Rule.UID && entry.Taint == r.Rule.Taint {
 				r.WouldLift = false
@@ -114,30 +119,25 @@ func (d *decision) keepTime(r *ruling) {
 	for _, finding := range r.Findings {
 		d.wakeAt(finding.Due)
 	}
-	if r.Selected && r.Rule.Enforcing() && r.Rule.Timed() {
+	if !r.memory.empty() {
 		d.plan.Memory.rules = append(d.plan.Memory.rules, r.memory)
 	}
 }
 
-func (d *decision) planRecord(record Record) {
+func (d *decision) planRecord(rulings []ruling, record Record) {
 	labelled := d.node.Labels[v1alpha1.OverdueLabel] == "true"
-	if !d.plan.Writes() && maps.Equal(record, d.record) && labelled == record.overdue() {
+	if !d.plan.Writes() && maps.EqualFunc(record, d.record, Entry.equal) && labelled == record.overdue() {
 		return
 	}
 	// Tidying is not worth a write of its own, so it rides along with this one.
 	for uid, entry := range record {
-		if d.deferred[uid] {
-			continue
+		if !d.deferred[uid] {
+			record.set(uid, d.tidy(d.rules[uid], entry))
 		}
-		entry.Passed = entry.Passed && d.young()
-		if !d.enforced(uid) && !entry.Taint.In(d.node.Spec.Taints) {
-			entry.letGo()
-		}
-		record.set(uid, entry)
 	}
-	stored, exists := d.node.Annotations[v1alpha1.RecordAnnotation]
-	if value := record.encode(); value == nil && exists || value != nil && *value != stored {
-		d.plan.annotate(v1alpha1.RecordAnnotation, value)
+	d.annotate(v1alpha1.RecordAnnotation, record.encode())
+	if !d.fits() {
+		record = d.storeWhatFits(rulings, record)
 	}
 	if overdue := record.overdue(); overdue != labelled {
 		d.plan.Labels = map[string]*string{v1alpha1.OverdueLabel: nil}
@@ -147,7 +147,19 @@ func (d *decision) planRecord(record Record) {
 	}
 }
 
-func (d *decision) enforced(uid types.UID) bool {
-	rule := d.rules[uid]
-	return rule != nil && rule.Enforcing()
+// tidy drops from an entry what no longer matters. The rule is nil if it is missing.
+func (d *decision) tidy(rule *Rule, entry Entry) Entry {
+	enforced := rule != nil && rule.Enforcing()
+	if !enforced && !entry.Taint.In(d.node.Spec.Taints) {
+		entry.letGo()
+	}
+	if enforced {
+		entry.Failures = d.recent(rule, entry.Failures)
+	}
+	if len(entry.Failures) == 0 {
+		entry.PassingUnder = 0
+	}
+	entry.Passed = entry.Passed && d.young()
+	entry.Opened = entry.Opened && (entry.Joining || d.young())
+	return entry
 }

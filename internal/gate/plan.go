@@ -27,6 +27,9 @@ type Plan struct {
 	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
 	Unconfirmed []types.UID
 
+	// NoRoom says that the node's annotations cannot take all that the rules would store. The
+	// plan leaves that out, and still has the taints.
+	NoRoom bool
 	// Bypass is the node's own.
 	Bypass Bypass
 	// RecordFault says why the node's record counted as lost.
@@ -58,9 +61,15 @@ func edit(values map[string]string, changes map[string]*string) map[string]strin
 	return values
 }
 
-func (p *Plan) annotate(key string, value *string) {
-	if p.Annotations == nil {
-		p.Annotations = map[string]*string{}
+// annotate plans an annotation's value, or with nil its removal, unless the node is so already.
+func (d *decision) annotate(key string, value *string) {
+	stored, exists := d.node.Annotations[key]
+	if exists == (value != nil) && (!exists || stored == *value) {
+		delete(d.plan.Annotations, key)
+		return
 	}
-	p.Annotations[key] = value
+	if d.plan.Annotations == nil {
+		d.plan.Annotations = map[string]*string{}
+	}
+	d.plan.Annotations[key] = value
 }

@@ -37,11 +37,13 @@ var (
 		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unparsable, unknowable, sharing("a"), sharing("a"), sharing("b"),
 		releaseAfter(time.Minute), holdAfter(time.Minute), heartbeatAge(3 * time.Minute), ruleBypass(at(2 * time.Minute)),
 		deadline(time.Minute, v1alpha1.DeadlineActionReport), deadline(time.Minute, v1alpha1.DeadlineActionRelease),
+		rearmContinuous, quarantine(1), quarantine(2), quarantine(2), deadline(time.Minute, v1alpha1.DeadlineActionReplace),
 		func(s *source) {
 			s.Spec.Checks = []v1alpha1.Check{{Name: "x", Expression: "has(node.metadata.annotations)"}}
 		},
 	}
 	nodeOptions = []nodeOption{
+		passes, fails, fails, cordoned, uncordoned, recheck("*"), recheck("a, typo"),
 		passes, passes, fails, reports(agent, corev1.ConditionTrue, time.Hour), relabelled, labelled, untainted,
 		ensure(taint("a")), ensure(taint("b")), ensure(taint("stray")), ensure(foreign), booted("1"), booted("2"), markerOfA,
 		annotated(v1alpha1.BypassAnnotation, at(time.Minute)), func(n *corev1.Node) { delete(n.Annotations, v1alpha1.RecordAnnotation) },
@@ -97,7 +99,10 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 				t.Fatalf("Decide changed its node:\n%s", diff)
 			}
 			property(t, w, plan)
-			w.node, w.facts.Memory = plan.Apply(w.node), plan.Memory
+			w.facts.Memory = plan.Memory
+			if rapid.IntRange(0, 4).Draw(t, "write fails") < 4 {
+				w.node = plan.Apply(w.node)
+			}
 		}
 	})
 }
@@ -185,16 +190,20 @@ func TestAnEqualDigestMeansAnEqualPlan(t *testing.T) {
 func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
 	forged := rapid.Custom(func(t *rapid.T) string {
 		entry := map[string]any{
-			"rule":      rapid.String().Draw(t, "rule"),
-			"taint":     rapid.SampledFrom([]any{foreign, taint("a"), nil, 7, map[string]string{"key": "readiness.k8s.io/"}}).Draw(t, "taint"),
-			"heldSince": rapid.SampledFrom([]any{nil, at(0), "0000-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "soon"}).Draw(t, "since"),
-			"overdue":   rapid.Bool().Draw(t, "overdue"),
+			"rule":       rapid.String().Draw(t, "rule"),
+			"taint":      rapid.SampledFrom([]any{foreign, taint("a"), nil, 7, map[string]string{"key": "readiness.k8s.io/"}}).Draw(t, "taint"),
+			"heldSince":  rapid.SampledFrom([]any{nil, at(0), "0000-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "soon"}).Draw(t, "since"),
+			"failures":   rapid.SampledFrom([]any{nil, []string{}, []string{at(0), "9999-12-31T23:59:59-23:00"}}).Draw(t, "failures"),
+			"heartbeats": rapid.SampledFrom([]any{nil, map[string]string{}}).Draw(t, "heartbeats"),
+			"quarantine": map[string]any{"since": rapid.SampledFrom([]any{nil, at(0)}).Draw(t, "quarantined"), "cause": "\x1b"},
+			"overdue":    rapid.Bool().Draw(t, "overdue"),
 		}
 		uid := rapid.SampledFrom([]types.UID{uidOf("a"), "gone", ""}).Draw(t, "uid")
 		value, _ := json.Marshal(map[string]any{"version": rapid.IntRange(1, 2).Draw(t, "version"), "rules": map[types.UID]any{uid: entry}})
 		return string(value)
 	})
-	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation, v1alpha1.CompletionMarkerPrefix + string(uidOf("z"))}
+	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation, v1alpha1.RecheckAnnotation,
+		v1alpha1.CompletionMarkerPrefix + string(uidOf("z"))}
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.OneOf(forged, forged, rapid.String(), rapid.SampledFrom([]string{"null", `{"version":1}`, `{"version":1,"rules":{"x":null}}`})).Draw(t, "value")
 		w := world{node: aNode(ensure(foreign), annotated(rapid.SampledFrom(keys).Draw(t, "key"), value)), rules: drawRules(t), now: t0}

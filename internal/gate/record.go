@@ -3,12 +3,16 @@ package gate
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // recordVersion is the version of the stored format, which docs/architecture.md
@@ -36,6 +40,17 @@ type Entry struct {
 	// BootID is the last one seen. RebootedAt is set from a change of it until the node passes.
 	BootID     string    `json:"bootID,omitempty"`
 	RebootedAt time.Time `json:"rebootedAt,omitzero"`
+	// Heartbeats has each condition's lastHeartbeatTime at that moment; empty if it had none.
+	Heartbeats map[string]string `json:"heartbeats,omitempty"`
+	// NeverPassed says that the node rebooted before it had passed for the first time.
+	NeverPassed bool `json:"neverPassed,omitempty"`
+	// Opened says that the node, while joining, has been without the rule's taint and may have taken pods.
+	Opened bool `json:"opened,omitempty"`
+	// Failures are those that count towards a quarantine. PassingUnder goes with them: it is the rule's
+	// generation under which the node has passed since, so that its next failure counts after a restart too.
+	Failures     []time.Time `json:"failures,omitempty"`
+	PassingUnder int64       `json:"passingUnder,omitempty"`
+	Quarantine   Quarantine  `json:"quarantine,omitzero"`
 }
 
 type storedRecord struct {
@@ -55,17 +70,26 @@ func ReadRecord(node *corev1.Node) (Record, error) {
 		return nil, fmt.Errorf("annotation %s does not parse: %w", v1alpha1.RecordAnnotation, err)
 	}
 	if stored.Version != recordVersion {
-		return nil, fmt.Errorf("annotation %s has version %d, and this release reads %d", v1alpha1.RecordAnnotation, stored.Version, recordVersion)
+		return nil, fmt.Errorf("annotation %s has version %d, and this release reads %d",
+			v1alpha1.RecordAnnotation, stored.Version, recordVersion)
 	}
 	for uid, entry := range stored.Rules {
-		// Anyone who may write the node can write the record, so it is no licence.
-		if !entry.Taint.Permitted() {
-			entry.letGo()
-		}
-		entry.HeldSince, entry.RebootedAt = storable(entry.HeldSince), storable(entry.RebootedAt)
+		entry.sanitize()
 		stored.Rules[uid] = entry
 	}
 	return stored.Rules, nil
+}
+
+// sanitize makes an entry safe to act on. Anyone who may write the node can write the record, so it is no licence.
+func (e *Entry) sanitize() {
+	if !e.Taint.Permitted() {
+		e.letGo()
+	}
+	e.HeldSince, e.RebootedAt = storable(e.HeldSince), storable(e.RebootedAt)
+	e.Quarantine = Quarantine{storable(e.Quarantine.Since), text.Plain(e.Quarantine.Cause, longestCause)}
+	for i, failure := range e.Failures {
+		e.Failures[i] = storable(failure)
+	}
 }
 
 // storable returns a time that compares with ==, and that JSON gives back unchanged.
@@ -92,12 +116,14 @@ func (r Record) encode() *string {
 
 // set stores an entry, unless it has nothing to remember.
 func (r Record) set(uid types.UID, entry Entry) {
-	if entry == (Entry{Rule: entry.Rule}) {
+	if entry.empty() {
 		delete(r, uid)
 		return
 	}
 	r[uid] = entry
 }
+
+func (r Record) uids() []types.UID { return slices.Sorted(maps.Keys(r)) }
 
 func (r Record) overdue() bool {
 	for _, entry := range r {
@@ -111,4 +137,16 @@ func (r Record) overdue() bool {
 // Holds says that the entry owns a taint.
 func (e Entry) Holds() bool { return e.Taint != TaintID{} }
 
-func (e *Entry) letGo() { e.Taint, e.HeldSince, e.Overdue = TaintID{}, time.Time{}, false }
+func (e *Entry) letGo() {
+	e.Opened = e.Opened || e.Holds() && e.Joining
+	e.Taint = TaintID{}
+	e.restartDeadline()
+}
+
+// equal tells an empty list or map from none, so an entry must not be given one.
+func (e Entry) equal(other Entry) bool { return reflect.DeepEqual(&e, &other) }
+
+func (e Entry) empty() bool {
+	e.Rule = ""
+	return reflect.ValueOf(&e).Elem().IsZero()
+}

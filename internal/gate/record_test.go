@@ -45,3 +45,24 @@ func TestAnEntryFromRegistrationIsAdopted(t *testing.T) {
 		{rules: with(a), node: does(tainted("a"), annotated(v1alpha1.RecordAnnotation, record)), want: "a [record] ~a"}, {want: "a [record]"},
 	}})
 }
+
+// This text is stored on users' nodes too.
+func TestTheKeysThatVersion1GainedOpen(t *testing.T) {
+	const stored = `{"version":1,"rules":{` +
+		`"u1":{"rule":"a","joining":true,"rebootedAt":"2030-01-01T12:00:00Z",` +
+		`"heartbeats":{"A":"2030-01-01T12:03:00Z","B":""},"neverPassed":true,"opened":true},` +
+		`"u2":{"rule":"b","failures":["2030-01-01T12:00:00Z"],"passingUnder":7},` +
+		`"u3":{"rule":"c","quarantine":{"since":"2030-01-01T12:00:00Z","cause":"it failed"}}}}`
+	got, err := gate.ReadRecord(aNode(annotated(v1alpha1.RecordAnnotation, stored)))
+	want := gate.Record{
+		"u1": {
+			Rule: "a", Joining: true, RebootedAt: t0, NeverPassed: true, Opened: true,
+			Heartbeats: map[string]string{"A": at(3 * time.Minute), "B": ""},
+		},
+		"u2": {Rule: "b", Failures: []time.Time{t0}, PassingUnder: 7},
+		"u3": {Rule: "c", Quarantine: gate.Quarantine{Since: t0, Cause: "it failed"}},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v, record (-want +got):\n%s", err, diff)
+	}
+}

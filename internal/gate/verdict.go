@@ -69,6 +69,13 @@ type Verdict struct {
 	HeldSince           time.Time
 	Joining             bool
 	Overdue             bool
+	// NeverPassed says that the node has been joining since it was created. Opened says that a joining
+	// node has been without the taint, as under a bypass. FirstPass says that the plan ends NeverPassed with a pass.
+	NeverPassed, Opened, FirstPass bool
+	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
+	Quarantine Quarantine
+	// NoRoom says that the node's annotations cannot take the rule's entry or marker.
+	NoRoom bool
 	// Due is when the state ends by time alone: a timer, the deadline or the bypass.
 	Due time.Time
 
@@ -94,16 +101,20 @@ func VerdictOf(verdicts []Verdict, rule types.UID) *Verdict {
 	return nil
 }
 
-// Unmet returns the requirements that keep the node from passing.
+// Unmet returns the requirements that keep the node from passing. A quarantine comes first.
 func (v *Verdict) Unmet() []Finding {
 	if v.Outcome == Pass || len(v.Findings) == 0 {
 		return nil
 	}
-	findings := v.Findings
-	if n := len(v.Rule.Spec.Conditions); v.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && combine(findings[:n], Pass, Fail) == Pass {
-		findings = findings[n:]
+	findings, conditions := v.Findings, len(v.Rule.Spec.Conditions)
+	anyOf := v.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf
+	if anyOf && combine(findings[:conditions], Pass, Fail) == Pass {
+		findings = findings[conditions:]
 	}
 	var unmet []Finding
+	if v.Quarantine.Active() {
+		unmet = append(unmet, v.Quarantine.finding())
+	}
 	for _, finding := range findings {
 		if finding.Outcome != Pass {
 			unmet = append(unmet, finding)
@@ -152,5 +163,8 @@ const whyDeleted = "the rule was deleted"
 
 // String names the requirement and says what was seen.
 func (f Finding) String() string {
+	if f.Kind == v1alpha1.RequirementQuarantine {
+		return "quarantined " + f.Reason
+	}
 	return strings.ToLower(string(f.Kind)) + " " + f.Name + ": " + f.Reason
 }

@@ -52,15 +52,16 @@ func (b *bypass) plan(node *corev1.Node) gate.Plan {
 	return plan
 }
 
-// annotated returns the node as it is once the bypass is set.
+// annotated returns the node as it is once the bypass is set. A recheck is hidden, as the gate
+// would remove it on behalf of rules that it is not shown.
 func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
-	if b.rule != nil {
-		return node
-	}
 	bypassed := *node
 	bypassed.Annotations = map[string]string{}
 	maps.Copy(bypassed.Annotations, node.Annotations)
-	bypassed.Annotations[v1alpha1.BypassAnnotation] = text.Moment(b.until)
+	delete(bypassed.Annotations, v1alpha1.RecheckAnnotation)
+	if b.rule == nil {
+		bypassed.Annotations[v1alpha1.BypassAnnotation] = text.Moment(b.until)
+	}
 	return &bypassed
 }
 

@@ -10,7 +10,9 @@ import (
 
 // Counts sums up a rule's rows.
 type Counts struct {
-	Matched, Held, Failed, Overdue, Bypassed int
+	Matched, Held, Failed, Overdue, Bypassed, Quarantined int
+	// NoRoom counts the nodes whose annotations cannot take the rule's entry or marker.
+	NoRoom int
 	// Unfinished counts the nodes that keep a deleted rule's finalizer in place.
 	Unfinished int
 	// Usage is that of maxHeld. Waiting counts the schedulable nodes that it leaves untainted.
@@ -58,6 +60,8 @@ func (c *Counts) add(row *Row, sign int) {
 	c.Matched += sign
 	c.Held += when(row.Held)
 	c.Overdue += when(row.Overdue)
+	c.Quarantined += when(row.Quarantined)
+	c.NoRoom += when(row.NoRoom)
 	c.Waiting += when(row.State == gate.StateWaiting && !row.Unschedulable)
 	c.Bypassed += when(row.State == gate.StateBypassed)
 	c.DryRun.Add += when(row.WouldAdd)

@@ -22,7 +22,7 @@ type Row struct {
 type RowState struct {
 	State                                     gate.State
 	Selected, Held, Tainted, Joining, Overdue bool
-	Unschedulable                             bool
+	Unschedulable, Quarantined, NoRoom        bool
 	WouldAdd, WouldLift                       bool
 	// Unfinished says that a deleted rule may still have something on the node.
 	Unfinished bool
@@ -46,6 +46,7 @@ func newRow(v *gate.Verdict, failure string) *Row {
 	row := &Row{SharedWith: v.SharedWith, RowState: RowState{
 		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Joining, Overdue: v.Overdue,
 		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
+		Quarantined: v.Quarantine.Active(), NoRoom: v.NoRoom,
 		Unfinished: v.Rule.Deleting && v.State == gate.StateFrozen,
 	}}
 	if failure != "" {

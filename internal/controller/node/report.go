@@ -17,16 +17,14 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// changeReasons are those of a plan's changes, in the order of their events.
-var changeReasons = []string{
-	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded, v1alpha1.ReasonTaintRemoved,
-}
-
 var actions = map[string]string{
 	v1alpha1.ReasonTaintAdded:       "AddTaint",
 	v1alpha1.ReasonTaintRemoved:     "RemoveTaint",
 	v1alpha1.ReasonTaintAdopted:     "AdoptTaint",
 	v1alpha1.ReasonDeadlineExceeded: "ReportOverdue",
+	v1alpha1.ReasonNodeQuarantined:  "Quarantine",
+	v1alpha1.ReasonRechecked:        "Recheck",
+	v1alpha1.ReasonInvalidRecheck:   "Recheck",
 	v1alpha1.ReasonAddTaintError:    "AddTaint",
 	v1alpha1.ReasonRemoveTaintError: "RemoveTaint",
 	v1alpha1.ReasonEvaluationError:  "Evaluate",
@@ -66,12 +64,12 @@ func (p *pass) reportDecision(ctx context.Context, d *decision) {
 func (p *pass) reportWrite(ctx context.Context, d *decision) {
 	p.work.reported.failure = ""
 	p.Metrics.Wrote(&d.Plan, d.seen, time.Now())
-	for _, reason := range changeReasons {
+	for _, reason := range gate.ChangeReasons {
 		other := func(change gate.Change) bool { return change.Reason != reason }
 		if changes := slices.DeleteFunc(slices.Clone(d.Changes), other); len(changes) > 0 {
 			message := describe(changes)
 			log.FromContext(ctx).Info(reason, "message", message)
-			p.event(d, reason == v1alpha1.ReasonDeadlineExceeded, reason, message)
+			p.event(d, changes[0].Warning(), reason, message)
 		}
 	}
 	p.reportAnnotations(ctx, d)

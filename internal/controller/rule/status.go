@@ -33,7 +33,7 @@ func buildStatus(
 		Conditions:         slices.Clone(previous.Conditions),
 		Nodes: &v1alpha1.NodeCounts{
 			Matched: int32(sums.Matched), Held: int32(sums.Held), Released: int32(sums.Matched - sums.Held),
-			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue),
+			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue), Quarantined: int32(sums.Quarantined),
 		},
 	}
 	for _, condition := range conditions(report, problems, now) {

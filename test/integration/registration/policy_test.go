@@ -2,6 +2,7 @@ package registration_test
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -61,7 +62,7 @@ func taintsAndRecords(e *harness.Env) {
 	e.Must(err)
 	for _, rule := range []*harness.Rule{plain, startup, status} {
 		want := gate.Entry{Rule: rule.Name, Taint: gate.IDOf(harness.TaintOf(rule)), Joining: true}
-		e.Must(harness.Want(len(record) == 3 && record[rule.UID] == want,
+		e.Must(harness.Want(len(record) == 3 && reflect.DeepEqual(record[rule.UID], want),
 			"the record is %+v, want %+v in it", record, want))
 	}
 	wantTaints(e, admit(e, harness.NewNode("tainted", "a", foreign)), append(all, foreign)...)

@@ -1,0 +1,41 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+// applyDeadline acts on a hold that has lasted too long.
+func (d *decision) applyDeadline(r *ruling) {
+	deadline, reported := r.Rule.Spec.Deadline, r.entry.Overdue
+	r.entry.Overdue = false
+	if deadline == nil || r.Rule.Spec.DryRun || !reported && d.exemptFromDeadline(r) {
+		return
+	}
+	if due := r.HeldSince.Add(deadline.After.Duration); d.now.Before(due) {
+		if r.State == StateSettling {
+			d.wakeAt(due)
+		} else {
+			r.Due = due
+		}
+		return
+	}
+	r.expired = !reported
+	switch {
+	case deadline.Action != v1alpha1.DeadlineActionRelease:
+		r.entry.Overdue = true
+	case r.Rule.BootstrapOnly() || r.Outcome == Pass:
+		d.release(r)
+	default:
+		r.Held, r.State, r.entry.Waived = false, StateWaived, true
+	}
+}
+
+// exemptFromDeadline says that nobody is waiting for the node. A new node is not Ready at first, so
+// being unschedulable exempts only one in service.
+func (d *decision) exemptFromDeadline(r *ruling) bool {
+	return d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Joining
+}
+
+func (e *Entry) restartDeadline() { e.HeldSince, e.Overdue = time.Time{}, false }

@@ -1,0 +1,172 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// longestCause bounds what a quarantine adds to the record.
+const longestCause = 200
+
+// Quarantine says that a node has failed too often, and counts as failing until a recheck.
+type Quarantine struct {
+	Since time.Time `json:"since"`
+	// Cause is the last failure. The node may well pass now, and events last only an hour.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Active says that there is a quarantine.
+func (q Quarantine) Active() bool { return !q.Since.IsZero() }
+
+func (q Quarantine) finding() Finding {
+	reason := fmt.Sprintf("since %s and until a recheck, as %s", text.Moment(q.Since), q.Cause)
+	return Finding{
+		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine", Observation: Observation{Outcome: Fail, Reason: reason},
+	}
+}
+
+// failureMemory lets each failure count exactly once, although a version of a node may be decided
+// twice or only for its memory, and a write may fail or be stored without an answer.
+type failureMemory struct {
+	// passingUnder is the rule's generation when the node last passed. It is zero once the node has
+	// failed since, so that a failure which goes on does not count again.
+	passingUnder int64
+	// pods are those that the node last passed with.
+	pods []PodID
+	// unrecorded and quarantine have been seen here, but not yet in the node's record.
+	unrecorded []time.Time
+	quarantine Quarantine
+	// recordedUntil is the latest failure that has been seen in the record.
+	recordedUntil time.Time
+}
+
+// recallFailures adds to the entry what the memory has and the record still lacks.
+func (d *decision) recallFailures(r *ruling) {
+	last := r.memory.failures
+	if last == nil {
+		return
+	}
+	memory := *last
+	r.memory.failures = &memory
+	if r.entry.Quarantine.Active() {
+		memory.unrecorded, memory.quarantine = nil, Quarantine{}
+		return
+	}
+	// Each failure that is new in the record stands for one of ours. Its time differs from ours if
+	// the last leader counted it, and this one began with an older version of the node.
+	recorded, unrecorded := d.recent(r.Rule, r.entry.Failures), d.recent(r.Rule, last.unrecorded)
+	for _, failure := range recorded {
+		if failure.After(last.recordedUntil) && len(unrecorded) > 0 {
+			unrecorded = unrecorded[1:]
+		}
+	}
+	memory.unrecorded, memory.recordedUntil = unrecorded, lastOf(r.entry.Failures)
+	switch {
+	case memory.quarantine.Active():
+		r.entry.enterQuarantine(memory.quarantine)
+	case len(unrecorded) > 0:
+		r.entry.Failures = slices.Concat(recorded, unrecorded)
+	}
+}
+
+// recent returns a copy of the failures that are within the rule's window.
+func (d *decision) recent(rule *Rule, failures []time.Time) []time.Time {
+	if rule.Spec.Quarantine == nil {
+		return nil
+	}
+	var recent []time.Time
+	for _, failure := range failures {
+		if d.now.Sub(failure) <= rule.Spec.Quarantine.Within.Duration {
+			recent = append(recent, failure)
+		}
+	}
+	return recent
+}
+
+func lastOf(times []time.Time) time.Time {
+	if len(times) == 0 {
+		return time.Time{}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// watchFailures follows the node from passing to failing and back.
+func (d *decision) watchFailures(r *ruling) {
+	if r.Rule.Spec.Quarantine == nil || r.Rule.Spec.DryRun || r.Rule.BootstrapOnly() {
+		r.memory.failures = nil
+		return
+	}
+	if r.memory.failures == nil {
+		r.memory.failures = &failureMemory{passingUnder: r.entry.PassingUnder, recordedUntil: lastOf(r.entry.Failures)}
+	}
+	memory := r.memory.failures
+	switch {
+	case r.Outcome == Pass:
+		memory.passingUnder, memory.pods = r.Rule.Generation, podsOf(r.Findings)
+	case r.Outcome == Unknown:
+	case r.Joining || r.Unschedulable:
+		memory.passingUnder = 0
+	case memory.atFault(r):
+		wasPassing := memory.passingUnder != 0 && memory.passingUnder == r.Rule.Generation
+		memory.passingUnder = 0
+		if wasPassing && !r.entry.Quarantine.Active() {
+			d.countFailure(r)
+		}
+	}
+	// A node without failures needs no record, so only one that has some says whether it passes.
+	if len(r.entry.Failures) > 0 {
+		r.entry.PassingUnder = memory.passingUnder
+	}
+}
+
+func (d *decision) countFailure(r *ruling) {
+	spec, memory := r.Rule.Spec.Quarantine, r.memory.failures
+	// No two failures have the same time, so recordedUntil tells them apart.
+	at := latest(stamp(d.now), storable(lastOf(r.entry.Failures).Add(time.Millisecond)))
+	failures := append(d.recent(r.Rule, r.entry.Failures), at)
+	if len(failures) < int(spec.Failures) {
+		r.entry.Failures, memory.unrecorded = failures, append(slices.Clip(memory.unrecorded), at)
+		return
+	}
+	cause := "the node failed with " + r.lacks()
+	if len(failures) > 1 {
+		cause = fmt.Sprintf("the node failed %d times within %s, last with %s",
+			len(failures), text.Duration(spec.Within.Duration), r.lacks())
+	}
+	memory.unrecorded, memory.quarantine = nil, Quarantine{Since: at, Cause: text.Plain(cause, longestCause)}
+	r.entry.enterQuarantine(memory.quarantine)
+}
+
+func (e *Entry) enterQuarantine(q Quarantine) { e.Quarantine, e.Failures, e.PassingUnder = q, nil, 0 }
+
+// inheritQuarantine takes over the quarantine of a rule with the same taint that is leaving the node.
+func (d *decision) inheritQuarantine(r *ruling) {
+	if r.complete || r.entry.Quarantine.Active() {
+		return
+	}
+	for _, uid := range d.record.uids() {
+		entry, owner := d.record[uid], d.rules[uid]
+		if uid == r.Rule.UID || !entry.Quarantine.Active() {
+			continue
+		}
+		// A bypass or maxHeld may have kept the owner from holding the node.
+		wouldHold := owner != nil && owner.Taint == r.Rule.Taint && owner.Selects(d.node)
+		if (entry.Taint == r.Rule.Taint || wouldHold) && !d.stays(uid) {
+			r.entry.enterQuarantine(entry.Quarantine)
+			r.inherited = true
+			return
+		}
+	}
+}
+
+// stopWatchingFailures is for a node that the rule does not select: what it does meanwhile is no failure.
+func (r *ruling) stopWatchingFailures() {
+	r.entry.PassingUnder = 0
+	if r.memory.failures != nil {
+		r.memory.failures.passingUnder = 0
+	}
+}

@@ -1,0 +1,82 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// reboot is a change of boot ID, as it was first seen. The memory keeps it until the record has it.
+type reboot struct {
+	bootID     string
+	at         time.Time
+	heartbeats map[string]string
+}
+
+func (d *decision) noticeReboot(r *ruling) {
+	bootID, seen := d.node.Status.NodeInfo.BootID, r.memory.reboot
+	r.memory.reboot = nil
+	switch {
+	case !r.Rule.Spec.RearmOnReboot:
+		// Without the time of the reboot, the node would look as if it had never passed.
+		r.entry.Opened = r.entry.Opened || r.entry.Joining && !r.entry.firstBootstrap()
+		r.entry.BootID = ""
+		r.entry.forgetReboot()
+	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
+	case r.entry.BootID == "":
+		r.entry.BootID = bootID
+	case seen != nil && seen.bootID == bootID:
+		d.rearm(r, seen)
+	default:
+		d.rearm(r, &reboot{bootID: bootID, at: stamp(d.now), heartbeats: d.heartbeatsFor(r.Rule)})
+	}
+}
+
+// rearm makes the node joining again. The taint, if it is there, stays ours.
+func (d *decision) rearm(r *ruling, seen *reboot) {
+	wasJoining := d.joining(r)
+	if !wasJoining {
+		// A node that has not passed yet keeps its deadline, or one that reboots in a loop would never meet it.
+		r.entry.restartDeadline()
+	}
+	r.entry.NeverPassed = wasJoining && r.entry.firstBootstrap()
+	r.entry.Joining, r.entry.Passed = true, false
+	r.entry.BootID, r.entry.RebootedAt, r.entry.Heartbeats = seen.bootID, seen.at, seen.heartbeats
+	r.memory.reboot, r.rebooted = seen, true
+	d.forgetResults(r)
+}
+
+func (d *decision) heartbeatsFor(rule *Rule) map[string]string {
+	var heartbeats map[string]string
+	for _, want := range rule.Spec.Conditions {
+		if heartbeats == nil {
+			heartbeats = make(map[string]string, len(rule.Spec.Conditions))
+		}
+		heartbeats[want.Type] = heartbeatText(heartbeatOf(d.node, want.Type))
+	}
+	return heartbeats
+}
+
+func heartbeatText(heartbeat time.Time) string {
+	if heartbeat.IsZero() {
+		return ""
+	}
+	return text.Moment(heartbeat)
+}
+
+// beforeReboot says that a condition may be left over from before a reboot.
+func (e *Entry) beforeReboot(conditionType string, heartbeat time.Time) bool {
+	if e.RebootedAt.IsZero() {
+		return false
+	}
+	if recorded, ok := e.Heartbeats[conditionType]; ok {
+		return heartbeat.IsZero() || heartbeatText(heartbeat) == recorded
+	}
+	// An earlier release noticed the reboot, or the rule gained the condition since. Only the clocks can tell.
+	return !heartbeat.After(e.RebootedAt)
+}
+
+// firstBootstrap says, of a joining node, that it has been joining since it was created.
+func (e *Entry) firstBootstrap() bool { return e.RebootedAt.IsZero() || e.NeverPassed }
+
+func (e *Entry) forgetReboot() { e.RebootedAt, e.Heartbeats, e.NeverPassed = time.Time{}, nil, false }
