@@ -31,11 +31,13 @@ import (
 type Options struct {
 	// Scheduler also starts kube-scheduler.
 	Scheduler bool
+	// ControllerManager also starts kube-controller-manager, which only conda-forge's Kubernetes has.
+	ControllerManager bool
 	// APIServerArgs are added to kube-apiserver's flags.
 	APIServerArgs []string
 }
 
-// Cluster is a running control plane. It has no kubelet and no controller manager.
+// Cluster is a running control plane. It has no kubelet.
 type Cluster struct {
 	// Dir holds the cluster's data, logs and kubeconfigs.
 	Dir string
@@ -122,14 +124,27 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		"--token-auth-file", c.path("tokens.csv"), "--authorization-mode", "Node,RBAC",
 		"--service-account-issuer", "https://kubernetes.default.svc",
 		"--service-account-key-file", c.path("sa.key"), "--service-account-signing-key-file", c.path("sa.key"),
-		// No controller here would make service accounts, or lift the not-ready taint.
 		"--enable-admission-plugins", "NodeRestriction",
-		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
 	}, options.APIServerArgs...)
-	if err := c.StartAPIServer(ctx); err != nil || !options.Scheduler {
+	if !options.ControllerManager {
+		// No controller would make service accounts, or lift the not-ready taint.
+		c.apiServerArgs = append(c.apiServerArgs, "--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition")
+	}
+	if err := c.StartAPIServer(ctx); err != nil {
 		return err
 	}
-	_, err := c.runAsset("kube-scheduler", "--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0")
+	return c.startControllers(options)
+}
+
+func (c *Cluster) startControllers(options Options) (err error) {
+	args := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0"}
+	if options.Scheduler {
+		_, err = c.runAsset("kube-scheduler", args...)
+	}
+	if options.ControllerManager && err == nil {
+		// A busy machine must not make nodes look dead.
+		_, err = c.runAsset("kube-controller-manager", append(args, "--node-monitor-grace-period", "5m")...)
+	}
 	return err
 }
 

@@ -74,6 +74,11 @@ var stacks = map[string]func(gate){
 		g.awaitHeldBy("falco", "no pod")
 		g.start(falco)
 	},
+	"karpenter": func(g gate) {
+		g.start(networkAgent)
+		g.awaitHeldBy("driver", "no pod")
+		g.start(deviceDriver)
+	},
 	"security-agent": func(g gate) {
 		healthy := g.runReporter(g.schedule(sidecar))
 		g.awaitHeldBy("example.com/SecurityAgentReady", "EndpointNotReady")
@@ -110,7 +115,12 @@ func join(e *harness.Env, name string, labels map[string]string, taints ...corev
 	return machine{e, name}
 }
 
-var pools = map[string]string{"nvidia-gpu-operator": "gpu", "nvidia-dra": "gpu-dra"}
+// pools has the labels of a node, for the rules that select a pool.
+var pools = map[string]map[string]string{
+	"nvidia-gpu-operator": {"example.com/pool": "gpu"},
+	"nvidia-dra":          {"example.com/pool": "gpu-dra"},
+	"karpenter":           {"karpenter.sh/nodepool": "default"},
+}
 
 func TestRecipes(t *testing.T) {
 	cluster := enforceAll(t)
@@ -118,7 +128,7 @@ func TestRecipes(t *testing.T) {
 	for name, bringUp := range stacks {
 		t.Run(name, func(t *testing.T) {
 			e := cluster.For(t)
-			g := gate{join(e, name, map[string]string{"example.com/pool": pools[name]}), e.Rule(name)}
+			g := gate{join(e, name, pools[name]), e.Rule(name)}
 			e.AwaitHeld(g.name, g.rule)
 			bringUp(g)
 			e.AwaitReleased(g.name, g.rule)
@@ -135,7 +145,7 @@ func TestRecipes(t *testing.T) {
 }
 
 func testWorkload(e *harness.Env) {
-	m := join(e, "all", map[string]string{"example.com/pool": "gpu"})
+	m := join(e, "all", map[string]string{"example.com/pool": "gpu", "karpenter.sh/nodepool": "default"})
 	e.AwaitHeld(m.name, e.Rule("cilium"))
 	// The scheduler has seen the taints once it has placed a pod by a label that came after them.
 	node := e.Node(m.name)
@@ -162,13 +172,13 @@ func testRegistering(t *testing.T, cluster *harness.Env) {
 		taints setting
 		rule   string
 	}{
-		"karpenter":          {setting{"karpenter/nodepool.yaml", "spec.template.spec.startupTaints"}, "ebs-csi"},
+		"karpenter":          {setting{"karpenter/nodepool.yaml", "spec.template.spec.startupTaints"}, "karpenter"},
 		"cluster-autoscaler": {setting{"cluster-autoscaler/kubelet.yaml", "registerWithTaints"}, "ebs-csi"},
 		"kubeadm":            {setting{"kubeadm/join.yaml", "nodeRegistration.taints"}, "cilium"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, taints := cluster.For(t), read[[]corev1.Taint](t, tc.taints)
-			g := gate{join(e, name, nil, taints...), e.Rule(tc.rule)}
+			g := gate{join(e, name+"-joined", pools[tc.rule], taints...), e.Rule(tc.rule)}
 			if event := e.AwaitEvent(g.name, v1alpha1.ReasonTaintAdopted); !strings.Contains(event.Message, "rule '"+tc.rule+"'") {
 				t.Fatalf("the taint was adopted by another rule: %s", event.Message)
 			}

@@ -40,7 +40,12 @@ var (
 	validator = agent{"gpu-operator", "nvidia-operator-validator", setting{"nvidia-gpu-operator/values.yaml", "daemonsets.tolerations"}}
 	draPlugin = agent{"nvidia-dra-driver-gpu", "kubelet-plugin", setting{"nvidia-dra/values.yaml", "kubeletPlugin.tolerations"}}
 
-	agents = []agent{cilium, istioCNI, ztunnel, ebsNode, detector, falco, discovery, validator, draPlugin}
+	networkAgent = agent{"kube-system", "network-agent", setting{}}
+	deviceDriver = agent{"kube-system", "device-driver", setting{}}
+
+	agents = []agent{
+		cilium, istioCNI, ztunnel, ebsNode, detector, falco, discovery, validator, draPlugin, networkAgent, deviceDriver,
+	}
 	// sidecar is installed from its own manifest.
 	sidecar = agent{namespace: "kube-system", name: "security-agent"}
 )
