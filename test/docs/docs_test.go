@@ -32,8 +32,8 @@ var (
 func read(t *testing.T, suffixes ...string) map[string]string {
 	t.Helper()
 	root, files := os.DirFS(testcluster.RepoPath()), map[string]string{}
-	err := fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
-		if slices.Contains([]string{"bin", "dist", ".git"}, path) {
+	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if slices.Contains([]string{"bin", "dist", ".git"}, path) && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err != nil || !slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(path, s) }) {
