@@ -6,7 +6,8 @@ import (
 
 // Check is one requirement that needs no node condition. It has exactly one kind.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression), has(self.test)].exists_one(set, set)",message="a check needs exactly one of daemonSet, pods, csiDriver, allocatable, resourceSlice, expression and test: use one check for each"
+// +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.daemonSets), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression), has(self.test)].exists_one(set, set)",message="a check needs exactly one of daemonSet, daemonSets, pods, csiDriver, allocatable, resourceSlice, expression and test: use one check for each"
+// +kubebuilder:validation:XValidation:rule="!has(self.messageExpression) || has(self.expression)",message="messageExpression gives the reason of an expression check: add expression, or remove messageExpression",fieldPath=".messageExpression"
 type Check struct {
 	// Names the check in status, events and metrics.
 	// +kubebuilder:validation:MaxLength=63
@@ -16,6 +17,10 @@ type Check struct {
 	// Passes when a pod of the DaemonSet on the node is Ready and not terminating.
 	// +optional
 	DaemonSet *DaemonSetCheck `json:"daemonSet,omitempty"`
+
+	// Passes when every matching DaemonSet that is eligible for the node has a Ready pod there.
+	// +optional
+	DaemonSets *DaemonSetsCheck `json:"daemonSets,omitempty"`
 
 	// Passes when a matching pod on the node is Ready and not terminating.
 	// +optional
@@ -39,6 +44,12 @@ type Check struct {
 	// +optional
 	Expression string `json:"expression,omitempty"`
 
+	// A CEL expression over `node` that gives the reason shown when `expression` is false.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	MessageExpression string `json:"messageExpression,omitempty"`
+
 	// Runs a pod on a joining node, and passes when the pod succeeds.
 	// +optional
 	Test *TestCheck `json:"test,omitempty"`
@@ -59,6 +70,22 @@ type DaemonSetCheck struct {
 	// Pass a node that the DaemonSet's node selector or affinity leaves out.
 	// +optional
 	IfEligible bool `json:"ifEligible,omitempty"`
+}
+
+// DaemonSetsCheck waits for the pods of all DaemonSets that match a selector.
+type DaemonSetsCheck struct {
+	// The labels of the DaemonSets themselves, not of their pods.
+	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="selector must not be empty: add matchLabels or matchExpressions"
+	Selector LabelSelector `json:"selector"`
+
+	// Where to look for DaemonSets; all namespaces if unset.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="each of namespaces must be the name of a namespace, such as kube-system"
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="namespaces must not be empty: name one, or remove the field to look in all"
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
 }
 
 // PodsCheck waits for any pod that matches a selector.

@@ -58,6 +58,7 @@ rules:
 - apiGroups:
   - resource.k8s.io
   resources:
+  - devicetaintrules
   - resourceslices
   verbs:
   - list

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-logr/logr"
@@ -134,10 +135,16 @@ func (e daemonSetEvaluator) problem() *gate.Problem {
 
 type daemonSet struct {
 	name        types.NamespacedName
+	created     int64
 	selector    string
 	tolerations []corev1.Toleration
+	hostNetwork bool
 	nodeName    string
 	affinity    nodeaffinity.RequiredNodeAffinity
+}
+
+func (d *daemonSet) compare(other *daemonSet) int {
+	return cmp.Or(cmp.Compare(d.name.Namespace, other.name.Namespace), cmp.Compare(d.name.Name, other.name.Name))
 }
 
 func (d *daemonSet) podQuery() podQuery {
@@ -183,8 +190,10 @@ func reduceDaemonSet(d *appsv1.DaemonSet) *daemonSet {
 	spec := d.Spec.Template.Spec
 	return &daemonSet{
 		name:        types.NamespacedName{Namespace: d.Namespace, Name: d.Name},
+		created:     d.CreationTimestamp.Unix(),
 		selector:    selector.String(),
 		tolerations: spec.Tolerations,
+		hostNetwork: spec.HostNetwork,
 		nodeName:    spec.NodeName,
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec}),
 	}

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"cmp"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -30,34 +32,36 @@ func (k expressionKind) NextStep(node string) Step {
 }
 
 func (k expressionKind) bind(b *binder) evaluator {
-	return expressionEvaluator{program: b.rule.Program(k.name)}
+	return expressionEvaluator{programs: b.rule.Programs(k.name)}
 }
 
 // expressionEvaluator has no problem of its own: the rule reports an expression that does not compile.
 type expressionEvaluator struct {
 	noProblem
-	program *expression.Program
+	programs gate.Programs
 }
 
 func (e expressionEvaluator) observe(subject *gate.Subject) gate.Observation {
-	if e.program == nil {
+	if e.programs.Expression == nil {
 		return gate.Observation{Outcome: gate.Unknown, Reason: "the expression does not compile"}
 	}
-	result, err := e.run(subject)
-	subject.Cost += result.Cost
+	input, err := subject.Input()
+	var result expression.Result
+	if err == nil {
+		result, err = e.programs.Expression.Run(input)
+		subject.Cost += result.Cost
+	}
 	switch {
 	case err != nil:
 		return failed("the expression failed: " + text.Plain(err.Error(), reasonLimit))
-	case !result.Passed:
-		return failed("the expression is false")
+	case result.Passed:
+		return passed("the expression is true")
 	}
-	return passed("the expression is true")
-}
-
-func (e expressionEvaluator) run(subject *gate.Subject) (expression.Result, error) {
-	input, err := subject.Input()
-	if err != nil {
-		return expression.Result{}, err
+	var message string
+	if e.programs.Message != nil {
+		var cost uint64
+		message, cost = e.programs.Message.Run(input)
+		subject.Cost += cost
 	}
-	return e.program.Run(input)
+	return failed(cmp.Or(text.Plain(message, reasonLimit), "the expression is false"))
 }

@@ -1,10 +1,12 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +39,20 @@ type request struct {
 	namespace string
 	labels    string
 	fields    fields.Set
+	// source, if set, stands in for the client and the selectors.
+	source cache.ListerWatcherWithContext
+	// deniedPause is for a resource that many clusters do not serve, to ask for it less often.
+	deniedPause time.Duration
+}
+
+func (r request) listWatch() cache.ListerWatcherWithContext {
+	if r.source != nil {
+		return r.source
+	}
+	return cache.NewFilteredListWatchFromClient(r.client, r.resource.Resource, r.namespace, func(o *metav1.ListOptions) {
+		// The watch cache may have a field selector of its own, when it only wants the current version.
+		o.LabelSelector, o.FieldSelector = r.labels, cmp.Or(o.FieldSelector, r.fields.String())
+	})
 }
 
 // onNode narrows a request to the store's node, if it has one.
@@ -76,14 +92,12 @@ type indexer[O metav1.Object, T any] struct {
 func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T]) *index[T] {
 	r := key.request(s)
 	x := &index[T]{request: r, byKey: map[string][]*T{}}
-	narrow := func(options *metav1.ListOptions) {
-		options.LabelSelector, options.FieldSelector = r.labels, r.fields.String()
-	}
 	x.runner = watchcache.New(watchcache.Config[O, T]{
-		Source:   cache.NewFilteredListWatchFromClient(r.client, r.resource.Resource, r.namespace, narrow),
-		PageSize: pageSize,
-		Reduce:   how.reduce,
-		OnHealth: func(error) { s.rulesChanged(key) },
+		Source:      r.listWatch(),
+		PageSize:    pageSize,
+		DeniedPause: r.deniedPause,
+		Reduce:      how.reduce,
+		OnHealth:    func(error) { s.rulesChanged(key) },
 		OnChange: func(_ string, before, after *T) {
 			x.replace(before, after, how.keys)
 			if x.Health() != nil || reflect.DeepEqual(before, after) {

@@ -95,6 +95,8 @@ type pod struct {
 	owner              nodeOwner
 	created            int64
 	ready, terminating bool
+	// orphan is a pod that its DaemonSet would adopt.
+	orphan bool
 }
 
 // podState orders pods, from the one that says least for the node to the one that passes.
@@ -102,6 +104,7 @@ type podState int
 
 const (
 	podAbsent podState = iota
+	podOrphan
 	podTerminating
 	podNotReady
 	podInherited
@@ -113,6 +116,8 @@ func (p *pod) state(subject *gate.Subject) podState {
 	switch {
 	case p.owner.former(node):
 		return podAbsent
+	case p.orphan:
+		return podOrphan
 	case p.terminating:
 		return podTerminating
 	case !p.ready:
@@ -129,6 +134,8 @@ func inheritedPodsCount(node *corev1.Node) time.Time {
 
 func (p *pod) describe(state podState, node *corev1.Node) gate.Observation {
 	switch state {
+	case podOrphan:
+		return unknown("pod " + p.name + " is Ready, but its DaemonSet has not adopted it")
 	case podTerminating:
 		return failed("pod " + p.name + " is terminating")
 	case podNotReady:
@@ -143,7 +150,7 @@ func (p *pod) describe(state podState, node *corev1.Node) gate.Observation {
 
 type podQuery struct {
 	namespace, selector string
-	// daemonSet, if set, keeps only the pods of the DaemonSet of that name.
+	// daemonSet, if set, keeps only the pods of the DaemonSet of that name, and Ready orphans.
 	daemonSet string
 }
 
@@ -168,13 +175,17 @@ func (q podQuery) open(s *Store) *index[pod] {
 func (q podQuery) reduce(p *corev1.Pod) *pod {
 	controller := metav1.GetControllerOfNoCopy(p)
 	own := controller != nil && controller.Kind == "DaemonSet" && controller.Name == q.daemonSet
-	wanted := q.daemonSet == "" || own
+	// Between a delete with --cascade=orphan and their adoption, healthy pods have no
+	// controller. Without the DaemonSet's selector they cannot be told from other pods.
+	adoptable := q.daemonSet != "" && q.selector != "" && controller == nil && p.DeletionTimestamp == nil
+	orphan := adoptable && PodReady(p)
+	wanted := q.daemonSet == "" || own || orphan
 	if p.Spec.NodeName == "" || !wanted {
 		return nil
 	}
 	return &pod{
 		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
-		ready: PodReady(p), terminating: p.DeletionTimestamp != nil,
+		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan,
 	}
 }
 

@@ -1,12 +1,14 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -19,7 +21,7 @@ func init() {
 	})
 }
 
-// resourceSliceKind passes when a DRA driver publishes enough devices for the node.
+// resourceSliceKind passes when the scheduler could allocate enough of a DRA driver's devices on the node.
 type resourceSliceKind struct {
 	noAgent
 	spec *v1alpha1.ResourceSliceCheck
@@ -39,25 +41,135 @@ func (k resourceSliceKind) NextStep(node string) Step {
 }
 
 func (k resourceSliceKind) bind(b *binder) evaluator {
-	return resourceSliceEvaluator{k, need(b, sliceQuery{k.spec.Driver})}
+	return resourceSliceEvaluator{k, need(b, sliceQuery{k.spec.Driver}), need(b, taintRuleQuery{})}
 }
 
 type resourceSliceEvaluator struct {
 	resourceSliceKind
-	slices *index[resourceSlice]
+	slices     *index[resourceSlice]
+	taintRules *index[taintRule]
 }
 
-func (e resourceSliceEvaluator) problem() *gate.Problem { return e.slices.problem() }
+func (e resourceSliceEvaluator) problem() *gate.Problem {
+	_, problem := readTaintRules(e.taintRules)
+	return cmp.Or(e.slices.problem(), problem)
+}
+
+func (e resourceSliceEvaluator) observe(subject *gate.Subject) gate.Observation {
+	rules, problem := readTaintRules(e.taintRules)
+	if problem := cmp.Or(e.slices.problem(), problem); problem != nil {
+		return unknown(problem.Cause)
+	}
+	found := e.count(subject.Node, rules)
+	reason := fmt.Sprintf("%d of %d devices of %s", found.usable, e.least(), e.spec.Driver)
+	if found.tainted > 0 {
+		reason += fmt.Sprintf(", not counting %d tainted", found.tainted)
+	}
+	switch {
+	case found.usable >= e.least():
+		return passed(reason)
+	case found.incomplete:
+		// A driver replaces a pool's slices one by one.
+		reason += " so far, as their pool is being published anew"
+	case found.usable+found.perhapsTainted >= e.least():
+		reason += fmt.Sprintf(", and %d that DeviceTaintRule %s may taint by class or CEL",
+			found.perhapsTainted, found.narrowedRule)
+	default:
+		return failed(reason)
+	}
+	return gate.Observation{Outcome: gate.Unknown, Reason: reason}
+}
+
+// deviceCount sorts one node's devices of one driver.
+type deviceCount struct {
+	usable, tainted, perhapsTainted int
+	// narrowedRule names a DeviceTaintRule behind perhapsTainted.
+	narrowedRule string
+	// incomplete says that one of the node's pools lacks slices. Its devices are not counted.
+	incomplete bool
+}
+
+func (e resourceSliceEvaluator) count(node *corev1.Node, rules []*taintRule) deviceCount {
+	var found deviceCount
+	for _, slice := range e.slices.get(node.Name) {
+		if slice.former(node) {
+			continue
+		}
+		generation, complete := slice.newest(e.slices.get(slice.poolKey()), node)
+		found.incomplete = found.incomplete || !complete
+		if !complete || slice.generation != generation {
+			continue
+		}
+		for _, d := range slice.devices {
+			if d.node == node.Name {
+				found.add(d, rules, func(r *taintRule) bool { return r.matches(e.spec.Driver, slice.pool, d.name) })
+			}
+		}
+	}
+	return found
+}
+
+func (c *deviceCount) add(d device, rules []*taintRule, matches func(*taintRule) bool) {
+	tainted, narrowed := d.tainted, ""
+	for _, rule := range rules {
+		switch {
+		case !matches(rule):
+		case rule.narrowed:
+			narrowed = max(narrowed, rule.name)
+		default:
+			tainted = true
+		}
+	}
+	switch {
+	case tainted:
+		c.tainted++
+	case narrowed != "":
+		c.perhapsTainted++
+		c.narrowedRule = max(c.narrowedRule, narrowed)
+	default:
+		c.usable++
+	}
+}
 
 type resourceSlice struct {
-	// pool is an index key that no node can have.
 	pool       string
 	generation int64
 	// siblings is how many slices the generation has once it is complete.
 	siblings int64
 	owner    nodeOwner
-	// devices has, for each device that belongs to one node, that node's name.
-	devices []string
+	// nodes are those that the slice or its devices name.
+	nodes   []string
+	devices []device
+}
+
+// device belongs to one node.
+type device struct {
+	name, node string
+	// tainted says that the slice itself keeps the scheduler from it.
+	tainted bool
+}
+
+// poolKey is an index key that no node can have.
+func (s *resourceSlice) poolKey() string { return "/" + s.pool }
+
+// former says that a slice is of an earlier node of this name. It neither counts nor outdates the others.
+func (s *resourceSlice) former(node *corev1.Node) bool {
+	return s.owner.former(node) && (len(s.nodes) == 0 || slices.Contains(s.nodes, node.Name))
+}
+
+// newest returns the highest generation of the slice's pool, and whether all its slices are there.
+func (s *resourceSlice) newest(pool []*resourceSlice, node *corev1.Node) (generation int64, complete bool) {
+	newest, published := s, int64(0)
+	for _, other := range pool {
+		switch {
+		case other.former(node):
+		case other.generation > newest.generation:
+			newest, published = other, 1
+		case other.generation == newest.generation:
+			published++
+		}
+	}
+	return newest.generation, published == newest.siblings
 }
 
 type sliceQuery struct{ driver string }
@@ -72,88 +184,48 @@ func (q sliceQuery) request(s *Store) request {
 }
 
 func (q sliceQuery) open(s *Store) *index[resourceSlice] {
-	keys := func(slice *resourceSlice) []string { return append(slice.nodes(), slice.pool) }
-	return newIndex(s, q, indexer[*resourcev1.ResourceSlice, resourceSlice]{reduceSlice, keys, func(f *index[resourceSlice], changed *resourceSlice) {
-		concerned := []*resourceSlice{changed}
-		// The pool's other slices are concerned when a generation begins, ends, or is just complete.
-		if n := changed.published(f); n <= 1 || n >= changed.siblings-1 {
-			concerned = append(concerned, f.get(changed.pool)...)
-		}
-		for _, slice := range concerned {
-			for _, node := range slice.nodes() {
+	return newIndex(s, q, indexer[*resourcev1.ResourceSlice, resourceSlice]{
+		reduce: reduceSlice,
+		keys:   func(slice *resourceSlice) []string { return append([]string{slice.poolKey()}, slice.nodes...) },
+		changed: func(all *index[resourceSlice], slice *resourceSlice) {
+			for _, node := range slice.concerned(all.get(slice.poolKey())) {
 				s.nodeChanged(node)
 			}
+		},
+	})
+}
+
+// concerned returns the nodes that a change of the slice concerns. That is the whole
+// pool's when a generation begins or ends, or is about as complete as it should be.
+func (s *resourceSlice) concerned(pool []*resourceSlice) []string {
+	var published int64
+	for _, other := range pool {
+		if other.generation == s.generation {
+			published++
 		}
-	}})
+	}
+	nodes := slices.Clone(s.nodes)
+	if published <= 1 || published >= s.siblings-1 {
+		for _, other := range pool {
+			nodes = append(nodes, other.nodes...)
+		}
+	}
+	return nodes
 }
 
 func reduceSlice(source *resourcev1.ResourceSlice) *resourceSlice {
-	pool := source.Spec.Pool
-	slice := &resourceSlice{pool: "/" + pool.Name, generation: pool.Generation, siblings: pool.ResourceSliceCount, owner: nodeOwnerOf(source)}
-	for _, device := range source.Spec.Devices {
-		if node := ptr.Deref(device.NodeName, ptr.Deref(source.Spec.NodeName, "")); node != "" {
-			slice.devices = append(slice.devices, node)
+	pool, sliceNode := source.Spec.Pool, ptr.Deref(source.Spec.NodeName, "")
+	slice := &resourceSlice{
+		pool: pool.Name, generation: pool.Generation, siblings: pool.ResourceSliceCount, owner: nodeOwnerOf(source),
+	}
+	nodes := sets.New(sliceNode)
+	for _, d := range source.Spec.Devices {
+		if node := ptr.Deref(d.NodeName, sliceNode); node != "" {
+			tainted := slices.ContainsFunc(d.Taints, func(t resourcev1.DeviceTaint) bool { return blocks(t.Effect) })
+			slice.devices = append(slice.devices, device{d.Name, node, tainted})
+			nodes.Insert(node)
 		}
 	}
-	slices.Sort(slice.devices)
+	slice.nodes = sets.List(nodes.Delete(""))
 	return slice
-}
-
-func (s *resourceSlice) nodes() []string { return slices.Compact(slices.Clone(s.devices)) }
-
-// published counts the slices of this one's generation.
-func (s *resourceSlice) published(f *index[resourceSlice]) (n int64) {
-	for _, other := range f.get(s.pool) {
-		if other.generation == s.generation {
-			n++
-		}
-	}
-	return n
-}
-
-// former says that a slice is of an earlier node of this name. It neither counts nor outdates the others.
-func (s *resourceSlice) former(node *corev1.Node) bool {
-	return s.owner.former(node) && (len(s.devices) == 0 || slices.Contains(s.devices, node.Name))
-}
-
-// newest returns a slice of the pool's highest generation, which is s unless that is outdated.
-func (s *resourceSlice) newest(f *index[resourceSlice], node *corev1.Node) *resourceSlice {
-	newest := s
-	for _, other := range f.get(s.pool) {
-		if other.generation > newest.generation && !other.former(node) {
-			newest = other
-		}
-	}
-	return newest
-}
-
-func (e resourceSliceEvaluator) observe(subject *gate.Subject) gate.Observation {
-	if problem := e.problem(); problem != nil {
-		return unknown(problem.Cause)
-	}
-	f, node := e.slices, subject.Node
-	have, want, renewing := 0, e.least(), false
-	for _, slice := range f.get(node.Name) {
-		if slice.former(node) {
-			continue
-		}
-		if newest := slice.newest(f, node); newest != slice {
-			renewing = renewing || newest.published(f) < newest.siblings
-			continue
-		}
-		for _, device := range slice.devices {
-			if device == node.Name {
-				have++
-			}
-		}
-	}
-	reason := fmt.Sprintf("%d of %d devices of %s", have, want, e.spec.Driver)
-	switch {
-	case have >= want:
-		return gate.Observation{Outcome: gate.Pass, Reason: reason}
-	case renewing:
-		// A driver replaces a pool's slices one by one.
-		return gate.Observation{Outcome: gate.Unknown, Reason: reason + " so far, as their pool is being published anew"}
-	}
-	return gate.Observation{Outcome: gate.Fail, Reason: reason}
 }

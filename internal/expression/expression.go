@@ -4,6 +4,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -21,13 +22,19 @@ import (
 // server's own limit, because an expression runs on every node.
 const CostLimit = 50_000
 
+// variable is the name under which expressions get the node.
+const variable = "node"
+
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
-		cel.Variable("node", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable(variable, cel.MapType(cel.StringType, cel.DynType)),
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
 		cel.OptionalTypes(),
-		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		cel.ASTValidators(
+			cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals(),
+			hiddenFields{},
+		),
 		ext.Strings(ext.StringsVersion(2)),
 		ext.Sets(),
 		library.Lists(),
@@ -42,6 +49,26 @@ type Program struct{ program cel.Program }
 
 // Compile checks an expression over `node`, and prepares it to run.
 func Compile(source string) (*Program, error) {
+	program, err := compile(source, cel.BoolType, "true or false")
+	if err != nil {
+		return nil, err
+	}
+	return &Program{program}, nil
+}
+
+// Message is a compiled messageExpression. It is safe for concurrent use.
+type Message struct{ program cel.Program }
+
+// CompileMessage is Compile for an expression that gives a string.
+func CompileMessage(source string) (*Message, error) {
+	program, err := compile(source, cel.StringType, "a string")
+	if err != nil {
+		return nil, err
+	}
+	return &Message{program}, nil
+}
+
+func compile(source string, want *cel.Type, wanted string) (cel.Program, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, fmt.Errorf("set up CEL: %w", err)
@@ -49,16 +76,14 @@ func Compile(source string) (*Program, error) {
 	ast, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, first.Message)
+		line, column := first.Location.Line(), first.Location.Column()+1
+		return nil, fmt.Errorf("line %d, column %d: %s", line, column, first.Message)
 	}
-	if result := ast.OutputType(); !result.IsAssignableType(cel.BoolType) {
-		return nil, fmt.Errorf("it gives %s, not true or false", result)
+	if result := ast.OutputType(); !result.IsAssignableType(want) {
+		return nil, fmt.Errorf("it gives %s, not %s", result, wanted)
 	}
-	program, err := env.Program(ast, cel.CostLimit(CostLimit), cel.CostTracking(&library.CostEstimator{}), cel.EvalOptions(cel.OptOptimize))
-	if err != nil {
-		return nil, err
-	}
-	return &Program{program}, nil
+	return env.Program(ast,
+		cel.CostLimit(CostLimit), cel.CostTracking(&library.CostEstimator{}), cel.EvalOptions(cel.OptOptimize))
 }
 
 // Input is a node in the form that programs read.
@@ -67,7 +92,7 @@ type Input struct{ variables map[string]any }
 // NewInput converts a node once, for any number of programs.
 func NewInput(node *corev1.Node) (Input, error) {
 	value, err := runtime.DefaultUnstructuredConverter.ToUnstructured(node)
-	return Input{map[string]any{"node": value}}, err
+	return Input{map[string]any{variable: value}}, err
 }
 
 // Result is what an expression gives for a node.
@@ -88,6 +113,18 @@ func (p *Program) Run(input Input) (Result, error) {
 		return Result{Cost: cost}, fmt.Errorf("it gave %s, not true or false", value.Type().TypeName())
 	}
 	return Result{Passed: bool(passed), Cost: cost}, nil
+}
+
+// Run returns the message. As in a ValidatingAdmissionPolicy there is none if the
+// expression fails, or gives anything but one line of text.
+func (m *Message) Run(input Input) (message string, cost uint64) {
+	value, cost, err := evaluate(m.program, input)
+	result, _ := value.(types.String)
+	message = strings.TrimSpace(string(result))
+	if err != nil || strings.Contains(message, "\n") {
+		return "", cost
+	}
+	return message, cost
 }
 
 func evaluate(program cel.Program, input Input) (value ref.Val, cost uint64, err error) {

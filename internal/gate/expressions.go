@@ -3,44 +3,48 @@ package gate
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 )
 
-// compiled is a check's CEL. It is kept with the rule, so that it is compiled only once.
-type compiled struct {
-	program *expression.Program
-	err     error
+// Programs is the CEL of one check. A program is nil if it is not set, or is invalid.
+type Programs struct {
+	Expression *expression.Program
+	Message    *expression.Message
 }
 
-func compileExpressions(checks []v1alpha1.Check) map[string]compiled {
-	programs := map[string]compiled{}
-	for _, check := range checks {
-		if check.Expression != "" {
-			program, err := expression.Compile(check.Expression)
-			programs[check.Name] = compiled{program, err}
+// Programs returns the CEL of a check, which is compiled once with the rule.
+func (r *Rule) Programs(check string) Programs { return r.programs[check] }
+
+func (r *Rule) compileExpressions() {
+	r.programs = map[string]Programs{}
+	for i, check := range r.Spec.Checks {
+		if check.Expression == "" {
+			continue
 		}
+		var programs Programs
+		var err error
+		programs.Expression, err = expression.Compile(check.Expression)
+		r.noteInvalid(i, "expression", err)
+		if check.MessageExpression != "" {
+			programs.Message, err = expression.CompileMessage(check.MessageExpression)
+			r.noteInvalid(i, "messageExpression", err)
+		}
+		r.programs[check.Name] = programs
 	}
-	return programs
 }
 
-// Program returns a check's expression, or nil if it has none that compiles.
-func (r *Rule) Program(check string) *expression.Program { return r.programs[check].program }
-
-// CompileError says why a check's expression does not compile, or is nil.
-func (r *Rule) CompileError(check string) error { return r.programs[check].err }
-
-func (r *Rule) expressionProblems() []Problem {
-	var problems []Problem
-	for _, check := range r.Spec.Checks {
-		if err := r.CompileError(check.Name); err != nil {
-			problems = append(problems, Problem{
-				Reason: v1alpha1.ReasonInvalidExpression,
-				Check:  check.Name,
-				Cause:  fmt.Sprintf("the expression does not compile (%v)", err),
-				Fix:    "correct it",
-			})
-		}
+func (r *Rule) noteInvalid(check int, name string, err error) {
+	if err == nil {
+		return
 	}
-	return problems
+	r.invalidExpressions = append(r.invalidExpressions, Problem{
+		Reason: v1alpha1.ReasonInvalidExpression,
+		Check:  r.Spec.Checks[check].Name,
+		Field:  field.NewPath("spec", "checks").Index(check).Child(name),
+		Cause:  fmt.Sprintf("the %s does not compile (%v)", name, err),
+		Fix:    "correct it",
+	})
 }

@@ -3,7 +3,6 @@ package gate_test
 import (
 	"encoding/json"
 	"flag"
-	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -12,8 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
@@ -213,34 +210,6 @@ func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
 		}
 		if again := w.decide(); again.Writes() {
 			t.Fatalf("the annotation causes a second write:\n%s", cmp.Diff(w.node, again.Apply(w.node)))
-		}
-	})
-}
-
-func TestClashesAgreesWithTryingEveryNode(t *testing.T) {
-	requirement := rapid.Custom(func(t *rapid.T) v1alpha1.LabelSelectorRequirement {
-		r := v1alpha1.LabelSelectorRequirement{
-			Key:      rapid.SampledFrom([]string{"k", "l"}).Draw(t, "key"),
-			Operator: rapid.SampledFrom([]metav1.LabelSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}).Draw(t, "operator"),
-		}
-		if r.Operator == "In" || r.Operator == "NotIn" {
-			r.Values = rapid.SliceOfN(rapid.SampledFrom([]string{"", "x", "y"}), 1, 3).Draw(t, "values")
-		}
-		return r
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		selecting := func(s *source) {
-			s.Spec.NodeSelector = v1alpha1.LabelSelector{MatchExpressions: rapid.SliceOfN(requirement, 0, 3).Draw(t, "selector")}
-		}
-		first, second := aRule("a", selecting), aRule("b", sharing("a"), selecting)
-		want, values := false, []string{"absent", "", "x", "y", "z"}
-		for i := range len(values) * len(values) {
-			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels.Set{"k": values[i%5], "l": values[i/5]}}}
-			maps.DeleteFunc(node.Labels, func(_, value string) bool { return value == "absent" })
-			want = want || first.Selects(node) && second.Selects(node)
-		}
-		if got := gate.Clashes(first, second); got != want {
-			t.Fatalf("Clashes is %v, want %v", got, want)
 		}
 	})
 }

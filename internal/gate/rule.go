@@ -27,8 +27,9 @@ type Rule struct {
 	// Invalid says why the rule cannot be evaluated at all. Its taints then stay as they are.
 	Invalid *Problem
 
-	selector labels.Selector
-	programs map[string]compiled
+	selector           labels.Selector
+	programs           map[string]Programs
+	invalidExpressions []Problem
 }
 
 // Compile parses a rule. It never fails: what is wrong shows in Problems.
@@ -36,11 +37,11 @@ func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 	r := &Rule{
 		Name: source.Name, UID: source.UID, Generation: source.Generation, Created: source.CreationTimestamp.Time,
 		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
-		Taint:    TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
-		Bypass:   ParseBypass(source.Annotations),
-		programs: compileExpressions(source.Spec.Checks),
+		Taint:  TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
+		Bypass: ParseBypass(source.Annotations),
 	}
 	r.Invalid = r.parse()
+	r.compileExpressions()
 	return r
 }
 
@@ -89,7 +90,7 @@ func (r *Rule) Problems() []Problem {
 	if r.Invalid != nil {
 		problems = append(problems, *r.Invalid)
 	}
-	return append(problems, r.expressionProblems()...)
+	return append(problems, r.invalidExpressions...)
 }
 
 // Selects says whether the rule applies to a node. An invalid rule selects none.

@@ -22,11 +22,13 @@ func Trim(node *corev1.Node) *corev1.Node {
 }
 
 // expressionView also hides all that a plan writes. An expression that read its own
-// rule's taint would add and lift it in a loop.
+// rule's taint would add and lift it in a loop. Package expression lists the fields that
+// are hidden whole, and refuses an expression that reads one.
 func expressionView(node *corev1.Node) *corev1.Node {
 	view := Trim(node)
 	view.ResourceVersion = ""
-	view.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return IDOf(t).Permitted() })
+	ours := func(taint corev1.Taint) bool { return IDOf(taint).Permitted() }
+	view.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), ours)
 	view.Labels, view.Annotations = maps.Clone(node.Labels), maps.Clone(node.Annotations)
 	delete(view.Labels, v1alpha1.OverdueLabel)
 	maps.DeleteFunc(view.Annotations, func(key, _ string) bool { return writtenAnnotation(key) })
@@ -69,7 +71,7 @@ func Digest(node *corev1.Node) uint64 {
 		}
 	}
 	for _, taint := range node.Spec.Taints {
-		add("taint", taint.Key, string(taint.Effect))
+		add("taint", taint.Key, taint.Value, string(taint.Effect))
 	}
 	for _, condition := range node.Status.Conditions {
 		add("condition", string(condition.Type), string(condition.Status), condition.Reason)

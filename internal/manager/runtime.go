@@ -45,7 +45,7 @@ func (p *parts) newRuntime() (manager.Manager, error) {
 		return nil, err
 	}
 	server := mgr.GetWebhookServer()
-	server.Register(admission.Path, admission.New(scheme, p.rules.Live))
+	server.Register(admission.Path, admission.New(scheme, p.rules.List))
 	return mgr, mgr.AddReadyzCheck("webhook", server.StartedChecker())
 }
 

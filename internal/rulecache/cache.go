@@ -124,13 +124,19 @@ func (c *Cache) Wrote(rule *v1alpha1.NodeReadinessRule) {
 	c.changed(rule.Name)
 }
 
-// Live lists the rules from the API server, past the cache.
-func (c *Cache) Live(ctx context.Context) ([]*gate.Rule, error) {
+// List reads the rules from the API server, past the cache.
+func (c *Cache) List(ctx context.Context) ([]v1alpha1.NodeReadinessRule, error) {
 	var list v1alpha1.NodeReadinessRuleList
 	if err := c.Client.Get().Resource(v1alpha1.Resource).Do(ctx).Into(&list); err != nil {
 		return nil, fmt.Errorf("list rules: %w", err)
 	}
-	return gate.CompileAll(list.Items), nil
+	return list.Items, nil
+}
+
+// Live compiles the rules that List reads.
+func (c *Cache) Live(ctx context.Context) ([]*gate.Rule, error) {
+	sources, err := c.List(ctx)
+	return gate.CompileAll(sources), err
 }
 
 func (c *Cache) changed(name string) {

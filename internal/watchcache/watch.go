@@ -62,6 +62,9 @@ func (c *Cache[O, T]) Run(ctx context.Context) {
 		if ctx.Err() == nil {
 			c.setHealth(denials.filter(err))
 		}
+		if cause := Classify(c.Health()); cause == Forbidden || cause == NotServed {
+			pause += c.config.DeniedPause
+		}
 		sleep(ctx, pause+delay())
 	}
 }

@@ -54,6 +54,7 @@ rules:
 - apiGroups:
   - resource.k8s.io
   resources:
+  - devicetaintrules
   - resourceslices
   verbs:
   - list

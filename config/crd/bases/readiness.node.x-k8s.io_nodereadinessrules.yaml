@@ -145,9 +145,119 @@ spec:
                       - name
                       - namespace
                       type: object
+                    daemonSets:
+                      description: Passes when every matching DaemonSet that is eligible
+                        for the node has a Ready pod there.
+                      properties:
+                        namespaces:
+                          description: Where to look for DaemonSets; all namespaces
+                            if unset.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: each of namespaces must be the name of a namespace,
+                                such as kube-system
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: set
+                          x-kubernetes-validations:
+                          - message: 'namespaces must not be empty: name one, or remove
+                              the field to look in all'
+                            rule: size(self) > 0
+                        selector:
+                          description: The labels of the DaemonSets themselves, not
+                            of their pods.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all be met.
+                              items:
+                                description: LabelSelectorRequirement relates a label
+                                  to a set of values.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: key must be a valid label key, such
+                                        as pool or example.com/pool
+                                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                        && !self.matches('^[^/]{254,}/')
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values, for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: operators In and NotIn need at least one
+                                    entry in values
+                                  rule: '!(self.operator in [''In'', ''NotIn'']) ||
+                                    (has(self.values) && size(self.values) > 0)'
+                                - message: 'operators Exists and DoesNotExist take
+                                    no values: remove them'
+                                  rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                    || !has(self.values) || size(self.values) == 0'
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label or
+                                  a taint.
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: 'must be a valid label value: at most 63
+                                    letters, digits, ''-'', ''_'' or ''.'', starting
+                                    and ending with a letter or digit'
+                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                              description: Labels that must all be present, with these
+                                values.
+                              maxProperties: 64
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key of matchLabels must be a valid label
+                                  key, such as pool or example.com/pool
+                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !k.matches('^[^/]{254,}/'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: 'selector must not be empty: add matchLabels
+                              or matchExpressions'
+                            rule: (has(self.matchLabels) && size(self.matchLabels)
+                              > 0) || (has(self.matchExpressions) && size(self.matchExpressions)
+                              > 0)
+                      required:
+                      - selector
+                      type: object
                     expression:
                       description: Passes when this CEL expression over `node` gives
                         true.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    messageExpression:
+                      description: A CEL expression over `node` that gives the reason
+                        shown when `expression` is false.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -328,12 +438,16 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: 'a check needs exactly one of daemonSet, pods, csiDriver,
-                      allocatable, resourceSlice, expression and test: use one check
-                      for each'
-                    rule: '[has(self.daemonSet), has(self.pods), has(self.csiDriver),
-                      has(self.allocatable), has(self.resourceSlice), has(self.expression),
-                      has(self.test)].exists_one(set, set)'
+                  - message: 'a check needs exactly one of daemonSet, daemonSets,
+                      pods, csiDriver, allocatable, resourceSlice, expression and
+                      test: use one check for each'
+                    rule: '[has(self.daemonSet), has(self.daemonSets), has(self.pods),
+                      has(self.csiDriver), has(self.allocatable), has(self.resourceSlice),
+                      has(self.expression), has(self.test)].exists_one(set, set)'
+                  - fieldPath: .messageExpression
+                    message: 'messageExpression gives the reason of an expression
+                      check: add expression, or remove messageExpression'
+                    rule: '!has(self.messageExpression) || has(self.expression)'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -867,7 +981,7 @@ spec:
                         description: Unmet is a condition or check that does not pass.
                         properties:
                           kind:
-                            description: Condition or Check.
+                            description: Condition, Check or Quarantine.
                             type: string
                           name:
                             description: The condition's type or the check's name.

@@ -8,6 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 )
 
 // Workload is something that makes pods from a template.
@@ -34,6 +37,12 @@ func (w *Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w
 func (w *Workload) Allows(node *corev1.Node) bool {
 	matches, _ := w.affinity.Match(node) // An affinity that does not parse matches no node.
 	return matches && (w.Template.Spec.NodeName == "" || w.Template.Spec.NodeName == node.Name)
+}
+
+// AwaitedBy says whether a check needs the pods of this DaemonSet.
+func (w *Workload) AwaitedBy(spec v1alpha1.Check) bool {
+	agent := check.Agent{Namespace: w.Namespace, Name: w.Name, Labels: w.Labels, PodLabels: w.Template.Labels}
+	return check.Of(spec).WaitsFor(agent)
 }
 
 // DaemonSets lists those of all namespaces.

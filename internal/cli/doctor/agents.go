@@ -32,12 +32,14 @@ func (e *exam) checkAgents(ctx context.Context) (string, error) {
 }
 
 func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
-	nodes := slices.DeleteFunc(e.selectedBy(rule), func(node *corev1.Node) bool { return !agent.Allows(node) })
+	selected := e.selectedBy(rule)
+	nodes := slices.DeleteFunc(slices.Clone(selected), func(node *corev1.Node) bool { return !agent.Allows(node) })
 	for _, other := range e.survey.Compiled {
 		if other.Deleting || other.Invalid != nil {
 			continue
 		}
-		sharesNodes := other == rule || slices.ContainsFunc(nodes, other.Selects)
+		// While the rule has no nodes, the agent may run on any that come.
+		sharesNodes := other == rule && len(selected) == 0 || slices.ContainsFunc(nodes, other.Selects)
 		if !sharesNodes || check.Tolerates(agent.Template.Spec.Tolerations, other.NodeTaint()) {
 			continue
 		}
@@ -52,12 +54,8 @@ func (e *exam) checkAgent(rule *gate.Rule, agent *cluster.Workload) {
 
 // waitsFor knows an agent by a check that names or selects it, or by a reporter in its pods.
 func waitsFor(rule *gate.Rule, agent *cluster.Workload) bool {
-	daemonSet := check.Agent{
-		Namespace: agent.Namespace, Name: agent.Name, Labels: agent.Labels, PodLabels: agent.Template.Labels,
-	}
-	checked := func(spec v1alpha1.Check) bool { return check.Of(spec).WaitsFor(daemonSet) }
 	reported := func(want v1alpha1.ConditionRequirement) bool { return reports(agent, want.Type) }
-	return slices.ContainsFunc(rule.Spec.Checks, checked) || slices.ContainsFunc(rule.Spec.Conditions, reported)
+	return slices.ContainsFunc(rule.Spec.Checks, agent.AwaitedBy) || slices.ContainsFunc(rule.Spec.Conditions, reported)
 }
 
 func reports(agent *cluster.Workload, conditionType string) bool {

@@ -41,7 +41,12 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 	for _, problem := range rules.Problems(rule) {
 		steps = append(steps, Step{Advice: "Fix " + problem.Message() + "."})
 	}
+	problems := append(rule.Problems(), rules.Facts.Problems(rule)...)
 	for _, finding := range state.Verdict.Unmet() {
+		hasProblem := slices.ContainsFunc(problems, func(p gate.Problem) bool { return p.Check == finding.Name })
+		if finding.Kind == v1alpha1.RequirementCheck && finding.Outcome == gate.Unknown && hasProblem {
+			continue // The rule's problems, or the warnings, have the fix.
+		}
 		if step := requirementStep(node, rule, finding); step.Advice != "" && !slices.Contains(steps, step) {
 			steps = append(steps, step)
 		}
@@ -105,9 +110,6 @@ func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) S
 				". See that its reporter runs on the node, and tolerates the taint:", podsOnNode)
 		}
 		return try("Look at the agent that reports "+finding.Name+":", podsOnNode)
-	}
-	if finding.Outcome == gate.Unknown {
-		return Step{} // The rule's problems, or the warnings, have the fix.
 	}
 	i := slices.IndexFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == finding.Name })
 	return check.Of(rule.Spec.Checks[i]).NextStep(node.Name)

@@ -3,12 +3,12 @@ package plan
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
@@ -24,9 +24,13 @@ func (p *planner) predict(ctx context.Context) error {
 	others := slices.DeleteFunc(slices.Clone(p.stored.Compiled), func(stored *gate.Rule) bool {
 		return slices.ContainsFunc(planned, func(r *Rule) bool { return r.Name == stored.Name })
 	})
-	written, after := slices.Clone(others), &cluster.Rules{}
+	var applied []v1alpha1.NodeReadinessRule
+	for _, other := range others {
+		applied = append(applied, *p.stored.Source(other.Name))
+	}
+	after := &cluster.Rules{}
 	for _, rule := range planned {
-		written, after.Compiled = append(written, rule.written), append(after.Compiled, rule.settled)
+		applied, after.Compiled = append(applied, *rule.applied), append(after.Compiled, rule.settled)
 	}
 	// Of the other rules, only one with the same taint has a say in what becomes of it.
 	for _, other := range others {
@@ -42,7 +46,7 @@ func (p *planner) predict(ctx context.Context) error {
 	p.report.Unseen = append(p.report.Unseen, after.Unseen()...)
 	grant(survey, planned)
 	for _, rule := range planned {
-		rule.findClashes(written)
+		rule.findClashes(applied)
 		if err == nil {
 			rule.sortNodes(survey)
 		}
@@ -125,19 +129,15 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 }
 
 // findClashes is as strict as the webhook: a clash is an error only between enforcing rules.
-func (r *Rule) findClashes(all []*gate.Rule) {
-	for _, other := range all {
-		if other == r.written || !gate.Clashes(r.written, other) {
-			continue
+func (r *Rule) findClashes(all []v1alpha1.NodeReadinessRule) {
+	for _, clash := range advice.Clashes(r.applied, all) {
+		if clash.OtherEnforces {
+			r.Clashes = append(r.Clashes, clash.Other.Name)
 		}
-		clash := fmt.Sprintf("rule %s has the same taint on nodes that both can select: give one of them another taint key, or selectors that exclude each other", other.Name)
-		if other.Enforcing() {
-			r.Clashes = append(r.Clashes, other.Name)
-		}
-		if other.Enforcing() && r.written.Enforcing() {
-			r.Errors = append(r.Errors, clash)
+		if clash.Refused {
+			r.Errors = append(r.Errors, clash.Message())
 		} else {
-			r.Warnings = append(r.Warnings, "once both are enforced: "+clash)
+			r.Warnings = append(r.Warnings, clash.Message())
 		}
 	}
 }
@@ -146,9 +146,7 @@ func (r *Rule) warn(survey *cluster.Survey) {
 	for _, problem := range survey.Problems(r.settled) {
 		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message())
 	}
-	if r.settled.Taint.Effect == corev1.TaintEffectNoExecute && r.settled.Spec.MaxHeld == nil {
-		r.Warnings = append(r.Warnings, "with NoExecute and no maxHeld, one broken agent can evict the pods of every selected node: set maxHeld")
-	}
+	r.Warnings = append(r.Warnings, advice.Warnings(&r.applied.Spec)...)
 	if r.settled.Bypass.Active(survey.Now) {
 		r.Warnings = append(r.Warnings,
 			"the rule is bypassed until "+text.Moment(r.settled.Bypass.Until)+", and taints no node before then")

@@ -97,6 +97,13 @@ func (r *Rule) renderWorkloads(page *screen.Page) {
 		}
 		page.Item(2, label(screen.Bad, "Evicts"), "%s, past any PodDisruptionBudget: %s", count, page.List(pods))
 	}
+	var agents []string
+	for _, agent := range r.WaitsFor {
+		agents = append(agents, agent.String())
+	}
+	if len(agents) > 0 {
+		page.Item(2, label(screen.Normal, "Needs"), "%s", strings.Join(agents, ", "))
+	}
 	for _, workload := range r.LockedOut {
 		workloads = append(workloads, workload.String())
 	}

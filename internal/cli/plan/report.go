@@ -57,9 +57,13 @@ type Rule struct {
 	// EvictionsUncertain says that maxHeld will spare some of those pods' nodes.
 	EvictionsUncertain bool                `json:"evictionsUncertain,omitempty"`
 	LockedOut          []*cluster.Workload `json:"lockedOut,omitempty"`
+	// WaitsFor has the DaemonSets that the rule's checks name or select.
+	WaitsFor []*cluster.Workload `json:"waitsFor,omitempty"`
 
 	source manifest.Rule
-	// written is the rule as applied. settled is the same rule enforced, once its timers have run.
+	// applied is the rule as it would be stored.
+	applied *v1alpha1.NodeReadinessRule
+	// written is that rule compiled. settled is the same rule enforced, once its timers have run.
 	written, settled *gate.Rule
 }
 
@@ -121,7 +125,7 @@ func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 				"the stored rule is being deleted, and applying does not stop that: apply again once it is gone")
 		}
 	}
-	r.written = gate.Compile(object)
+	r.applied, r.written = object.DeepCopy(), gate.Compile(object)
 	object.Spec.DryRun, object.Spec.HoldAfter, object.Spec.ReleaseAfter = false, nil, nil
 	r.settled = gate.Compile(object)
 }

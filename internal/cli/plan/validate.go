@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 )
 
 // validate has the API server judge a rule in a dry run: by the CRD that is installed,
@@ -26,9 +27,13 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 		return err
 	}
 	result := request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Do(ctx)
+	// The plan gives the webhook's advice itself, by what the files make of the stored rules.
+	own := advice.Warnings(&rule.applied.Spec)
+	for _, clash := range advice.Clashes(rule.applied, p.stored.Sources) {
+		own = append(own, clash.Message())
+	}
 	for _, warning := range result.Warnings() {
-		// The plan has words of its own for the webhook's warning about NoExecute.
-		if !strings.HasPrefix(warning.Text, "NoExecute evicts") {
+		if !slices.Contains(own, warning.Text) {
 			rule.Warnings = append(rule.Warnings, "the API server warns: "+warning.Text)
 		}
 	}
@@ -46,19 +51,13 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 	case status.Status().Code >= http.StatusInternalServerError,
 		apierrors.IsTooManyRequests(err), apierrors.IsAlreadyExists(err):
 		p.report.Miss("could not have rule %s validated: %v", rule.Name, err)
-	case len(p.stored.Sources) > 0 && onlyClashes(status.Status()):
+	case len(p.stored.Sources) > 0 && advice.OnlyClashes(status.Status()):
 		// The webhook knows only the stored rules. findClashes goes by what the files make of them.
 		rule.Validated = true
 	default:
 		rule.Validated, rule.Errors = true, refusals(status.Status())
 	}
 	return nil
-}
-
-func onlyClashes(status metav1.Status) bool {
-	return status.Details != nil && len(status.Details.Causes) > 0 && !slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool {
-		return cause.Type != metav1.CauseTypeForbidden || cause.Field != "spec.taint"
-	})
 }
 
 // dryRun takes the file's spec for the whole spec, so a stored rule has its own replaced.

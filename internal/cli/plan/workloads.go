@@ -9,8 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
 // fewNodes is how many nodes have their pods listed one by one, rather than all pods at once.
@@ -46,8 +48,28 @@ func (p *planner) findLockedOut(ctx context.Context, planned []*Rule, survey *cl
 				rule.LockedOut = append(rule.LockedOut, workload)
 			}
 		}
+		rule.findAgents(daemonSets, survey.Problems(rule.settled))
 	}
 	return nil
+}
+
+// findAgents names the DaemonSets that the rule waits for, and warns of those that it locks out.
+func (r *Rule) findAgents(daemonSets []*cluster.Workload, problems []gate.Problem) {
+	for _, daemonSet := range daemonSets {
+		i := slices.IndexFunc(r.settled.Spec.Checks, daemonSet.AwaitedBy)
+		if i < 0 {
+			continue
+		}
+		r.WaitsFor = append(r.WaitsFor, daemonSet)
+		warned := slices.ContainsFunc(problems, func(p gate.Problem) bool {
+			return p.Check == r.settled.Spec.Checks[i].Name && p.Reason == v1alpha1.ReasonTaintNotTolerated
+		})
+		if !warned && slices.Contains(r.LockedOut, daemonSet) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf(
+				"the rule waits for %s, which does not tolerate its taint: add %s to its tolerations",
+				daemonSet, r.settled.Taint.Toleration()))
+		}
+	}
 }
 
 func (p *planner) findEvictions(ctx context.Context, planned []*Rule) error {

@@ -135,9 +135,11 @@ func TestResourceSlice(t *testing.T) {
 	node := join(e, rule)
 	e.Create(slice(node, "other.example.com", 1, 4), slice(node, driver, 1, 3))
 	awaitUnmet(e, rule, node.Name, "3 of 4 devices", true)
-	e.Create(slice(node, driver, 1, 1))
+	second := slice(node, driver, 1, 1)
+	second.Spec.Pool.Name = "second"
+	e.Create(second)
 	e.AwaitReleased(node.Name, rule)
-	e.Create(slice(node, driver, 2, 2)) // It outdates the others.
+	e.Create(slice(node, driver, 2, 1)) // It outdates the other slice of its pool.
 	awaitWords(e, node.Name, v1alpha1.ReasonTaintAdded, "2 of 4 devices")
 	e.Update(rule, func() { rule.Spec.Checks[0].ResourceSlice.MinDevices = nil })
 	e.AwaitReleased(node.Name, rule)
@@ -166,7 +168,7 @@ func TestResourceSlicesThatAreHalfRenewed(t *testing.T) {
 func TestExpression(t *testing.T) {
 	e := shared(t)
 	rule := checkRule("cel", check{Name: "kernel", Expression: `node.status.nodeInfo.kernelVersion.startsWith("6.") &&
-		!has(node.status.images) && !has(node.metadata.managedFields)`})
+		!node.status.exists(f, f == "images") && !node.metadata.exists(f, f == "managedFields")`})
 	node := join(e, rule)
 	awaitUnmet(e, rule, node.Name, "is false", true)
 	patchStatus(e, node.Name, `{"nodeInfo":{"kernelVersion":"6.1"},"images":[{"names":["a"]}]}`)

@@ -88,7 +88,7 @@ func testPlanNew(o operator) {
 
 	o.typing(ruleFile+"---\napiVersion: v1\nkind: Namespace\n").run(0, "plan -f -").says("create", "Valid", "Selects 6 of 7 nodes", "Evicts up to 3 pods", "Skipped 1 object")
 	o.typing(edited("maxHeld: 50%", "holdAfter: 5m\n  releaseAfter: 1m\n  dryRun: true")).run(0, "plan -f -").
-		says("applying changes no node", "Taints 3 nodes", "must first fail for 5m", "Releases 1 node: a-5", "must first pass for 1m", "set maxHeld")
+		says("applying changes no node", "Taints 3 nodes", "must first fail for 5m", "Releases 1 node: a-5", "must first pass for 1m", "set spec.maxHeld")
 	o.typing(edited("pool: a", "pool: typo")).run(0, "plan -f -").says("selects no node today")
 	o.typing(edited("maxHeld: 50%", "checks: [{name: falco, daemonSet: {namespace: default, name: falco}}]")).run(0, "plan -f -").
 		says("would not be Ready", "does not tolerate", "Unknown 1 node")
@@ -98,12 +98,12 @@ func testPlanInvalid(o operator) {
 	for want, file := range map[string]string{
 		`standard input: spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`: edited(`"True"`, "True"),
 
-		"spec.taint.key: Invalid value":              edited("readiness.k8s.io/agent", "example.com/agent"),
-		"spec.enforcementMode: missing: add it":      edited("  enforcementMode: continuous\n", ""),
-		"spec.enforcementMode: Unsupported value":    edited("continuous", "always"),
-		"metadata.name: Invalid value":               edited("name: agent", "name: Agent"),
-		"check c: the expression does not compile":   edited("maxHeld: 50%", "checks: [{name: c, expression: 'node.'}]"),
-		"rule twin has the same taint on nodes that": ruleFile + "---\n" + edited("name: agent", "name: twin", "pool: a", "zone: z"),
+		"spec.taint.key: Invalid value":            edited("readiness.k8s.io/agent", "example.com/agent"),
+		"spec.enforcementMode: missing: add it":    edited("  enforcementMode: continuous\n", ""),
+		"spec.enforcementMode: Unsupported value":  edited("continuous", "always"),
+		"metadata.name: Invalid value":             edited("name: agent", "name: Agent"),
+		"check c: the expression does not compile": edited("maxHeld: 50%", "checks: [{name: c, expression: 'node.'}]"),
+		`rule "twin" has the same taint`:           ruleFile + "---\n" + edited("name: agent", "name: twin", "pool: a", "zone: z"),
 	} {
 		o.typing(file).run(2, "plan -f -").says(want)
 	}

@@ -79,6 +79,11 @@ var stacks = map[string]func(gate){
 		g.awaitHeldBy("driver", "no pod")
 		g.start(deviceDriver)
 	},
+	"node-critical": func(g gate) {
+		g.start(cilium)
+		g.awaitHeldBy("critical", "kube-system/node-problem-detector")
+		g.start(detector)
+	},
 	"security-agent": func(g gate) {
 		healthy := g.runReporter(g.schedule(sidecar))
 		g.awaitHeldBy("example.com/SecurityAgentReady", "EndpointNotReady")

@@ -56,7 +56,11 @@ func (a agent) install(e *harness.Env) {
 		tolerations = read[[]corev1.Toleration](e.T, a.values)
 	}
 	e.Must(e.EnsureNamespace(e.T.Context(), a.namespace))
-	e.Create(testcluster.NewDaemonSet(a.namespace, a.name, tolerations...))
+	daemonSet := testcluster.NewDaemonSet(a.namespace, a.name, tolerations...)
+	if a == cilium || a == detector {
+		daemonSet.Labels = map[string]string{"example.com/node-critical": "true"}
+	}
+	e.Create(daemonSet)
 }
 
 // machine is a node that its agents come up on.

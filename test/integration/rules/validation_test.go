@@ -54,6 +54,7 @@ func TestSchemaRefuses(t *testing.T) {
 	e := shared(t)
 	taintKey := func(key string) string { return "taint: {effect: NoSchedule, key: " + key + "}" }
 	selecting := func(requirement string) string { return "nodeSelector: {matchExpressions: [{" + requirement + "}]}" }
+	daemonSets := func(fields string) string { return "checks: [{name: a, daemonSets: {" + fields + "}}]" }
 	for _, tc := range []struct{ fields, field, mend string }{
 		{"conditions: " + repeat(nthCondition, 33), "spec.conditions", "at most 32"},
 		{`conditions: [{type: a, requiredStatus: "True"}, {type: a, requiredStatus: "False"}]`,
@@ -69,6 +70,13 @@ func TestSchemaRefuses(t *testing.T) {
 		{"checks: [{name: a}]", "spec.checks[0]", "exactly one of"},
 		{`checks: [{name: a, expression: "true", csiDriver: {name: b}}]`, "spec.checks[0]", "use one check for each"},
 		{"checks: [{name: a, expression: " + long(4097) + "}]", "spec.checks[0].expression", "4096"},
+		{`checks: [{name: a, csiDriver: {name: b}, messageExpression: "'c'"}]`,
+			"spec.checks[0].messageExpression", "add expression"},
+		{daemonSets(""), "spec.checks[0].daemonSets.selector", "Required"},
+		{daemonSets("selector: {}"), "spec.checks[0].daemonSets.selector", "add matchLabels or matchExpressions"},
+		{daemonSets("selector: {matchLabels: {a: b}}, namespaces: []"), "daemonSets.namespaces", "remove the field"},
+		{daemonSets("selector: {matchLabels: {a: b}}, namespaces: [A]"), "daemonSets.namespaces[0]", "kube-system"},
+		{daemonSets("selector: {matchLabels: {a: b}}, namespaces: [a, a]"), "daemonSets.namespaces[1]", "Duplicate"},
 
 		{taintKey("example.com/a"), "spec.taint.key", "must start with readiness.k8s.io/"},
 		{taintKey("readiness.k8s.io/a/b"), "spec.taint.key", "one slash"},

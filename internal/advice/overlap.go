@@ -1,21 +1,24 @@
-package gate
+package advice
 
 import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// Clashes says whether two rules have the same taint, on selectors that some node
-// could match at once, now or later.
-func Clashes(a, b *Rule) bool {
-	if a.Invalid != nil || b.Invalid != nil || a.Taint != b.Taint {
-		return false
-	}
+// overlap says whether some node could match both selectors, now or later. One that does
+// not parse matches none.
+func overlap(a, b v1alpha1.LabelSelector) bool {
 	byKey := map[string][]labels.Requirement{}
-	for _, rule := range []*Rule{a, b} {
-		requirements, _ := rule.selector.Requirements()
+	for _, source := range []v1alpha1.LabelSelector{a, b} {
+		selector, err := source.Parse()
+		if err != nil {
+			return false
+		}
+		requirements, _ := selector.Requirements()
 		for _, requirement := range requirements {
 			byKey[requirement.Key()] = append(byKey[requirement.Key()], requirement)
 		}
