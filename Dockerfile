@@ -10,7 +10,7 @@ ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -tags=grpcnotrace -o /out/ \
     -ldflags "-s -w -X github.com/nodereadinesscontroller/node-readiness-controller/internal/version.release=$VERSION" \
-    ./cmd/manager ./cmd/readiness-condition-reporter ./hack/helmhook
+    ./cmd/manager ./cmd/readiness-condition-reporter ./cmd/helm-hook
 
 FROM scratch AS base
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
@@ -22,5 +22,5 @@ ENTRYPOINT ["/reporter"]
 
 FROM base AS manager
 COPY --from=build /out/manager /manager
-COPY --from=build /out/helmhook /helm-hook
+COPY --from=build /out/helm-hook /helm-hook
 ENTRYPOINT ["/manager"]

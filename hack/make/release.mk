@@ -54,7 +54,7 @@ cross-build = for platform in $(1); do \
 .PHONY: image-programs
 image-programs: $(PACK)
 	@$(call cross-build,$(IMAGE_PLATFORMS),./cmd/manager,manager)
-	@$(call cross-build,$(IMAGE_PLATFORMS),./hack/helmhook,helm-hook)
+	@$(call cross-build,$(IMAGE_PLATFORMS),./cmd/helm-hook,helm-hook)
 	@$(call cross-build,$(IMAGE_PLATFORMS),./cmd/readiness-condition-reporter,reporter)
 
 # $(call pack-manager,FLAGS) and $(call pack-reporter,FLAGS) print the image with its digest.

@@ -16,7 +16,7 @@ import (
 func TestHookWhenThingsGoWrong(t *testing.T) {
 	t.Parallel()
 	e := harness.Bare(t, testcluster.Options{})
-	dir, program := t.TempDir(), harness.Binary(t, "../hack/helmhook")
+	dir, program := t.TempDir(), harness.Binary(t, "helm-hook")
 	// hook expects success, or an error with the given text.
 	hook := func(failure string, args ...string) {
 		t.Helper()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -102,6 +103,11 @@ func TestWebhook(t *testing.T) {
 	contains(e, answer(e, "new", overlapping+", dryRun: true"), `warning: rule "first"`)
 	contains(e, answer(e, "new", "taint: {key: readiness.k8s.io/new, effect: NoExecute}"),
 		"warning: NoExecute", "maxHeld")
+	contains(e, answer(e, "new", `checks: [{name: a, expression: "true", messageExpression: "node.status.images"}]`),
+		"refused: ", "spec.checks[0].messageExpression", "cannot see node.status.images")
+	contains(e, answer(e, "new", "quarantine: {failures: 1}"), "warning: a quarantine", "maxHeld")
+	contains(e, answer(e, "new", "checks: [{name: a, daemonSets: {selector: {matchLabels: {a: b}}}}]"),
+		"warning: whoever can label a DaemonSet", "maxHeld")
 	for _, harmless := range []string{
 		sameTaint,
 		sameTaint + ", nodeSelector: {matchExpressions: [{key: pool, operator: NotIn, values: [first, second]}]}",
@@ -126,4 +132,32 @@ func TestWebhook(t *testing.T) {
 	e.Update(first, func() { first.Annotations = map[string]string{v1alpha1.BypassAnnotation: "2100-01-01T00:00:00Z"} })
 	e.Must(e.Client.Delete(t.Context(), first))
 	e.Update(first, func() { first.Finalizers = nil })
+}
+
+func TestHelmHookRenamesARuleBehindTheWebhook(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t, testcluster.Options{})
+	runWebhook(e)
+	e.Create(newRule("foreign"))
+	const foreignTaint = "taint: {key: readiness.k8s.io/foreign, effect: NoSchedule}, "
+	const ownTaint, selector = "taint: {key: readiness.k8s.io/a, effect: NoSchedule}, ", "nodeSelector: {matchLabels: {a: b}}"
+	e.Eventually("the webhook is in force", func() error {
+		return harness.Want(strings.Contains(answer(e, "new", foreignTaint+selector), "same taint"), "a clash passes")
+	})
+	hook := func(name, fields string) error {
+		file := filepath.Join(t.TempDir(), "rules.json")
+		content, err := json.Marshal([]*unstructured.Unstructured{ruleWith(e, name, fields)})
+		e.Must(err)
+		e.Must(os.WriteFile(file, content, 0o600))
+		output, err := exec.Command(harness.Binary(t, "helm-hook"),
+			"--kubeconfig", e.Kubeconfig, "--release=a", "--release-namespace=a", "--rules", file).CombinedOutput()
+		return harness.Want(err == nil, "%s", output)
+	}
+	e.Must(hook("old", ownTaint+selector))
+	e.Must(hook("renamed", ownTaint+selector))
+	e.AwaitGone(newRule("old"))
+
+	// A clash with someone else's rule leaves the release's rules in force.
+	contains(e, fmt.Sprint(hook("clashing", foreignTaint+selector)), `rule "foreign" has the same taint`)
+	equal(e, "whether the earlier rule stays", true, e.Rule("renamed").DeletionTimestamp == nil)
 }

@@ -1,4 +1,4 @@
-package main
+package helmhook
 
 import (
 	"context"
@@ -22,7 +22,10 @@ var errTerminating = errors.New("it is still being deleted")
 // write creates an object, or gives the existing one its spec. adopt sees the existing
 // one first, and may refuse it or change its metadata. The spec is replaced, not applied,
 // so that a field goes whichever field manager once set it.
-func write(ctx context.Context, client dynamic.ResourceInterface, wanted *unstructured.Unstructured, adopt func(*unstructured.Unstructured) error) error {
+func write(
+	ctx context.Context, client dynamic.ResourceInterface, wanted *unstructured.Unstructured,
+	adopt func(*unstructured.Unstructured) error,
+) error {
 	attempt := func(ctx context.Context) error {
 		live, err := client.Get(ctx, wanted.GetName(), metav1.GetOptions{})
 		switch {
@@ -49,7 +52,7 @@ func write(ctx context.Context, client dynamic.ResourceInterface, wanted *unstru
 }
 
 // retry repeats an attempt until it succeeds or is refused for what it asks. Much else
-// mends itself within seconds: a new CRD is not served yet, or not in its new form, a
+// passes by itself within seconds: a new CRD is not served yet, or not in its new form, a
 // new role is not in force yet, the webhook is starting.
 func retry(ctx context.Context, attempt func(context.Context) error) error {
 	var last error

@@ -1,4 +1,4 @@
-package main
+package helmhook
 
 import (
 	"context"
@@ -11,9 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 )
 
 // Helm's own marks, which rules that an earlier chart rendered have too.
@@ -24,7 +26,8 @@ const (
 
 var (
 	ruleResource = v1alpha1.GroupVersion.WithResource(v1alpha1.Resource)
-	errNotOurs   = errors.New("it exists and does not belong to this release: delete it, or use another name in nodeReadinessRules")
+	errNotOurs   = errors.New("it exists and does not belong to this release: " +
+		"delete it, or use another name in nodeReadinessRules")
 )
 
 type release struct {
@@ -32,7 +35,7 @@ type release struct {
 	rules           dynamic.ResourceInterface
 }
 
-func (r release) owns(rule *unstructured.Unstructured) bool {
+func (r release) owns(rule metav1.Object) bool {
 	annotations := rule.GetAnnotations()
 	return annotations[nameAnnotation] == r.name && annotations[namespaceAnnotation] == r.namespace
 }
@@ -43,7 +46,7 @@ func (r release) sync(ctx context.Context, wanted []*unstructured.Unstructured) 
 	var clashing []*unstructured.Unstructured
 	for _, rule := range wanted {
 		err := r.write(ctx, rule)
-		if r.clashesWithOwn(ctx, err) {
+		if r.clashesWithOwn(ctx, rule, err) {
 			// The webhook admits it only after the rule that has its taint has changed or gone.
 			clashing = append(clashing, rule)
 		} else if err != nil {
@@ -61,25 +64,35 @@ func (r release) sync(ctx context.Context, wanted []*unstructured.Unstructured) 
 }
 
 // clashesWithOwn says that the webhook refused a rule for nothing but the taints of this release's rules.
-func (r release) clashesWithOwn(ctx context.Context, err error) bool {
-	var refusal *apierrors.StatusError
-	if !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
+func (r release) clashesWithOwn(ctx context.Context, refused *unstructured.Unstructured, err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !advice.OnlyClashes(refusal.Status()) {
 		return false
 	}
-	for _, cause := range refusal.ErrStatus.Details.Causes {
-		var name string
-		if _, err := fmt.Sscanf(cause.Message, "Forbidden: rule %q", &name); err != nil {
-			return false
-		}
-		if other, err := r.rules.Get(ctx, name, metav1.GetOptions{}); err != nil || !r.owns(other) {
-			return false
-		}
+	// The refusal stands unless the rules in the way are known to be ours.
+	clashes, err := r.clashes(ctx, refused)
+	clashes = slices.DeleteFunc(clashes, func(clash advice.Clash) bool { return !clash.Refused })
+	foreign := slices.ContainsFunc(clashes, func(clash advice.Clash) bool { return !r.owns(clash.Other) })
+	return err == nil && len(clashes) > 0 && !foreign
+}
+
+func (r release) clashes(ctx context.Context, wanted *unstructured.Unstructured) ([]advice.Clash, error) {
+	list, err := r.rules.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list rules: %w", err)
 	}
-	return len(refusal.ErrStatus.Details.Causes) > 0
+	var rule v1alpha1.NodeReadinessRule
+	var stored v1alpha1.NodeReadinessRuleList
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if err := errors.Join(convert(wanted.Object, &rule), convert(list.UnstructuredContent(), &stored)); err != nil {
+		return nil, fmt.Errorf("read rules: %w", err)
+	}
+	return advice.Clashes(&rule, stored.Items), nil
 }
 
 func (r release) write(ctx context.Context, rule *unstructured.Unstructured) error {
-	marks := labels.Merge(rule.GetAnnotations(), map[string]string{nameAnnotation: r.name, namespaceAnnotation: r.namespace})
+	owner := map[string]string{nameAnnotation: r.name, namespaceAnnotation: r.namespace}
+	marks := labels.Merge(rule.GetAnnotations(), owner)
 	rule.SetAnnotations(marks)
 	return write(ctx, r.rules, rule, func(live *unstructured.Unstructured) error {
 		if !r.owns(live) {
@@ -102,14 +115,16 @@ func (r release) prune(ctx context.Context, keep []*unstructured.Unstructured) (
 	var found []string
 	for _, rule := range list.Items {
 		name := rule.GetName()
-		if !r.owns(&rule) || slices.ContainsFunc(keep, func(k *unstructured.Unstructured) bool { return k.GetName() == name }) {
+		kept := slices.ContainsFunc(keep, func(k *unstructured.Unstructured) bool { return k.GetName() == name })
+		if kept || !r.owns(&rule) {
 			continue
 		}
 		found = append(found, name)
 		if rule.GetDeletionTimestamp() != nil {
 			continue
 		}
-		err := r.rules.Delete(ctx, name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(rule.GetUID()))})
+		sameUID := metav1.NewUIDPreconditions(string(rule.GetUID()))
+		err := r.rules.Delete(ctx, name, metav1.DeleteOptions{Preconditions: sameUID})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("delete rule %s: %w", name, err)
 		}
@@ -123,7 +138,8 @@ func (r release) remove(ctx context.Context) error {
 	return retry(ctx, func(ctx context.Context) error {
 		left, err := r.prune(ctx, nil)
 		if len(left) > 0 {
-			return fmt.Errorf("the controller has yet to lift the taints of the rules %v; if this lasts, see that it runs", left)
+			return fmt.Errorf("the controller has yet to lift the taints of the rules %v; "+
+				"if this lasts, see that it runs", left)
 		}
 		return err
 	})
