@@ -17,15 +17,21 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 )
 
-// onPatch stands in for an admission webhook that acts on the manager's writes to one node.
-func onPatch(node string, admit harness.Interceptor) harness.Interceptor {
+// onPatch stands in for an admission webhook that acts on the manager's writes to the
+// nodes whose names begin with the prefix.
+func onPatch(prefix string, admit harness.Interceptor) harness.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		if isNodePatch(r) && path.Base(r.URL.Path) == node {
+		if isNodePatch(r) && strings.HasPrefix(path.Base(r.URL.Path), prefix) {
 			admit(w, r, apiServer)
 		} else {
 			apiServer.ServeHTTP(w, r)
 		}
 	}
+}
+
+// setBody replaces the body of a request on its way.
+func setBody(r *http.Request, body []byte) {
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 }
 
 func answer(code int) harness.Interceptor {
@@ -45,14 +51,14 @@ func TestTroubleWithAdmission(t *testing.T) {
 			patches.Add(1)
 			var patch map[string]json.RawMessage
 			_ = json.NewDecoder(r.Body).Decode(&patch)
-			body := `{"metadata":` + string(patch["metadata"]) + "}"
-			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+			setBody(r, []byte(`{"metadata":`+string(patch["metadata"])+"}"))
 			apiServer.ServeHTTP(w, r)
 		}))
 		start := time.Now()
 		e.Create(rule, harness.NewNode(rule.Name, rule.Name))
 		awaitFailure(e, rule, oneFails, "AddTaintError", "undid the change")
-		e.Must(harness.Want(patches.Load() <= 1+int64(time.Since(start).Seconds()), "%d patches in %s are a loop", patches.Load(), time.Since(start)))
+		e.Must(harness.Want(patches.Load() <= 1+int64(time.Since(start).Seconds()),
+			"%d patches in %s are a loop", patches.Load(), time.Since(start)))
 		n.set(nil)
 		e.AwaitHeld(rule.Name, rule)
 	})
@@ -66,7 +72,7 @@ func TestTroubleWithAdmission(t *testing.T) {
 		e, rule := e.For(t), harness.NewRule("slow", "slow")
 		n.set(onPatch(rule.Name, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 			body, _ := io.ReadAll(r.Body) // Only then does the server notice a client that gives up.
-			r.Body = io.NopCloser(bytes.NewReader(body))
+			setBody(r, body)
 			time.Sleep(lease)
 			apiServer.ServeHTTP(w, r)
 		}))

@@ -81,6 +81,7 @@ func TestLeaderIsReplaced(t *testing.T) {
 	before := frozen.writes.Load()
 	frozen.Signal(syscall.SIGCONT)
 	e.Must(harness.Want(frozen.ExitCode() == 1, "a replaced leader exited with %d", frozen.ExitCode()))
-	e.Must(harness.Want(frozen.writes.Load() == before, "a replaced leader wrote %d times", frozen.writes.Load()-before))
+	e.Must(harness.Want(frozen.writes.Load() == before,
+		"a replaced leader wrote %d times", frozen.writes.Load()-before))
 	e.AwaitTainted("elect", rule, nodes...)
 }

@@ -54,14 +54,17 @@ func holdPool(e *harness.Env, pool string, size int) (*harness.Rule, []string) {
 func awaitCounts(e *harness.Env, rule *harness.Rule, want v1alpha1.NodeCounts) status {
 	e.T.Helper()
 	want.Released = want.Matched - want.Held
-	return e.AwaitStatus(rule.Name, "its counts", func(s status) bool { return s.Nodes != nil && *s.Nodes == want }).Status
+	return e.AwaitStatus(rule.Name, "its counts", func(s status) bool {
+		return s.Nodes != nil && *s.Nodes == want
+	}).Status
 }
 
 // forceOff deletes a rule without waiting for the manager.
 func forceOff(e *harness.Env, rule *harness.Rule) {
 	e.T.Helper()
 	e.Must(e.Client.Delete(e.T.Context(), rule))
-	e.Must(client.IgnoreNotFound(e.Client.Patch(e.T.Context(), rule, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))))
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	e.Must(client.IgnoreNotFound(e.Client.Patch(e.T.Context(), rule, patch)))
 }
 
 // replace creates a node again under its name.

@@ -47,17 +47,21 @@ func markerOf(rule *harness.Rule) string { return v1alpha1.CompletionMarkerPrefi
 
 func (m model) holds(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(m, func(rule *harness.Rule) bool {
-		return rule.Spec.Taint.Key == key && inForce(rule, node) && !passes(rule, node) && node.Annotations[markerOf(rule)] == ""
+		return rule.Spec.Taint.Key == key && inForce(rule, node) && !passes(rule, node) &&
+			node.Annotations[markerOf(rule)] == ""
 	})
 }
 
 func (m model) mayFreeze(key string) bool {
-	return slices.ContainsFunc(m, func(rule *harness.Rule) bool { return rule.Spec.Taint.Key == key && rule.Spec.DryRun })
+	return slices.ContainsFunc(m, func(rule *harness.Rule) bool {
+		return rule.Spec.Taint.Key == key && rule.Spec.DryRun
+	})
 }
 
 func (m model) completes(node *corev1.Node, marker string) bool {
 	return slices.ContainsFunc(m, func(rule *harness.Rule) bool {
-		return markerOf(rule) == marker && rule.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly && inForce(rule, node) && passes(rule, node)
+		return markerOf(rule) == marker && rule.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly &&
+			inForce(rule, node) && passes(rule, node)
 	})
 }
 
@@ -101,8 +105,10 @@ func checkStep(moments []model, before, after *corev1.Node) error {
 	}
 	for _, key := range slices.Concat(had, has) {
 		held := slices.Contains(has, key)
-		if held != slices.Contains(had, key) && !slices.ContainsFunc(moments, func(m model) bool { return m.holds(before, key) == held }) {
-			return fmt.Errorf("%s of %s changed with no cause, from %s to %s", key, after.Name, show(before), show(after))
+		hasCause := slices.ContainsFunc(moments, func(m model) bool { return m.holds(before, key) == held })
+		if held != slices.Contains(had, key) && !hasCause {
+			return fmt.Errorf("%s of %s changed with no cause, from %s to %s",
+				key, after.Name, show(before), show(after))
 		}
 	}
 	for key := range after.Annotations {

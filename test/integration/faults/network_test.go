@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -114,8 +115,7 @@ func TestNetworkFaults(t *testing.T) {
 		missChanges(e.For(t), "expired", stall, func() {
 			n.set(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 				if _, ok := relisted.Load(r.URL.Path); isWatch(r) && !ok {
-					w.Header().Set("Content-Type", "application/json")
-					_, _ = w.Write([]byte(`{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`))
+					endWatch(w, metav1.StatusReasonExpired, http.StatusGone)
 					return
 				}
 				relisted.Store(r.URL.Path, true)
@@ -193,7 +193,8 @@ func TestNodeChangesInMidWrite(t *testing.T) {
 			e.SetAgent(rule.Name, yes)
 		})
 		e.AwaitReleased(rule.Name, rule)
-		e.Must(harness.Want(time.Since(resumed) >= time.Second, "the node was released %s after a break", time.Since(resumed)))
+		e.Must(harness.Want(time.Since(resumed) >= time.Second,
+			"the node was released %s after a break", time.Since(resumed)))
 		n.deaf.Store(false)
 		n.cutWatches()
 	})
@@ -216,7 +217,8 @@ func TestNodeChangesInMidWrite(t *testing.T) {
 	}
 	awaitCounts(e, rule, v1alpha1.NodeCounts{Matched: 2, Held: 2})
 	for _, node := range finish() {
-		e.Must(harness.Want(harness.HasTaint(node, harness.TaintOf(rule)) || !slices.Contains(nodes, node.Name), "a release that was out of date reached %s", node.Name))
+		e.Must(harness.Want(harness.HasTaint(node, harness.TaintOf(rule)) || !slices.Contains(nodes, node.Name),
+			"a release that was out of date reached %s", node.Name))
 	}
 	e.Must(harness.Want(len(e.Events(nodes[2], "RemoveTaintError")) == 0, "a deleted node was reported as a failure"))
 }

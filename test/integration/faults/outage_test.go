@@ -35,7 +35,8 @@ func TestOutageDoesNotTaintByHeartbeatAge(t *testing.T) {
 			recovered := time.Now()
 			n.set(nil)
 			e.AwaitHeld(node, rule)
-			e.Must(harness.Want(time.Since(recovered) >= age, "reporters got only %s to catch up", time.Since(recovered)))
+			e.Must(harness.Want(time.Since(recovered) >= age,
+				"reporters got only %s to catch up", time.Since(recovered)))
 		})
 	}
 }
@@ -52,7 +53,8 @@ func TestBlindManagerSaysSo(t *testing.T) {
 		}
 	})
 	n.cutWatches()
-	message := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonWatchForbidden).Message
+	message := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady,
+		metav1.ConditionFalse, v1alpha1.ReasonWatchForbidden).Message
 	e.Must(harness.Want(strings.Contains(message, "resources: [nodes]"), "%q does not name the mend", message))
 	n.set(nil)
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)

@@ -58,7 +58,8 @@ func (w *world) rules() model { return w.moments[len(w.moments)-1] }
 // settle waits until the manager knows the rules as they are, and every node is right.
 func (w *world) settle() {
 	for _, rule := range w.rules() {
-		w.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, map[bool]string{false: v1alpha1.ReasonEnforced, true: v1alpha1.ReasonDryRun}[rule.Spec.DryRun])
+		reason := map[bool]string{false: v1alpha1.ReasonEnforced, true: v1alpha1.ReasonDryRun}[rule.Spec.DryRun]
+		w.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, reason)
 	}
 	w.Eventually("the cluster matches the model", func() error {
 		var stored v1alpha1.NodeReadinessRuleList
@@ -98,7 +99,9 @@ func (w *world) taint() {
 		} else {
 			node.Spec.Taints = append(node.Spec.Taints, taint)
 		}
-		listed := slices.DeleteFunc(strings.Split(node.Annotations[foreignKeys], ","), func(key string) bool { return key == "" || key == taint.Key })
+		listed := slices.DeleteFunc(strings.Split(node.Annotations[foreignKeys], ","), func(key string) bool {
+			return key == "" || key == taint.Key
+		})
 		if harness.HasTaint(node, taint) {
 			listed = append(listed, taint.Key)
 		}

@@ -22,7 +22,9 @@ type refusal func(e *harness.Env) (end func())
 func byRBAC(e *harness.Env) func() {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nrr-manager-role"}}
 	e.Update(role, func() {
-		i := slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "nodes") })
+		i := slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool {
+			return slices.Contains(r.Resources, "nodes")
+		})
 		role.Rules[i].Verbs = []string{"get", "list", "watch"}
 	})
 	return func() { e.Must(e.InstallRBAC(e.T.Context())) }
@@ -46,7 +48,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: frozen}
 spec: {policyName: frozen, validationActions: [Deny]}`)))
 		return func() {
-			e.DeleteAndWait(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "frozen"}})
+			e.DeleteAndWait(&admissionv1.ValidatingAdmissionPolicyBinding{
+				ObjectMeta: metav1.ObjectMeta{Name: "frozen"},
+			})
 		}
 	}
 }
@@ -57,7 +61,8 @@ func (refuse refusal) begin(e *harness.Env, node string) (end func()) {
 	manager, err := kubernetes.NewForConfig(e.Account())
 	e.Must(err)
 	e.Eventually("writes are refused", func() error {
-		_, err := manager.CoreV1().Nodes().Patch(e.T.Context(), node, types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := manager.CoreV1().Nodes().Patch(e.T.Context(), node, types.MergePatchType, []byte("{}"),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		return harness.Want(err != nil, "one went through")
 	})
 	return end
@@ -66,11 +71,14 @@ func (refuse refusal) begin(e *harness.Env, node string) (end func()) {
 func awaitFailure(e *harness.Env, rule *harness.Rule, counts v1alpha1.NodeCounts, reason, words string) {
 	e.T.Helper()
 	failure := awaitCounts(e, rule, counts).FailedNodes[0]
-	e.Must(harness.Want(failure.Reason == reason && strings.Contains(failure.Message, words), "the failure is %+v, want %s and %q", failure, reason, words))
+	e.Must(harness.Want(failure.Reason == reason && strings.Contains(failure.Message, words),
+		"the failure is %+v, want %s and %q", failure, reason, words))
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonNodesFailing)
 	event := e.AwaitEvent(failure.NodeName, reason)
-	e.Must(harness.Want(event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, words), "the event is a %s: %s", event.Type, event.Message))
-	counted, _ := e.Metrics().Sum("node_readiness_failures_total", map[string]string{"rule": rule.Name, "reason": reason})
+	e.Must(harness.Want(event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, words),
+		"the event is a %s: %s", event.Type, event.Message))
+	counted, _ := e.Metrics().Sum("node_readiness_failures_total",
+		map[string]string{"rule": rule.Name, "reason": reason})
 	e.Must(harness.Want(counted >= float64(counts.Failed), "the metric counts %v failures", counted))
 }
 
@@ -86,13 +94,15 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 			e := e.For(t)
 			const size = 20
 			rule, nodes := holdPool(e, tc.name, size)
-			leaving, sweeping := harness.NewRule(tc.name+"-leaving", tc.name), harness.NewRule(tc.name+"-sweeping", tc.name)
+			leaving := harness.NewRule(tc.name+"-leaving", tc.name)
+			sweeping := harness.NewRule(tc.name+"-sweeping", tc.name)
 			e.Create(leaving)
 			e.AwaitTainted(tc.name, leaving, nodes...)
 
 			end := tc.begin(e, nodes[0])
 			e.SetAgent(nodes[0], yes)
-			awaitFailure(e, rule, v1alpha1.NodeCounts{Matched: size, Held: size, Failed: 1}, "RemoveTaintError", tc.words)
+			awaitFailure(e, rule, v1alpha1.NodeCounts{Matched: size, Held: size, Failed: 1},
+				"RemoveTaintError", tc.words)
 			e.Create(sweeping)
 			awaitCounts(e, sweeping, v1alpha1.NodeCounts{Matched: size, Failed: size - 1})
 			e.AwaitEvent(nodes[1], "AddTaintError")
@@ -114,7 +124,8 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 		rule, nodes := harness.NewRule("stuck", "stuck"), e.CreatePool("stuck", 10)
 		byPolicy(nodes[0]).begin(e, nodes[0])
 		e.Create(rule)
-		awaitFailure(e, rule, v1alpha1.NodeCounts{Matched: 10, Held: 9, Failed: 1}, "AddTaintError", "a change freeze is on")
+		awaitFailure(e, rule, v1alpha1.NodeCounts{Matched: 10, Held: 9, Failed: 1},
+			"AddTaintError", "a change freeze is on")
 		for _, node := range nodes[1:] {
 			e.SetAgent(node, yes)
 			e.AwaitReleased(node, rule)

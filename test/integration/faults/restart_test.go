@@ -28,13 +28,19 @@ const fleetLimit = 4
 
 func newFleet(e *harness.Env) *fleet {
 	rule := func(name string) *harness.Rule { return harness.NewRule(name, "fleet") }
-	f := &fleet{e, rule("plain"), rule("once"), rule("timed"), rule("limited"), rule("checked"), e.CreatePool("fleet", 20), map[string]bool{}}
+	f := &fleet{
+		e, rule("plain"), rule("once"), rule("timed"), rule("limited"), rule("checked"),
+		e.CreatePool("fleet", 20), map[string]bool{},
+	}
 	f.once.Spec.EnforcementMode, f.once.Spec.RearmOnReboot = v1alpha1.EnforcementModeBootstrapOnly, true
 	f.timed.Spec.ReleaseAfter, f.timed.Spec.HoldAfter = span(200*time.Millisecond), span(200*time.Millisecond)
-	f.timed.Spec.Deadline, f.timed.Spec.Conditions[0].MaxHeartbeatAge = &v1alpha1.Deadline{After: *span(time.Second)}, span(time.Hour)
+	f.timed.Spec.Deadline = &v1alpha1.Deadline{After: *span(time.Second)}
+	f.timed.Spec.Conditions[0].MaxHeartbeatAge = span(time.Hour)
 	f.limited.Spec.MaxHeld = new(intstr.FromInt32(fleetLimit))
 	f.checked.Spec.Conditions = nil
-	f.checked.Spec.Checks = []v1alpha1.Check{{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "agent"}}}
+	f.checked.Spec.Checks = []v1alpha1.Check{
+		{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "agent"}},
+	}
 	agent := testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists})
 	e.Create(agent, f.plain, f.once, f.timed, f.limited, f.checked)
 	for _, node := range f.nodes {
@@ -91,8 +97,11 @@ func TestKilledWhileConditionsFlip(t *testing.T) {
 	versions := finish()
 	f.Must(harness.Want(harness.MostTainted(versions, f.limited) == fleetLimit, "maxHeld was passed"))
 	for before, after := range steps(versions) {
-		kept := !slices.ContainsFunc(before.Spec.Taints, func(taint corev1.Taint) bool { return !harness.HasTaint(after, taint) })
-		f.Must(harness.Want(kept || !slices.Contains(neverPasses, after.Name), "%s never passed, and went from %v to %v", after.Name, before.Spec.Taints, after.Spec.Taints))
+		kept := !slices.ContainsFunc(before.Spec.Taints, func(taint corev1.Taint) bool {
+			return !harness.HasTaint(after, taint)
+		})
+		f.Must(harness.Want(kept || !slices.Contains(neverPasses, after.Name),
+			"%s never passed, and went from %v to %v", after.Name, before.Spec.Taints, after.Spec.Taints))
 	}
 }
 
@@ -101,8 +110,10 @@ func (f *fleet) checkTheRest() error {
 	for _, node := range f.Pool("fleet") {
 		_, marked := node.Annotations[v1alpha1.CompletionMarkerPrefix+string(f.once.UID)]
 		overdue, passing := node.Labels[v1alpha1.OverdueLabel] == "true", f.passing[node.Name]
-		if marked == harness.HasTaint(&node, harness.TaintOf(f.once)) || overdue == passing || passing && len(node.Spec.Taints) > 0 {
-			return fmt.Errorf("node %s (passing: %t) has %v, %v and %v", node.Name, passing, node.Spec.Taints, node.Labels, node.Annotations)
+		heldOnce := harness.HasTaint(&node, harness.TaintOf(f.once))
+		if marked == heldOnce || overdue == passing || passing && len(node.Spec.Taints) > 0 {
+			return fmt.Errorf("node %s (passing: %t) has %v, %v and %v",
+				node.Name, passing, node.Spec.Taints, node.Labels, node.Annotations)
 		}
 	}
 	return nil
@@ -134,14 +145,17 @@ func TestChangesWhileTheManagerIsDown(t *testing.T) {
 	for _, name := range []string{"relabelled", "deleted", "not-yet-adopted", "forced"} {
 		e.Eventually("nothing is left on "+name, func() error {
 			node := e.Node(name)
-			return harness.Want(len(node.Spec.Taints)+len(node.Annotations) == 0, "it has %v and %v", node.Spec.Taints, node.Annotations)
+			return harness.Want(len(node.Spec.Taints)+len(node.Annotations) == 0,
+				"it has %v and %v", node.Spec.Taints, node.Annotations)
 		})
 	}
 	e.AwaitGone(rules["deleted"])
 	awaitCounts(e, rules["again"], v1alpha1.NodeCounts{Matched: 1, Held: 1})
 	e.AwaitMetric("node_readiness_rule_ready", map[string]string{"rule": "untouched"}, 1)
 	for _, node := range finish() {
-		e.Must(harness.Want(len(node.Spec.Taints) == 1 || node.Name != "again" && node.Name != "untouched", "%s lost its taint for a moment", node.Name))
+		e.Must(harness.Want(len(node.Spec.Taints) == 1 || node.Name != "again" && node.Name != "untouched",
+			"%s lost its taint for a moment", node.Name))
 	}
-	e.Must(harness.Want(e.Rule("untouched").ResourceVersion == untouched.ResourceVersion, "the restart wrote a rule in which nothing had changed"))
+	e.Must(harness.Want(e.Rule("untouched").ResourceVersion == untouched.ResourceVersion,
+		"the restart wrote a rule in which nothing had changed"))
 }

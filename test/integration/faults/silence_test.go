@@ -1,0 +1,90 @@
+package faults_test
+
+import (
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+)
+
+// silenceLimit is how long a silent watch may go unnoticed.
+const silenceLimit = 3 * time.Minute
+
+// runWatching starts a manager behind an HTTP/1.1 proxy, which has no pings that would
+// show a dead connection. It returns once nodes, rules and pods are watched.
+func runWatching(t *testing.T, proxy harness.Interceptor) (*harness.Env, *harness.Rule, *corev1.Pod) {
+	if !*slow {
+		t.Skip("it waits for minutes: pass -slow, as `make test-race` does")
+	}
+	e := own(t)
+	e.RunManagerBehind(proxy)
+	rule, pod := holdForPod(e, "silent")
+	e.SetAgent(rule.Name, yes)
+	awaitUnmet(e, rule, v1alpha1.RequirementCheck)
+	return e, rule, pod
+}
+
+// silenceWatches lets nothing of a watch through while the switch is on, not even its end.
+func silenceWatches(silent *atomic.Bool) harness.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if !isWatch(r) {
+			apiServer.ServeHTTP(w, r)
+			return
+		}
+		apiServer.ServeHTTP(deafWriter{w, silent}, r)
+		if silent.Load() {
+			<-r.Context().Done()
+		}
+	}
+}
+
+func TestOpenWatchesGoSilent(t *testing.T) {
+	var silent atomic.Pointer[atomic.Bool]
+	silent.Store(&atomic.Bool{})
+	e, rule, pod := runWatching(t, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		silenceWatches(silent.Load())(w, r, apiServer)
+	})
+	// Each watch keeps the switch that it began with, so later ones work.
+	silent.Swap(&atomic.Bool{}).Store(true)
+	awaitFollowing(e, rule, pod)
+}
+
+func TestNewWatchesAreSilentToo(t *testing.T) {
+	var silent atomic.Bool
+	e, rule, pod := runWatching(t, silenceWatches(&silent))
+	silent.Store(true)
+	awaitFollowing(e, rule, pod)
+}
+
+// awaitFollowing changes one object of each watched kind, and waits until the manager has acted on all.
+func awaitFollowing(e *harness.Env, rule *harness.Rule, pod *corev1.Pod) {
+	e.T.Helper()
+	late := harness.NewRule("late", "late")
+	e.Create(late, harness.NewNode(late.Name, late.Name))
+	e.Must(e.SetPodReady(e.T.Context(), pod.Namespace, pod.Name, yes))
+	e.Within(silenceLimit, "it has seen the new rule, the new node and the pod", func() error {
+		return errors.Join(e.IsTainted(late.Name, late, true)(), e.IsTainted(rule.Name, rule, false)())
+	})
+}
+
+func TestIdleClusterIsNotListedAgain(t *testing.T) {
+	var lists atomic.Int64
+	e, rule, _ := runWatching(t, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if isWholeList(r) {
+			lists.Add(1)
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	before, version := lists.Load(), awaitEnforced(e, rule).ResourceVersion
+	e.Must(harness.Want(before >= 3, "the proxy counted %d lists at the start, of nodes, rules and pods", before))
+	e.Consistently("nothing is listed", silenceLimit+30*time.Second, func() error {
+		return harness.Want(lists.Load() == before, "there were %d lists", lists.Load()-before)
+	})
+	e.Must(harness.Want(e.Rule(rule.Name).ResourceVersion == version, "the rule's status changed in an idle cluster"))
+}
