@@ -76,6 +76,9 @@ func combine(findings []Finding, decisive, otherwise Outcome) Outcome {
 }
 
 func (d *decision) observe(rule *Rule, check v1alpha1.Check, subject *Subject, rebootedAt time.Time) Observation {
+	if check.Test != nil {
+		return Observation{Outcome: Pass} // assessTests takes its place, once it is known how all else stands.
+	}
 	if counts := rebootedAt.Add(rebootSettling); d.now.Before(counts) {
 		reason := "the node rebooted, so checks count from " + text.Moment(counts)
 		return Observation{Outcome: Fail, Reason: reason, Due: counts}

@@ -92,6 +92,7 @@ func (d *decision) unselect(r *ruling) {
 	r.complete = d.recheck.Concerns(r.Rule) && r.Rule.completeOn(d.node)
 	d.recallFailures(r)
 	d.applyRecheck(r)
+	d.recheckUnselected(r)
 	r.stopWatchingFailures()
 	r.memory.streak = streak{}
 	r.entry.letGo()
@@ -133,6 +134,7 @@ func (d *decision) preview(r *ruling) {
 	d.freeze(r)
 	r.State, r.Outcome, r.Findings = enforced.State, enforced.Outcome, enforced.Findings
 	r.Joining, r.Due, r.Quarantine = enforced.Joining, enforced.Due, enforced.Quarantine
+	r.tests, r.withoutTests = enforced.tests, enforced.withoutTests
 	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held && (r.Selected || r.WasHeld)
 	if d.young() {
 		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))

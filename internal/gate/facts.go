@@ -28,6 +28,8 @@ type Facts struct {
 	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
 	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
 	Deferred func(*Rule) bool
+	// TestRefusal says why the node's last test pod could not be created.
+	TestRefusal *TestRefusal
 }
 
 // Outcome is the result of a requirement, or of all of a rule's.
@@ -48,6 +50,8 @@ type Observation struct {
 	Reason string
 	// Due is when time alone may change the outcome.
 	Due time.Time
+	// Test is an Observer's whole answer for a test check, which the decision judges by the record.
+	Test *TestFacts
 	// Excuse keeps a failure from counting towards a quarantine.
 	Excuse Excuse
 	// Pods are the agents' pods that the outcome rests on: the Ready ones of a pass, or those of a

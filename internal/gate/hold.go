@@ -28,6 +28,8 @@ type ruling struct {
 	inherited bool
 	// changesEntry says that the plan stores another entry than the node has.
 	changesEntry bool
+	tests        []test
+	testChanges  []TestChange
 }
 
 // enforce decides whether a rule holds a node that it selects. For a dry-run rule it
@@ -44,8 +46,8 @@ func (d *decision) enforce(r *ruling) {
 	d.applyRecheck(r)
 	r.Joining = d.joining(r)
 	r.entry.Joining, r.NeverPassed = r.Joining, r.Joining && r.entry.firstBootstrap()
-	d.evaluate(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
+	d.evaluate(r)
 
 	r.State, r.Due = d.state(r)
 	switch r.State {
@@ -62,6 +64,7 @@ func (d *decision) enforce(r *ruling) {
 		r.entry.letGo()
 		r.entry.Opened, r.lifts = r.entry.Opened || r.entry.Joining, true
 	}
+	d.settleTests(r)
 	r.Overdue, r.Opened = r.entry.Overdue || r.State == StateWaived, r.entry.Opened
 }
 
@@ -69,6 +72,7 @@ func (d *decision) enforce(r *ruling) {
 func (d *decision) evaluate(r *ruling) {
 	r.Findings = d.assess(r)
 	r.Outcome = r.Rule.outcome(r.Findings)
+	d.assessTests(r)
 	d.watchFailures(r)
 	r.Quarantine = r.entry.Quarantine
 	if r.Quarantine.Active() {

@@ -24,6 +24,7 @@ func (d *decision) merge(rulings []ruling) {
 	d.forgetMissingRules(record)
 	d.planTaints(rulings, record)
 	d.planRecord(rulings, record)
+	d.planTests(rulings)
 	d.plan.Verdicts = make([]Verdict, len(rulings))
 	for i := range rulings {
 		r := &rulings[i]

@@ -19,6 +19,9 @@ type Plan struct {
 	// Verdicts has one entry for each rule that selects the node or has something on it, by name.
 	Verdicts []Verdict
 	Changes  []Change
+	// TestRuns says what is to become of the node's test pods, once the plan is stored.
+	TestRuns    []TestRun
+	TestChanges []TestChange
 
 	// NextDue is when time alone may change the answer. It is zero if it cannot.
 	NextDue time.Time

@@ -35,7 +35,7 @@ func (d *decision) noticeReboot(r *ruling) {
 // rearm makes the node joining again. The taint, if it is there, stays ours.
 func (d *decision) rearm(r *ruling, seen *reboot) {
 	wasJoining := d.joining(r)
-	if !wasJoining {
+	if !wasJoining && !r.entry.awaitsTest() {
 		// A node that has not passed yet keeps its deadline, or one that reboots in a loop would never meet it.
 		r.entry.restartDeadline()
 	}

@@ -51,6 +51,8 @@ type Entry struct {
 	Failures     []time.Time `json:"failures,omitempty"`
 	PassingUnder int64       `json:"passingUnder,omitempty"`
 	Quarantine   Quarantine  `json:"quarantine,omitzero"`
+	// Tests has the runs of test checks, by the check's name.
+	Tests map[string]TestEntry `json:"tests,omitempty"`
 }
 
 type storedRecord struct {
@@ -87,6 +89,7 @@ func (e *Entry) sanitize() {
 	}
 	e.HeldSince, e.RebootedAt = storable(e.HeldSince), storable(e.RebootedAt)
 	e.Quarantine = Quarantine{storable(e.Quarantine.Since), text.Plain(e.Quarantine.Cause, longestCause)}
+	e.Tests = sanitizedTests(e.Tests)
 	for i, failure := range e.Failures {
 		e.Failures[i] = storable(failure)
 	}

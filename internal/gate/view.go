@@ -54,7 +54,7 @@ func Digest(node *corev1.Node) uint64 {
 		copy(fixed[:], parts)
 		sum += maphash.Comparable(digestSeed, fixed)
 	}
-	add("uid", string(node.UID))
+	add("uid", string(node.UID), node.Status.NodeInfo.BootID)
 	if Unschedulable(node) {
 		add("unschedulable", strconv.FormatBool(node.DeletionTimestamp != nil))
 	}

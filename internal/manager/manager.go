@@ -27,6 +27,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/testpod"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
@@ -43,6 +44,7 @@ type parts struct {
 	lease   *lease.Lease
 	rules   *rulecache.Cache
 	nodes   *node.Controller
+	tests   *testpod.Runner
 	events  *events.Recorder
 	metrics *metrics.Metrics
 	counts  *counts.Store
@@ -83,6 +85,7 @@ func Serve(ctx context.Context, options *Options, env Environment) error {
 	if err := p.build(env); err != nil {
 		return err
 	}
+	defer p.tests.Close()
 	mgr, err := p.newManager()
 	if err != nil {
 		return err
@@ -121,10 +124,15 @@ func (p *parts) build(env Environment) (err error) {
 		return fmt.Errorf("register metrics: %w", err)
 	}
 	p.events = events.New(p.client, identity, p.log, p.metrics.EventsDropped.Inc)
+	p.tests = testpod.New(testpod.Config{
+		Client: p.client, Events: p.events, Metrics: p.metrics, Lease: p.lease, Sweeps: p.sweeps,
+		Log: p.log.WithName("testpod"), Wake: func(name string) { p.nodes.Wake(name) }, OnProblems: p.rules.Announce,
+	})
 	p.nodes = node.New(node.Config{
 		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
-		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource),
+		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
 	})
+	p.nodes.AddObserver(p.tests)
 	return nil
 }
 
@@ -147,5 +155,6 @@ func (p *parts) newManager() (manager.Manager, error) {
 		}),
 		p.nodes.Register(mgr),
 		rules.Register(mgr),
+		mgr.Add(p.tests),
 	)
 }

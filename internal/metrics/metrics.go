@@ -25,6 +25,7 @@ type Metrics struct {
 	taintOperations, failures, conditionFailures, bootstraps *prometheus.CounterVec
 	bootstrapDuration, latency, evaluationDuration           *prometheus.HistogramVec
 	ruleReady, lastReconciliation                            *prometheus.GaugeVec
+	tests                                                    testMetrics
 
 	// mu keeps a decision in flight from bringing back the series of a deleted rule.
 	mu    sync.RWMutex
@@ -52,11 +53,12 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		evaluationDuration: evaluationDuration.histogram(prometheus.DefBuckets...),
 		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
 	}
+	m.tests = newTestMetrics()
 	build := buildInfo.gauge().WithLabelValues(version.String())
 	build.Set(1)
 	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped),
 		registry.Register(m.DuplicateInstalls), registry.Register(gauges(options)))
-	for _, vec := range m.perRule() {
+	for _, vec := range append(m.perRule(), m.tests.vectors()...) {
 		err = errors.Join(err, registry.Register(vec))
 	}
 	return m, err
@@ -77,6 +79,7 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 	byName := make(map[string]*gate.Rule, len(rules))
 	for _, rule := range rules {
 		byName[rule.Name] = rule
+		m.tests.startSeries(rule)
 		for _, operation := range operations {
 			m.taintOperations.WithLabelValues(rule.Name, operation)
 			m.latency.WithLabelValues(rule.Name, operation+"_taint")
@@ -91,6 +94,7 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 	}
 	for name, before := range m.rules {
 		m.dropSeries(before, byName[name])
+		m.tests.dropSeries(before, byName[name])
 	}
 	m.rules = byName
 }

@@ -39,6 +39,8 @@ type Config struct {
 	Workers int
 	// OnHealth hears how the watch of nodes is doing.
 	OnHealth func(error)
+	// Tests is the runner of test pods, which is an observer too.
+	Tests TestRunner
 }
 
 // Observer hears of decisions that are stored. Its methods run on the node's worker, so they must not block.
@@ -47,6 +49,14 @@ type Observer interface {
 	// plan for the result, which writes nothing. Neither argument may be changed.
 	NodeDecided(node *corev1.Node, plan *gate.Plan)
 	NodeGone(name string)
+}
+
+// TestRunner is what the controller needs of the runner of test pods.
+type TestRunner interface {
+	// Track hears of the rules while this replica leads.
+	Track([]*gate.Rule)
+	Refusal(node string) *gate.TestRefusal
+	Problems(*gate.Rule) []gate.Problem
 }
 
 // Controller caches nodes on every replica, and acts on the leader.
@@ -108,7 +118,7 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 	return slices.Concat(
 		check.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), c.nodes.Health()),
 		check.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
-		c.facts.Problems(rule))
+		c.facts.Problems(rule), c.Tests.Problems(rule))
 }
 
 // Register has the manager run the controller while it leads. The manager must not lead before the nodes and the

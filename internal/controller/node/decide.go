@@ -80,7 +80,7 @@ func (p *pass) decide(granted map[types.UID]bool) *decision {
 	p.replay(past, rules)
 	deferCostly := !p.prepareCostly(d, past.changes)
 	facts := p.factsAt(now, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
-	facts.Granted = granted
+	facts.Granted, facts.TestRefusal = granted, p.Tests.Refusal(p.name)
 	d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
 	p.work.memory, d.took = d.Memory, time.Since(now.at)
 	return d

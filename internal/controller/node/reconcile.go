@@ -119,10 +119,10 @@ func (p *pass) endStored(ctx context.Context, d *decision) error {
 		p.work.attempts = attempts{}
 	}
 	p.limiter.Commit(p.name, d.Verdicts, false)
-	p.record(ctx, d, d.unconfirmed)
 	if !d.Writes() {
-		p.notify(d.node, d)
+		p.notify(d.node, d) // Before the sweep can end, so that the queue of a test is complete by then.
 	}
+	p.record(ctx, d, d.unconfirmed)
 
 	due := d.NextDue
 	switch {

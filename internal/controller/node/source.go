@@ -54,6 +54,7 @@ func everyRule(types.UID) bool { return true }
 func (c *Controller) rulesChanged(snapshot *rulecache.Snapshot) {
 	c.facts.Track(snapshot.Rules)
 	c.Metrics.SetRules(snapshot.Rules)
+	c.Tests.Track(snapshot.Rules)
 	c.sweep(snapshot, func(types.UID) bool { return false })
 }
 

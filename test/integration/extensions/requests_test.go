@@ -49,7 +49,10 @@ func readAudit(e *harness.Env, file string) requests {
 			r.writes++
 		} else if slices.Contains([]string{"pods", "daemonsets", "csinodes", "resourceslices"}, path.Base(uri.Path)) {
 			query := strings.TrimSpace(uri.Path + " " + uri.Query().Get("labelSelector") + uri.Query().Get("fieldSelector"))
-			r.read = append(r.read, query)
+			// A new leader looks once for the pods that earlier tests may have left.
+			if event.Verb != "list" || query != "/api/v1/pods "+v1alpha1.TestRuleLabel {
+				r.read = append(r.read, query)
+			}
 			if delete(open, event.AuditID); event.Stage == "ResponseStarted" {
 				open[event.AuditID] = query
 			}

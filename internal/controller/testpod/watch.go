@@ -1,0 +1,154 @@
+package testpod
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
+)
+
+const (
+	pageSize    = 250
+	listTimeout = time.Minute
+)
+
+var errNotWatching = errors.New("test pods are not being watched")
+
+// watchWhileNeeded watches our pods while a rule has a test, and afterwards until the last one is gone. The
+// watch covers all namespaces: a rule that went while no manager ran no longer says where its pods are.
+func (r *Runner) watchWhileNeeded(ctx context.Context) {
+	if r.findLeftovers(ctx) {
+		r.watch(ctx)
+	}
+	for r.await(ctx, r.needsWatch) {
+		r.watch(ctx)
+	}
+}
+
+// findLeftovers says whether pods may be left from before this replica led. It costs one list.
+func (r *Runner) findLeftovers(ctx context.Context) bool {
+	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, slowestRetry) {
+		if r.holds(r.needsWatch) {
+			return true
+		}
+		listing, cancel := context.WithTimeout(ctx, listTimeout)
+		pods, err := r.Client.CoreV1().Pods("").List(listing,
+			metav1.ListOptions{LabelSelector: v1alpha1.TestRuleLabel, Limit: pageSize})
+		cancel()
+		if err == nil {
+			return len(pods.Items) > 0 || pods.Continue != ""
+		}
+		if apierrors.IsForbidden(err) {
+			return false // With such a role no test has run.
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+	return false
+}
+
+// watch runs one watch, until it has synced and is not needed.
+func (r *Runner) watch(ctx context.Context) {
+	ours := func(options *metav1.ListOptions) { options.LabelSelector = v1alpha1.TestRuleLabel }
+	pods := watchcache.New(watchcache.Config[*corev1.Pod, check.TestPod]{
+		Source:   cache.NewFilteredListWatchFromClient(r.Client.CoreV1().RESTClient(), "pods", "", ours),
+		PageSize: pageSize, Reduce: check.ReadTestPod, OnChange: r.podChanged, OnHealth: r.setHealth,
+	})
+	watching, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { pods.Run(watching) })
+	r.await(ctx, func() bool {
+		return !r.needsWatch() && (r.health == nil || watchcache.Classify(r.health) == watchcache.Forbidden)
+	})
+	stop()
+	running.Wait()
+	r.setHealth(errNotWatching)
+	// A pod that came at the last moment would never be seen to go. The next watch lists it again.
+	for _, key := range pods.Keys() {
+		r.podChanged(key, pods.Get(key), nil)
+	}
+	if len(pods.Keys()) > 0 && ctx.Err() == nil {
+		r.watch(ctx)
+	}
+}
+
+func (r *Runner) needsWatch() bool {
+	return len(r.nodes) > 0 || slices.ContainsFunc(r.rules, func(rule *gate.Rule) bool {
+		return rule.Enforcing() && rule.HasTests()
+	})
+}
+
+// holds evaluates a condition under the lock.
+func (r *Runner) holds(condition func() bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return condition()
+}
+
+// await waits until a condition holds, and returns false if the context ends first.
+func (r *Runner) await(ctx context.Context, condition func() bool) bool {
+	for ctx.Err() == nil && !r.holds(condition) {
+		select {
+		case <-ctx.Done():
+		case <-r.changed:
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (r *Runner) reviewWatch() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Runner) setHealth(health error) {
+	r.mu.Lock()
+	r.health = health
+	r.reviewQueues()
+	r.reviewWatch()
+	r.mu.Unlock()
+	r.OnProblems()
+}
+
+func (r *Runner) watchProblems() []gate.Problem {
+	health := r.health
+	if errors.Is(health, errNotWatching) {
+		health = watchcache.ErrNotSynced
+	}
+	return check.WatchProblems(corev1.SchemeGroupVersion.WithResource("pods"), health)
+}
+
+func (r *Runner) podChanged(_ string, before, after *check.TestPod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if before != nil && (after == nil || after.Node != before.Node) {
+		r.update(before.Node, func(n *nodeState) { delete(n.pods, pod{TestPod: before}.key()) })
+		r.work.Add(task{node: before.Node})
+	}
+	if after == nil {
+		return
+	}
+	r.update(after.Node, func(n *nodeState) {
+		next := pod{TestPod: after}
+		if known, exists := n.pods[next.key()]; exists && known.UID == after.UID {
+			next.writtenAt, next.foreign = known.writtenAt, known.foreign
+		}
+		n.pods[next.key()] = next
+	})
+	r.work.Add(task{node: after.Node})
+}

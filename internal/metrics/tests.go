@@ -1,0 +1,104 @@
+package metrics
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+var (
+	testRuns = define("test_runs_total", Counter,
+		"Test pods that have ended, by result: passed, failed, interrupted, or requeued for no fault of the node.",
+		"rule", "check", "result")
+	testDuration = define("test_duration_seconds", Histogram,
+		"For how long a test pod ran, by result: passed or failed.", "rule", "check", "result")
+	testQueue = define("test_queued_nodes", Gauge,
+		"Nodes whose test could start, and waits for a place under maxConcurrent.", "rule", "check")
+	testPods = define("test_pods", Gauge, "Test pods that take a place under maxConcurrent.", "rule", "check")
+)
+
+var testResults = map[string]string{
+	v1alpha1.ReasonTestPassed:      "passed",
+	v1alpha1.ReasonTestFailed:      "failed",
+	v1alpha1.ReasonTestInterrupted: "interrupted",
+	v1alpha1.ReasonTestRequeued:    "requeued",
+}
+
+// testMetrics are those of test checks.
+type testMetrics struct {
+	runs         *prometheus.CounterVec
+	duration     *prometheus.HistogramVec
+	queued, pods *prometheus.GaugeVec
+}
+
+func newTestMetrics() testMetrics {
+	return testMetrics{
+		runs: testRuns.counter(), queued: testQueue.gauge(), pods: testPods.gauge(),
+		duration: testDuration.histogram(1, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600),
+	}
+}
+
+func (t testMetrics) vectors() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{t.runs.MetricVec, t.duration.MetricVec, t.queued.MetricVec, t.pods.MetricVec}
+}
+
+func (t testMetrics) startSeries(rule *gate.Rule) {
+	for _, check := range rule.Spec.Checks {
+		if check.Test == nil {
+			continue
+		}
+		for _, result := range testResults {
+			t.runs.WithLabelValues(rule.Name, check.Name, result)
+		}
+		t.duration.WithLabelValues(rule.Name, check.Name, testResults[v1alpha1.ReasonTestPassed])
+		t.duration.WithLabelValues(rule.Name, check.Name, testResults[v1alpha1.ReasonTestFailed])
+		t.queued.WithLabelValues(rule.Name, check.Name)
+		t.pods.WithLabelValues(rule.Name, check.Name)
+	}
+}
+
+// dropSeries drops those of the tests that a rule no longer has.
+func (t testMetrics) dropSeries(before, after *gate.Rule) {
+	for _, check := range before.Spec.Checks {
+		if check.Test != nil && !hasTest(after, check.Name) {
+			for _, vector := range t.vectors() {
+				vector.DeletePartialMatch(prometheus.Labels{"rule": before.Name, "check": check.Name})
+			}
+		}
+	}
+}
+
+func hasTest(rule *gate.Rule, check string) bool {
+	return rule != nil &&
+		slices.ContainsFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == check && c.Test != nil })
+}
+
+// TestEnded counts a test pod whose end is on record.
+func (m *Metrics) TestEnded(change gate.TestChange) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if !hasTest(m.rules[change.Rule], change.Check) {
+		return
+	}
+	result := testResults[change.Reason]
+	m.tests.runs.WithLabelValues(change.Rule, change.Check, result).Inc()
+	if change.Reason == v1alpha1.ReasonTestPassed || change.Reason == v1alpha1.ReasonTestFailed {
+		m.tests.duration.WithLabelValues(change.Rule, change.Check, result).Observe(change.Took.Seconds())
+	}
+}
+
+// SetTestQueue says how many nodes wait for a place of a test, and how many places are taken.
+func (m *Metrics) SetTestQueue(rule types.UID, check string, queued, pods int) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for name, known := range m.rules {
+		if known.UID == rule && hasTest(known, check) {
+			m.tests.queued.WithLabelValues(name, check).Set(float64(queued))
+			m.tests.pods.WithLabelValues(name, check).Set(float64(pods))
+		}
+	}
+}
