@@ -65,7 +65,7 @@ func (d *decision) describe(r *ruling) {
 	switch {
 	case r.Held && !r.WasTainted:
 		d.note(r, v1alpha1.ReasonTaintAdded, r.Why())
-	case !lifted || !r.WasHeld && d.owned(r.Rule.Taint):
+	case !lifted || !r.WasHeld && d.record.owns(r.Rule.Taint):
 	case r.expired || r.State == StateWaived:
 		d.note(r, v1alpha1.ReasonTaintRemoved, "the deadline has passed, and its action is Release")
 	default:
@@ -81,7 +81,7 @@ func (d *decision) describeEntry(r *ruling) {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
 		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))
 	}
-	if r.entry.Holds() && r.Held && r.WasTainted && (!d.owned(r.Rule.Taint) || d.registered(r)) {
+	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.owns(r.Rule.Taint) || d.registered(r)) {
 		d.note(r, v1alpha1.ReasonTaintAdopted, r.Why())
 	}
 }
@@ -94,16 +94,6 @@ func (d *decision) describeMissingRules() {
 			d.plan.Changes = append(d.plan.Changes, change)
 		}
 	}
-}
-
-// owned says whether any rule owned the taint before this decision.
-func (d *decision) owned(taint TaintID) bool {
-	for _, entry := range d.record {
-		if entry.Taint == taint {
-			return true
-		}
-	}
-	return false
 }
 
 // registered says that the admission policy made the rule's entry, which this

@@ -89,7 +89,7 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 // unselect lets go of a node that the rule does not select. The rest of the entry is for a node that comes back.
 func (d *decision) unselect(r *ruling) {
 	r.State, r.lifts = StateUnselected, r.WasHeld
-	r.complete = d.recheck.Concerns(r.Rule) && r.Rule.completeOn(d.node)
+	r.complete = d.recheck.Concerns(r.Rule) && r.Rule.CompleteOn(d.node)
 	d.recallFailures(r)
 	d.applyRecheck(r)
 	d.recheckUnselected(r)

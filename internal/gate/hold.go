@@ -39,7 +39,7 @@ func (d *decision) enforce(r *ruling) {
 	if r.entry.Taint != rule.Taint || !r.WasTainted {
 		r.entry.letGo()
 	}
-	r.complete = rule.completeOn(d.node)
+	r.complete = rule.CompleteOn(d.node)
 	d.recallFailures(r)
 	d.inheritQuarantine(r)
 	d.noticeReboot(r)

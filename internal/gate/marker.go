@@ -34,8 +34,8 @@ func (r *Rule) markersOn(node *corev1.Node) []string {
 	return keys
 }
 
-// completeOn says that the node has completed the rule's bootstrap.
-func (r *Rule) completeOn(node *corev1.Node) bool {
+// CompleteOn says that the node has completed the rule's bootstrap.
+func (r *Rule) CompleteOn(node *corev1.Node) bool {
 	return r.BootstrapOnly() && len(r.markersOn(node)) > 0
 }
 

@@ -23,6 +23,7 @@ func (d *decision) merge(rulings []ruling) {
 	}
 	d.forgetMissingRules(record)
 	d.planTaints(rulings, record)
+	d.findUnclaimed(rulings, record)
 	d.planRecord(rulings, record)
 	d.planTests(rulings)
 	d.plan.Verdicts = make([]Verdict, len(rulings))
@@ -85,6 +86,20 @@ func (d *decision) planTaints(rulings []ruling, record Record) {
 		}
 	}
 	d.plan.Taints = taints
+}
+
+func (d *decision) findUnclaimed(rulings []ruling, record Record) {
+	for _, taint := range d.plan.Taints {
+		id := IDOf(taint)
+		if !id.Permitted() || record.owns(id) {
+			continue
+		}
+		// A rule that is deferred, or whose deletion is not confirmed, has yet to adopt or lift it.
+		undecided := func(r ruling) bool { return r.Rule.Taint == id && r.Selected && !r.Rule.Spec.DryRun }
+		if !slices.ContainsFunc(rulings, undecided) {
+			d.plan.Unclaimed = append(d.plan.Unclaimed, id)
+		}
+	}
 }
 
 func (d *decision) planMarkers(r *ruling) {

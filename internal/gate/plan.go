@@ -30,6 +30,8 @@ type Plan struct {
 	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
 	Unconfirmed []types.UID
 
+	// Unclaimed has the readiness taints that no rule owns, and so none will lift.
+	Unclaimed []TaintID
 	// NoRoom says that the node's annotations cannot take all that the rules would store. The
 	// plan leaves that out, and still has the taints.
 	NoRoom bool

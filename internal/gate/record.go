@@ -128,6 +128,15 @@ func (r Record) set(uid types.UID, entry Entry) {
 
 func (r Record) uids() []types.UID { return slices.Sorted(maps.Keys(r)) }
 
+func (r Record) owns(taint TaintID) bool {
+	for _, entry := range r {
+		if entry.Taint == taint {
+			return true
+		}
+	}
+	return false
+}
+
 func (r Record) overdue() bool {
 	for _, entry := range r {
 		if entry.Overdue {

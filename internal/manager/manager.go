@@ -133,6 +133,7 @@ func (p *parts) build(env Environment) (err error) {
 		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
 	})
 	p.nodes.AddObserver(p.tests)
+	p.nodes.AddObserver(p.metrics.Unclaimed)
 	return nil
 }
 

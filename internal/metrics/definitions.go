@@ -42,6 +42,11 @@ var (
 	failedNodes   = define("failed_nodes", Gauge, "Nodes that cannot be written.", "rule")
 	bypassedNodes = define("bypassed_nodes", Gauge, "Selected nodes under their own or the rule's bypass.", "rule")
 
+	quarantinedNodes = define("quarantined_nodes", Gauge,
+		"Selected nodes that failed too often, and count as failing until a recheck.", "rule")
+	unclaimedNodes = define("unclaimed_nodes", Gauge,
+		"Nodes with a readiness taint that no rule will lift. A taint has a series only while there are some.", "taint")
+
 	taintOperations   = define("taint_operations_total", Counter, "Taints written, by operation: add or remove.", "rule", "operation")
 	failures          = define("failures_total", Counter, "Failed attempts, by reason: EvaluationError, AddTaintError or RemoveTaintError.", "rule", "reason")
 	conditionFailures = define("condition_failures_total", Counter, "Decisions that found a condition unmet.", "rule", "condition")

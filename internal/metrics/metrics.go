@@ -21,6 +21,8 @@ type Metrics struct {
 	// EventsDropped and DuplicateInstalls are for their owners to set.
 	EventsDropped     prometheus.Counter
 	DuplicateInstalls prometheus.Gauge
+	// Unclaimed must be told of every stored decision.
+	Unclaimed *Unclaimed
 
 	taintOperations, failures, conditionFailures, bootstraps *prometheus.CounterVec
 	bootstrapDuration, latency, evaluationDuration           *prometheus.HistogramVec
@@ -54,10 +56,11 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
 	}
 	m.tests = newTestMetrics()
+	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]gate.TaintID{}}
 	build := buildInfo.gauge().WithLabelValues(version.String())
 	build.Set(1)
 	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped),
-		registry.Register(m.DuplicateInstalls), registry.Register(gauges(options)))
+		registry.Register(m.DuplicateInstalls), registry.Register(m.Unclaimed), registry.Register(gauges(options)))
 	for _, vec := range append(m.perRule(), m.tests.vectors()...) {
 		err = errors.Join(err, registry.Register(vec))
 	}

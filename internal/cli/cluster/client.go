@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -127,4 +128,18 @@ func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 		return nil, fmt.Errorf("get node %s: %w", name, err)
 	}
 	return node, nil
+}
+
+// Nodes reads each named node once. A command reads all before it writes any, so that a mistyped
+// name changes nothing.
+func (c *Client) Nodes(ctx context.Context, names []string) ([]*corev1.Node, error) {
+	var nodes []*corev1.Node
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		node, err := c.Node(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
 }

@@ -91,7 +91,8 @@ func (e *exam) run(ctx context.Context) error {
 		run  func(context.Context) (string, error)
 	}{
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
-		{"taints", e.checkTaints}, {"conditions", e.checkConditions}, {"agents", e.checkAgents},
+		{"taints", e.checkTaints}, {"nodes", e.checkNodes},
+		{"conditions", e.checkConditions}, {"agents", e.checkAgents},
 	} {
 		e.check = check.name
 		before := len(e.report.Findings)

@@ -77,9 +77,10 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 
 // controllerFixes goes by the reason of a rule's Ready condition.
 var controllerFixes = map[string]string{
-	v1alpha1.ReasonWatchForbidden: "add that right to the controller's ClusterRole, or apply the release's role",
-	v1alpha1.ReasonWatchNotSynced: "wait a moment",
-	v1alpha1.ReasonWatchFailed:    "check the API server",
+	v1alpha1.ReasonWatchForbidden:  "add that right to the controller's ClusterRole, or apply the release's role",
+	v1alpha1.ReasonAnnotationsFull: "remove or shorten a large annotation on those nodes",
+	v1alpha1.ReasonWatchNotSynced:  "wait a moment",
+	v1alpha1.ReasonWatchFailed:     "check the API server",
 }
 
 func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {

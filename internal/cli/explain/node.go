@@ -12,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // NodeReport is the result of explain node.
@@ -20,6 +21,8 @@ type NodeReport struct {
 	State gate.State `json:"state"`
 	Held  bool       `json:"held"`
 	Rules []NodeRule `json:"rules"`
+	// Unschedulable says why the node takes no pods, whatever the rules do.
+	Unschedulable string `json:"unschedulable,omitempty"`
 	// OtherRules do not select the node.
 	OtherRules  []string     `json:"otherRules,omitempty"`
 	OtherTaints []OtherTaint `json:"otherTaints,omitempty"`
@@ -87,7 +90,7 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 }
 
 func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
-	r.State, r.Held = state.State, state.Held
+	r.State, r.Held, r.Unschedulable = state.State, state.Held, state.Unschedulable
 	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
 			continue
@@ -98,6 +101,14 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 			NextSteps:    nextSteps(rules, decided.Node, &rule),
 		})
 		r.OtherRules = slices.DeleteFunc(r.OtherRules, func(name string) bool { return name == rule.Name })
+	}
+	if value, pending := decided.Node.Annotations[v1alpha1.RecheckAnnotation]; pending {
+		r.Problems = append(r.Problems, "the controller has yet to act on the recheck of "+
+			text.Plain(value, reasonLimit)+"; this shows the node as it will be then")
+	}
+	if decided.Plan.NoRoom {
+		r.Problems = append(r.Problems, "the node's annotations have no room for the controller's record, so no "+
+			"deadline, test or replacement starts: remove or shorten a large annotation")
 	}
 	if fault := decided.Plan.Bypass.Fault; fault != "" {
 		r.Problems = append(r.Problems, fault)
@@ -110,6 +121,9 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 // Render implements command.Report.
 func (r *NodeReport) Render(page *screen.Page) {
 	page.Text(0, "%s", r.headline())
+	if r.Unschedulable != "" {
+		page.Item(0, screen.Warn.Cell("Unschedulable:"), "%s, so it takes no pods whatever the rules do", r.Unschedulable)
+	}
 	for _, problem := range r.Problems {
 		page.Item(0, screen.Bad.Cell("Problem:"), "%s", problem)
 	}
@@ -166,6 +180,9 @@ func (r *NodeRule) render(page *screen.Page, now time.Time) {
 	page.Text(2, "%s", summary)
 	if r.Verdict != nil && r.Verdict.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
 		page.Text(2, "Any one of the conditions is enough.")
+	}
+	if q := r.Quarantine; q.Active() {
+		page.Item(2, outcomes[gate.Fail], "quarantined since %s, as %s", text.Moment(q.Since), q.Cause)
 	}
 	for _, requirement := range r.Requirements {
 		kind := strings.ToLower(string(requirement.Kind))

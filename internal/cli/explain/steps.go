@@ -91,18 +91,27 @@ func stateStep(state *nodestate.Rule) Step {
 
 // deadlineSteps speaks only of a hold whose start the controller has recorded.
 func deadlineSteps(state *nodestate.Rule) []Step {
-	deadline := state.Verdict.Rule.Spec.Deadline
-	if deadline == nil || state.State != gate.StateHeld || state.HeldSince.IsZero() {
+	verdict := state.Verdict
+	deadline := verdict.Rule.Spec.Deadline
+	running := state.State == gate.StateHeld || state.State == nodestate.Quarantined
+	if deadline == nil || !running || state.HeldSince.IsZero() {
 		return nil
+	}
+	if verdict.Due.IsZero() {
+		return []Step{{Advice: "The deadline does not apply while the node is unschedulable."}}
 	}
 	outcome := "is overdue"
 	if deadline.Action == v1alpha1.DeadlineActionRelease {
 		outcome = "is released all the same"
 	}
-	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(state.Verdict.Due), outcome)}}
+	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(verdict.Due), outcome)}}
 }
 
 func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) Step {
+	if finding.Kind == v1alpha1.RequirementQuarantine {
+		return try("Find out why the node failed. Once that is fixed, end the quarantine:",
+			"kubectl readiness recheck "+node.Name+" --rule "+rule.Name)
+	}
 	podsOnNode := check.PodsCommand("", node.Name)
 	if finding.Kind == v1alpha1.RequirementCondition {
 		if finding.Status == "" {

@@ -20,6 +20,8 @@ var wellKnown = map[string]string{
 
 	"node.cloudprovider.kubernetes.io/uninitialized": "the cloud controller manager has not set the node up yet",
 	"node.cloudprovider.kubernetes.io/shutdown":      "the cloud provider reports that the machine is shut down",
+	"karpenter.sh/disrupted":                         "Karpenter is draining the node",
+	"ToBeDeletedByClusterAutoscaler":                 "Cluster Autoscaler is draining the node",
 	"node-role.kubernetes.io/control-plane":          "the node is kept for the control plane",
 }
 

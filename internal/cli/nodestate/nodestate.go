@@ -23,6 +23,8 @@ const (
 	LiftPending gate.State = "LiftPending"
 	// Overdue is a node that is held past the rule's deadline.
 	Overdue gate.State = "Overdue"
+	// Quarantined is a node that is held until a recheck, as it has failed too often.
+	Quarantined gate.State = "Quarantined"
 	// DryRun is a node that a rule only previews.
 	DryRun gate.State = "DryRun"
 	// Unclaimed is a node with a readiness taint that no rule will lift.
@@ -31,7 +33,8 @@ const (
 
 // Urgency orders the states, the one that most needs a person first.
 var Urgency = []gate.State{
-	Overdue, gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending,
+	Overdue, Quarantined,
+	gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending,
 	gate.StateWaiting, gate.StateGrace, gate.StateSpared, gate.StateWaived, gate.StateBypassed,
 	gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
 }
@@ -48,6 +51,9 @@ type Rule struct {
 	// Unmet is empty for a node that passes, and once its bootstrap is complete.
 	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
 
+	// Quarantine is set also while a bypass, maxHeld or the deadline keeps the node from being held.
+	Quarantine gate.Quarantine `json:"quarantine,omitzero"`
+
 	// Verdict is nil if the rule no longer exists.
 	Verdict *gate.Verdict `json:"-"`
 }
@@ -62,11 +68,16 @@ type Node struct {
 	Rules []Rule `json:"rules"`
 	// UnclaimedTaints have a permitted prefix, but no rule selects the node for them or owns them.
 	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
+	// Unschedulable says why the node takes no pods, whatever the rules do.
+	Unschedulable string `json:"unschedulable,omitempty"`
 }
 
 // Of returns a node's state, with its rules in order of urgency.
 func Of(decided *cluster.Decided) Node {
 	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
+	if why := gate.WhyUnschedulable(decided.Node); why != "" {
+		node.Unschedulable = "the node " + why
+	}
 	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
@@ -92,7 +103,7 @@ func Of(decided *cluster.Decided) Node {
 }
 
 func ofVerdict(v *gate.Verdict, entry gate.Entry) Rule {
-	rule := Rule{Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Verdict: v}
+	rule := Rule{Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v}
 	if rule.Held = v.WasTainted && v.Held || rule.State == LiftPending; rule.Held {
 		rule.HeldSince = entry.HeldSince
 	}
@@ -117,6 +128,8 @@ func stateOf(v *gate.Verdict) gate.State {
 		return LiftPending
 	case v.State == gate.StateHeld && v.Overdue:
 		return Overdue
+	case v.State == gate.StateHeld && v.Quarantine.Active():
+		return Quarantined
 	}
 	return v.State
 }
@@ -163,7 +176,7 @@ func (n *Node) Holders(taint corev1.Taint) []Rule {
 func Cell(state gate.State) screen.Cell {
 	style := screen.Normal
 	switch {
-	case state == Overdue || state == Unclaimed:
+	case rank(state) < rank(gate.StateHeld) || state == Unclaimed:
 		style = screen.Bad
 	case rank(state) < rank(gate.StateReleased):
 		style = screen.Warn

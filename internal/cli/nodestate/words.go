@@ -69,6 +69,7 @@ func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
 var meanings = map[gate.State]string{
 	TaintPending:       "failing, and the controller has yet to add the taint",
 	LiftPending:        "due for release, and the controller has yet to lift the taint",
+	Quarantined:        "held until a recheck, after failing too often",
 	gate.StateFrozen:   "tainted, and left so while the rule is not enforced",
 	gate.StateSpared:   "in service, and not tainted while a requirement is unknown",
 	gate.StateWaived:   "released by the deadline, and not tainted again before a pass",

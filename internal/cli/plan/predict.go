@@ -111,6 +111,7 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 		name, v := survey.Nodes[i].Node.Name, verdictOf(&survey.Nodes[i], r.settled)
 		if v.Selected {
 			n.Selected++
+			n.noteLifeCycle(name, v)
 		}
 		switch {
 		case v.Held && !v.WasTainted:
@@ -126,6 +127,15 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 		}
 	}
 	r.Nodes = n
+}
+
+func (n *Nodes) noteLifeCycle(name string, v *gate.Verdict) {
+	if v.Quarantine.Active() {
+		n.Quarantined = append(n.Quarantined, name)
+	}
+	if v.Unschedulable && !v.Joining && (v.Held || v.State == gate.StateWaiting) {
+		n.Unschedulable = append(n.Unschedulable, name)
+	}
 }
 
 // findClashes is as strict as the webhook: a clash is an error only between enforcing rules.

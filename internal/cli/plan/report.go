@@ -79,6 +79,10 @@ type Nodes struct {
 	Spare []string `json:"spare"`
 	// Unknown is in service, and stays untainted while a requirement is unknown.
 	Unknown []string `json:"unknown"`
+	// Quarantined counts as failing until a recheck, whatever the rule is edited to.
+	Quarantined []string `json:"quarantined,omitempty"`
+	// Unschedulable is the part of Taint, Keep and Spare that is in service, and takes no pods anyway.
+	Unschedulable []string `json:"unschedulable,omitempty"`
 
 	// reason is why the first of the nodes to taint fails.
 	reason string
@@ -119,6 +123,9 @@ func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 		maps.Copy(object.Annotations, r.source.Object.Annotations)
 		if equality.Semantic.DeepEqual(defaulted(object.Spec), defaulted(stored.Spec)) {
 			r.Action = ActionNone
+		} else {
+			// What an edit turns into a failure does not count towards a quarantine.
+			object.Generation++
 		}
 		if stored.DeletionTimestamp != nil {
 			r.Warnings = append(r.Warnings,

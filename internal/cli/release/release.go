@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,7 +75,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 	if b.rule != nil {
 		nodes, err = b.bypassRule(ctx, client)
 	} else {
-		nodes, err = readNodes(ctx, client, names)
+		nodes, err = client.Nodes(ctx, names)
 	}
 	if err != nil {
 		return err
@@ -86,19 +85,6 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 		return err
 	}
 	return report.verdict()
-}
-
-// readNodes reads all before any is written, so that a mistyped name changes nothing.
-func readNodes(ctx context.Context, client *cluster.Client, names []string) ([]*corev1.Node, error) {
-	var nodes []*corev1.Node
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		node, err := client.Node(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes, nil
 }
 
 // bypassRule annotates the rule first, or a live controller would put the taints back.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
@@ -28,12 +29,25 @@ func (r *Report) Render(page *screen.Page) {
 			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
 		}
 	}
+	r.renderUnclaimed(page)
 	if slices.ContainsFunc(r.Rules, func(rule *Rule) bool {
 		return rule.States[nodestate.TaintPending]+rule.States[nodestate.LiftPending] > 0
 	}) {
 		page.Blank()
 		page.Text(0, "If the controller does not catch up, run 'kubectl readiness doctor'.")
 	}
+}
+
+func (r *Report) renderUnclaimed(page *screen.Page) {
+	if len(r.Unclaimed) == 0 {
+		return
+	}
+	page.Heading(screen.Bad.Cell("Unclaimed taints"), "no rule will lift them")
+	for _, taint := range slices.Sorted(maps.Keys(r.Unclaimed)) {
+		nodes := r.Unclaimed[taint]
+		page.Text(2, "%s is on %s: %s", taint, screen.Count(len(nodes), "node"), page.List(nodes))
+	}
+	page.Text(2, "Enforce a rule that selects these nodes, or stop registering them with the taint and remove it.")
 }
 
 func (r *Rule) renderBar(page *screen.Page) {
@@ -92,5 +106,9 @@ func (r *Rule) renderStates(page *screen.Page) {
 		if meaning := nodestate.Meaning(state, &r.rule.Spec); meaning != "" {
 			page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d %s:", r.States[state], state)), "%s", meaning)
 		}
+	}
+	if r.Unschedulable > 0 {
+		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d Unschedulable:", r.Unschedulable)),
+			"held, but cordoned, draining or down, so neither going overdue nor keeping others from a place under maxHeld")
 	}
 }

@@ -18,6 +18,8 @@ import (
 // Report is the command's result.
 type Report struct {
 	Rules []*Rule `json:"rules"`
+	// Unclaimed names the nodes by each readiness taint that no rule will lift from them.
+	Unclaimed map[string][]string `json:"unclaimed,omitempty"`
 	command.Gaps
 }
 
@@ -33,6 +35,8 @@ type Rule struct {
 	Nodes v1alpha1.NodeCounts `json:"nodes"`
 	// States counts the nodes in each state.
 	States map[gate.State]int `json:"states"`
+	// Unschedulable counts the held nodes in service that take no pods anyway.
+	Unschedulable int `json:"unschedulable,omitempty"`
 	// WouldHold counts the nodes that a dry-run rule would hold.
 	WouldHold int `json:"wouldHold,omitempty"`
 	// Blockers has the most common first.
@@ -59,7 +63,7 @@ type Blocker struct {
 }
 
 func summarize(survey *cluster.Survey, only string) *Report {
-	report := &Report{Rules: []*Rule{}, Gaps: command.Gaps{Unseen: survey.Unseen()}}
+	report := &Report{Rules: []*Rule{}, Unclaimed: map[string][]string{}, Gaps: command.Gaps{Unseen: survey.Unseen()}}
 	summaries := map[*gate.Rule]*Rule{}
 	for _, rule := range survey.Compiled {
 		if only == "" || rule.Name == only {
@@ -69,6 +73,7 @@ func summarize(survey *cluster.Survey, only string) *Report {
 	}
 	for i := range survey.Nodes {
 		node := nodestate.Of(&survey.Nodes[i])
+		report.noteUnclaimed(&node, only != "")
 		for _, s := range node.Rules {
 			if s.Verdict != nil && summaries[s.Verdict.Rule] != nil {
 				summaries[s.Verdict.Rule].count(node.Name, s)
@@ -79,6 +84,15 @@ func summarize(survey *cluster.Survey, only string) *Report {
 		slices.SortStableFunc(rule.Blockers, func(a, b *Blocker) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	}
 	return report
+}
+
+// noteUnclaimed keeps, in a report about one rule, only that rule's taint.
+func (r *Report) noteUnclaimed(node *nodestate.Node, oneRule bool) {
+	for _, taint := range node.UnclaimedTaints {
+		if !oneRule || slices.ContainsFunc(r.Rules, func(rule *Rule) bool { return rule.Taint == taint }) {
+			r.Unclaimed[taint] = append(r.Unclaimed[taint], node.Name)
+		}
+	}
 }
 
 func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
@@ -127,6 +141,24 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	if s.Verdict.Overdue {
 		r.Nodes.Overdue++
 	}
+	if s.Quarantine.Active() {
+		r.Nodes.Quarantined++
+	}
+	if s.Held && s.Verdict.Unschedulable && !s.Verdict.Joining {
+		r.Unschedulable++
+	}
+	r.countInBar(node, s)
+	if s.Verdict.State == gate.StateHeld {
+		if r.DryRun {
+			r.WouldHold++
+		}
+		for _, unmet := range s.Unmet {
+			r.block(node, unmet)
+		}
+	}
+}
+
+func (r *Rule) countInBar(node string, s nodestate.Rule) {
 	switch {
 	case r.failed[node]:
 		r.bar.failed++
@@ -136,14 +168,6 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 		r.bar.held++
 	default:
 		r.bar.released++
-	}
-	if s.Verdict.State == gate.StateHeld {
-		if r.DryRun {
-			r.WouldHold++
-		}
-		for _, unmet := range s.Unmet {
-			r.block(node, unmet)
-		}
 	}
 }
 

@@ -28,7 +28,8 @@ type Line struct {
 // Report is a summary with the nodes that matter most.
 type Report struct {
 	Summary
-	// Lines has failed nodes first, then held ones, then others that do not pass, each by name.
+	// Lines has nodes that cannot be written or have no room first, then held ones, then others that do not
+	// pass, each by name.
 	Lines []Line
 	// Total counts the nodes that could have had a line.
 	Total int
@@ -84,12 +85,14 @@ func (r *Row) rank() int {
 	switch {
 	case r.Failed():
 		return 0
-	case r.Held:
+	case r.NoRoom:
 		return 1
-	case len(r.Unmet) > 0:
+	case r.Held:
 		return 2
+	case len(r.Unmet) > 0:
+		return 3
 	}
-	return 3
+	return 4
 }
 
 func (t *table) summary() Summary {

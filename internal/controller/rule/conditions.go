@@ -57,10 +57,26 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 			message += ": " + report.Lines[0].FailureMessage
 		}
 		return false, v1alpha1.ReasonNodesFailing, message
+	case report.Counts.NoRoom > 0:
+		return false, v1alpha1.ReasonAnnotationsFull, noRoom(report)
 	case report.Rule.Spec.DryRun:
 		return true, v1alpha1.ReasonDryRun, "The rule is previewed in dryRunResults, and writes nothing to nodes."
 	}
 	return true, v1alpha1.ReasonEnforced, "The rule is in force."
+}
+
+// noRoom names one node, as they most likely share the cause.
+func noRoom(report counts.Report) string {
+	what, where := "record", nodes(report.Counts.NoRoom)
+	if report.Rule.BootstrapOnly() {
+		what = "record or completion marker"
+	}
+	if i := slices.IndexFunc(report.Lines, func(line counts.Line) bool { return line.NoRoom }); i >= 0 {
+		where += ", such as " + report.Lines[i].Node
+	}
+	return fmt.Sprintf("The rule's %s could not be stored on %s: a node's annotations may take 256 KiB in all. "+
+		"Taints are still added and lifted there, but no deadline, test or replacement starts. "+
+		"Remove or shorten a large annotation.", what, where)
 }
 
 func conflict(summary counts.Summary) (holds bool, reason, message string) {
