@@ -1,5 +1,6 @@
 # A node can be Ready before Cilium's agent is, and its pods then start without a
-# network or without their policies. The rule is continuous, as that recurs at a reboot.
+# network or without their policies. That recurs at a reboot, so the rule is continuous,
+# and holds a rebooted node at once.
 #
 # The agent tolerates every taint. cilium-operator needs values.yaml. The controller
 # needs hostNetwork, or it waits for the network that it gates: see ../README.md.
@@ -17,5 +18,6 @@ spec:
   - name: agent
     daemonSet: {namespace: kube-system, name: cilium}
   holdAfter: 1m # Rides out an upgrade of the agent.
+  rearmOnReboot: true # Without it, holdAfter would leave a rebooted node open for a minute.
   maxHeld: 20%
   deadline: {after: 10m}

@@ -140,6 +140,8 @@ func TestRecipes(t *testing.T) {
 		})
 	}
 	t.Run("a pod lands once all have released its node", func(t *testing.T) { testWorkload(cluster.For(t)) })
+	t.Run("cilium holds a rebooted node at once", func(t *testing.T) { testReboot(cluster.For(t)) })
+	t.Run("a restart of the detector releases no sick node", func(t *testing.T) { testSickNode(cluster.For(t)) })
 	t.Run("registering", func(t *testing.T) { testRegistering(t, cluster) })
 	t.Run("ebs-csi leaves Fargate alone", func(t *testing.T) {
 		e := cluster.For(t)
@@ -147,6 +149,29 @@ func TestRecipes(t *testing.T) {
 		e.AwaitHeld(m.name, e.Rule("cilium")) // One write carries the taints of all rules.
 		e.Must(e.IsTainted(m.name, e.Rule("ebs-csi"), false)())
 	})
+}
+
+// inService returns a node that has passed a recipe's rule.
+func inService(e *harness.Env, node, rule string) gate {
+	g := gate{join(e, node, nil), e.Rule(rule)}
+	g.boot("first")
+	e.AwaitHeld(g.name, g.rule)
+	stacks[rule](g)
+	e.AwaitReleased(g.name, g.rule)
+	return g
+}
+
+func testReboot(e *harness.Env) {
+	g := inService(e, "rebooted", "cilium")
+	g.boot("second") // The pod still says Ready, as it did before the reboot.
+	g.awaitHeldBy("agent", "the node rebooted")
+}
+
+func testSickNode(e *harness.Env) {
+	g := inService(e, "sick", "node-problem-detector")
+	g.reportProblems(corev1.ConditionTrue)
+	g.reportProblems(corev1.ConditionFalse)
+	g.awaitHeldBy("quarantine", "KernelDeadlock")
 }
 
 func testWorkload(e *harness.Env) {

@@ -108,6 +108,12 @@ func (m machine) advertiseGPU() {
 	m.Must(err)
 }
 
+func (m machine) boot(id string) {
+	patch := []byte(`{"status":{"nodeInfo":{"bootID":"` + id + `"}}}`)
+	_, err := m.Clientset.CoreV1().Nodes().PatchStatus(m.T.Context(), m.name, patch)
+	m.Must(err)
+}
+
 func (m machine) publishGPU() {
 	m.Create(&resourcev1.ResourceSlice{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name + "-gpu.nvidia.com"},
