@@ -23,7 +23,7 @@ type Quarantine struct {
 func (q Quarantine) Active() bool { return !q.Since.IsZero() }
 
 func (q Quarantine) finding() Finding {
-	reason := fmt.Sprintf("since %s and until a recheck, as %s", text.Moment(q.Since), q.Cause)
+	reason := fmt.Sprintf("%s (since %s, until a recheck)", q.Cause, text.Moment(q.Since))
 	return Finding{
 		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine", Observation: Observation{Outcome: Fail, Reason: reason},
 	}

@@ -167,7 +167,7 @@ const whyDeleted = "the rule was deleted"
 // String names the requirement and says what was seen.
 func (f Finding) String() string {
 	if f.Kind == v1alpha1.RequirementQuarantine {
-		return "quarantined " + f.Reason
+		return f.Name + ": " + f.Reason
 	}
 	return strings.ToLower(string(f.Kind)) + " " + f.Name + ": " + f.Reason
 }

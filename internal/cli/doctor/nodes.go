@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -18,8 +19,9 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 		}
 		forgotten := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Held && v.Unschedulable && !v.Joining })
 		if len(forgotten) > 0 && rule.Spec.MaxHeld != nil {
-			e.find(Warning, "nothing, during a drain; otherwise fix or delete them, as all holds stop at twice maxHeld",
-				"rule %s holds nodes that are unschedulable, and raise no alert; %s", rule.Name, some(forgotten))
+			e.find(Warning, "unless they are being drained, fix or delete them: all holds stop at twice maxHeld",
+				"rule %s holds %s, for which no alert fires: %s",
+				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}
 	}
 	var pending []string

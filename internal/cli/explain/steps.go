@@ -75,6 +75,7 @@ func stateStep(state *nodestate.Rule) Step {
 		if state.Verdict.State == gate.StateHeld {
 			return Step{Advice: "Enforced, the rule would hold this node."}
 		}
+	case nodestate.Quarantined: // Its requirement has the step.
 	case gate.StateBypassed:
 		return Step{Advice: "Enforcement resumes at " + text.Moment(state.Verdict.Due) + ", when the bypass ends."}
 	case gate.StateComplete:

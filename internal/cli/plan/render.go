@@ -80,7 +80,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
 	line(label(screen.Warn, "Unknown"), n.Unknown, ", not tainted while a requirement is unknown")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
-	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, so last in line under maxHeld and not going overdue")
+	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so last in line under maxHeld")
 }
 
 func (r *Rule) renderWorkloads(page *screen.Page) {

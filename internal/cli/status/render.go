@@ -109,6 +109,6 @@ func (r *Rule) renderStates(page *screen.Page) {
 	}
 	if r.Unschedulable > 0 {
 		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d Unschedulable:", r.Unschedulable)),
-			"held, but cordoned, draining or down, so neither going overdue nor keeping others from a place under maxHeld")
+			"held, but cordoned, draining or down, so the deadline does not apply")
 	}
 }

@@ -66,7 +66,7 @@ func testFleetStates(o operator) {
 	report := decode[status.Report](o.run(0, "status -o json"))
 	equal(o.T, "quarantined", 1, report.Rules[0].Nodes.Quarantined)
 	equal(o.T, "unclaimed", map[string][]string{"readiness.k8s.io/retired:NoSchedule": {"stranded"}}, report.Unclaimed)
-	o.run(2, "doctor").says("rule agent has quarantined 1 node: a-0", "unschedulable, and raise no alert; 1 node: a-1")
+	o.run(2, "doctor").says("rule agent has quarantined 1 node: a-0", "holds 1 unschedulable node")
 	o.typing(editedQuarantineRule).run(0, "plan -f -").
 		says("Keeps 2 nodes held", "1 node in quarantine, which only a recheck ends: a-0", "1 node unschedulable")
 }
