@@ -93,6 +93,19 @@ const (
 	ReasonInvalidRecheck   = "InvalidRecheck"
 )
 
+// Reasons that concern the deadline action Replace.
+const (
+	// ReasonReplacementForbidden is one of Ready=False.
+	ReasonReplacementForbidden = "ReplacementForbidden"
+	// ReasonBudgetUsedUp and ReasonWithinBudget are those of ReplacementPaused.
+	ReasonBudgetUsedUp = "BudgetUsedUp"
+	ReasonWithinBudget = "WithinBudget"
+	// These are reasons of events on a Node.
+	ReasonReplacementRequested = "ReplacementRequested"
+	ReasonReplacementWithdrawn = "ReplacementWithdrawn"
+	ReasonReplacementVetoed    = "ReplacementVetoed"
+)
+
 // Reasons of a failure, in failedNodes, events and metrics.
 const (
 	ReasonEvaluationError  = "EvaluationError"

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // The node lists are atomic: they have one writer, and tracking an owner for each
@@ -14,8 +15,8 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, Conflict, Limited and Bypassed. Ready means that the rule is in
-	// force, not that all nodes pass.
+	// Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
+	// that the rule is in force, not that all nodes pass.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -47,6 +48,35 @@ type NodeReadinessRuleStatus struct {
 	// What enforcing the rule would do. Set only in dry run.
 	// +optional
 	DryRunResults *DryRunResults `json:"dryRunResults,omitempty"`
+
+	// The budget of a rule whose deadline action is Replace. This is the only place where it is kept.
+	// +optional
+	Replacements *ReplacementBudget `json:"replacements,omitempty"`
+}
+
+// ReplacementBudget says how many replacements a rule has asked for.
+type ReplacementBudget struct {
+	// The rule's maxReplacements.
+	Limit int32 `json:"limit"`
+	// Requests that have been made, less those that new nodes have given back by passing.
+	Used int32 `json:"used"`
+	// The generation of the rule under which they were made.
+	Generation int64 `json:"generation"`
+	// The nodes that the rule asks to replace now.
+	// +listType=atomic
+	// +optional
+	Requests []ReplacementRequest `json:"requests,omitempty"`
+}
+
+// Spent says that the rule may make no further request.
+func (b *ReplacementBudget) Spent() bool { return b.Used >= b.Limit }
+
+// ReplacementRequest is a node that a rule asks to replace.
+type ReplacementRequest struct {
+	// The node's name.
+	NodeName string `json:"nodeName"`
+	// The node's UID.
+	NodeUID types.UID `json:"nodeUID"`
 }
 
 // NodeCounts counts a rule's nodes.

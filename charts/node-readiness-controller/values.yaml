@@ -113,6 +113,9 @@ leaderElection:
 rbac:
   # Create the manager's roles and bindings, and the roles for people.
   create: true
+replace:
+  # Give the manager the rights for `deadline.action: Replace`: to write node conditions and delete NodeClaims.
+  enabled: false
 nodeTests:
   # Namespaces in which the manager may run the pods of `test` checks. Each must exist, and gets a Role.
   # @schema {"items": {"type": ["string"], "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}}

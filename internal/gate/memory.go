@@ -22,6 +22,7 @@ type ruleMemory struct {
 	// failures is nil unless the rule has a quarantine. A decision changes only its own copy.
 	failures *failureMemory
 	reboot   *reboot
+	recovery recovery
 	// unrecordedHold says that the rule held the node when the record had no room. It lasts
 	// while the taint does, so that the rule still lifts it from a node that it stops selecting.
 	unrecordedHold bool

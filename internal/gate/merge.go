@@ -34,6 +34,7 @@ func (d *decision) merge(rulings []ruling) {
 		changesMarker := r.Completes || len(r.unmark) > 0
 		r.Writes = r.Writes || r.changesEntry || r.rechecked || changesTaint || changesMarker
 		d.compare(r, rulings, record)
+		r.Replacement = d.replacement(r)
 		d.keepTime(r)
 		d.describe(r)
 		d.plan.Verdicts[i] = r.Verdict

@@ -106,11 +106,6 @@ func (r *Rule) BootstrapOnly() bool {
 	return r.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly
 }
 
-// Replaces says that the rule asks for new nodes in place of overdue ones.
-func (r *Rule) Replaces() bool {
-	return r.Spec.Deadline != nil && r.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
-}
-
 // Timed says that the rule must see every version of a node: to know for how long it has passed or
 // failed, or how often. A heartbeat needs no more than its latest version.
 func (r *Rule) Timed() bool {

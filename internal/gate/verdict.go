@@ -76,7 +76,8 @@ type Verdict struct {
 	// node has been without the taint, as under a bypass. FirstPass says that the plan ends NeverPassed with a pass.
 	NeverPassed, Opened, FirstPass bool
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
-	Quarantine Quarantine
+	Quarantine  Quarantine
+	Replacement Replacement
 	// NoRoom says that the node's annotations cannot take the rule's entry or marker.
 	NoRoom bool
 	// Due is when the state ends by time alone: a timer, the deadline or the bypass.

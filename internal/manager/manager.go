@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -25,10 +27,12 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/replace"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/testpod"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
@@ -38,18 +42,19 @@ import (
 // parts are the pieces of a running manager.
 type parts struct {
 	*Options
-	log     logr.Logger
-	config  *rest.Config
-	client  kubernetes.Interface
-	lease   *lease.Lease
-	rules   *rulecache.Cache
-	nodes   *node.Controller
-	tests   *testpod.Runner
-	events  *events.Recorder
-	metrics *metrics.Metrics
-	counts  *counts.Store
-	sweeps  *sweep.Tracker
-	synced  atomic.Bool
+	log      logr.Logger
+	config   *rest.Config
+	client   kubernetes.Interface
+	metadata metadata.Interface
+	lease    *lease.Lease
+	rules    *rulecache.Cache
+	nodes    *node.Controller
+	events   *events.Recorder
+	metrics  *metrics.Metrics
+	counts   *counts.Store
+	sweeps   *sweep.Tracker
+	synced   atomic.Bool
+	tests    *testpod.Runner
 }
 
 // Environment is what a manager takes from the process around it.
@@ -113,6 +118,9 @@ func (p *parts) build(env Environment) (err error) {
 	if p.client, err = kubernetes.NewForConfigAndClient(protobuf(p.config), httpClient); err != nil {
 		return fmt.Errorf("create the client: %w", err)
 	}
+	if p.metadata, err = metadata.NewForConfigAndClient(p.config, httpClient); err != nil {
+		return fmt.Errorf("create the client for metadata: %w", err)
+	}
 	if p.rules, err = rulecache.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
 		return err
 	}
@@ -144,7 +152,15 @@ func (p *parts) newManager() (manager.Manager, error) {
 	}
 	rules := &rule.Controller{
 		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
-		Problems: p.nodes.Problems, Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit,
+		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit,
+	}
+	replacer := replace.New(replace.Config{
+		Client: p.client, Metadata: p.metadata, Rules: p.rules, Budgets: rules, Sweeps: p.sweeps, Events: p.events,
+		Metrics: p.metrics, Lease: p.lease,
+	})
+	p.nodes.AddObserver(replacer)
+	rules.Problems = func(rule *gate.Rule) []gate.Problem {
+		return slices.Concat(p.nodes.Problems(rule), replacer.Problems(rule))
 	}
 	return mgr, errors.Join(
 		mgr.Add(&caches{parts: p}),
@@ -157,5 +173,6 @@ func (p *parts) newManager() (manager.Manager, error) {
 		p.nodes.Register(mgr),
 		rules.Register(mgr),
 		mgr.Add(p.tests),
+		replacer.Register(mgr),
 	)
 }

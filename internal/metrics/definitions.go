@@ -52,6 +52,10 @@ var (
 	conditionFailures = define("condition_failures_total", Counter, "Decisions that found a condition unmet.", "rule", "condition")
 	bootstraps        = define("bootstrap_completed_total", Counter, "Bootstraps marked complete.", "rule")
 
+	replacements     = define("replacements_total", Counter, "Requests for a new node in place of a bad one.", "rule")
+	replacementsLeft = define("replacements_left", Gauge,
+		"Replacements that a rule with the deadline action Replace may still ask for. At 0 it is paused.", "rule")
+
 	bootstrapDuration = define("bootstrap_duration_seconds", Histogram,
 		"Time to a completed bootstrap: from the creation or reboot of a joining node, else from the start of the hold.", "rule")
 	latency = define("reconciliation_latency_seconds", Histogram,

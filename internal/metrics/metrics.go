@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
@@ -26,7 +27,8 @@ type Metrics struct {
 
 	taintOperations, failures, conditionFailures, bootstraps *prometheus.CounterVec
 	bootstrapDuration, latency, evaluationDuration           *prometheus.HistogramVec
-	ruleReady, lastReconciliation                            *prometheus.GaugeVec
+	replacements                                             *prometheus.CounterVec
+	ruleReady, lastReconciliation, replacementsLeft          *prometheus.GaugeVec
 	tests                                                    testMetrics
 
 	// mu keeps a decision in flight from bringing back the series of a deleted rule.
@@ -54,6 +56,7 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		latency:            latency.histogram(0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300),
 		evaluationDuration: evaluationDuration.histogram(prometheus.DefBuckets...),
 		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
+		replacements: replacements.counter(), replacementsLeft: replacementsLeft.gauge(),
 	}
 	m.tests = newTestMetrics()
 	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]gate.TaintID{}}
@@ -71,7 +74,7 @@ func (m *Metrics) perRule() []*prometheus.MetricVec {
 	return []*prometheus.MetricVec{
 		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec,
 		m.bootstrapDuration.MetricVec, m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec,
-		m.lastReconciliation.MetricVec,
+		m.lastReconciliation.MetricVec, m.replacements.MetricVec, m.replacementsLeft.MetricVec,
 	}
 }
 
@@ -89,6 +92,9 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 		}
 		for _, reason := range failureReasons {
 			m.failures.WithLabelValues(rule.Name, reason)
+		}
+		if rule.Replaces() {
+			m.replacements.WithLabelValues(rule.Name)
 		}
 		if rule.BootstrapOnly() {
 			m.bootstraps.WithLabelValues(rule.Name)
@@ -167,12 +173,28 @@ func (m *Metrics) Failed(plan *gate.Plan) {
 }
 
 // Reported notes that a rule's status was checked.
-func (m *Metrics) Reported(rule string, ready bool, now time.Time) {
+func (m *Metrics) Reported(rule string, status *v1alpha1.NodeReadinessRuleStatus, now time.Time) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.rules[rule] == nil {
+		return
+	}
+	ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)
+	m.ruleReady.WithLabelValues(rule).Set(float64(one(ready)))
+	m.lastReconciliation.WithLabelValues(rule).Set(float64(now.Unix()))
+	if budget := status.Replacements; budget != nil {
+		m.replacementsLeft.WithLabelValues(rule).Set(float64(max(0, budget.Limit-budget.Used)))
+	} else {
+		m.replacementsLeft.DeleteLabelValues(rule)
+	}
+}
+
+// Replaced counts a request for a new node.
+func (m *Metrics) Replaced(rule string) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if m.rules[rule] != nil {
-		m.ruleReady.WithLabelValues(rule).Set(float64(one(ready)))
-		m.lastReconciliation.WithLabelValues(rule).Set(float64(now.Unix()))
+		m.replacements.WithLabelValues(rule).Inc()
 	}
 }
 

@@ -41,7 +41,7 @@ type Cache struct {
 	// mu also keeps listeners from being called with snapshots out of order.
 	mu         sync.Mutex
 	onSnapshot func(*Snapshot)
-	onObject   func(name string)
+	onObject   []func(name string)
 }
 
 // New returns a cache that is empty until it runs.
@@ -63,7 +63,7 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 		return nil, fmt.Errorf("create the client for the metadata of rules: %w", err)
 	}
 	c := &Cache{
-		Client: client, onObject: func(string) {},
+		Client:   client,
 		metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource)),
 	}
 	c.snapshot.Store(newSnapshot(c, nil))
@@ -101,17 +101,17 @@ func (c *Cache) OnSnapshot(f func(*Snapshot)) {
 // OnObject calls f with the name of each rule, and then on any change of one.
 func (c *Cache) OnObject(f func(name string)) {
 	c.mu.Lock()
-	c.onObject = f
+	c.onObject = append(c.onObject, f)
 	c.mu.Unlock()
 	c.Announce()
 }
 
-// Announce tells OnObject's listener of every rule, after a change that concerns the status of all.
+// Announce tells OnObject's listeners of every rule, after a change that concerns the status of all.
 func (c *Cache) Announce() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, name := range c.Keys() {
-		c.onObject(name)
+		c.announce(name)
 	}
 }
 
@@ -149,7 +149,13 @@ func (c *Cache) changed(name string) {
 			c.onSnapshot(snapshot)
 		}
 	}
-	c.onObject(name)
+	c.announce(name)
+}
+
+func (c *Cache) announce(name string) {
+	for _, f := range c.onObject {
+		f(name)
+	}
 }
 
 // compile reuses each rule in which nothing that decisions read has changed.

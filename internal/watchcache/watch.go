@@ -1,6 +1,7 @@
 package watchcache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,13 +46,17 @@ var backoff = wait.Backoff{
 // unhealthy until it has listed again and a new watch is open.
 func (c *Cache[O, T]) Run(ctx context.Context) {
 	var denials denials
+	silences := 0
 	delay := backoff.DelayWithReset(clock.RealClock{}, time.Minute)
 	for ctx.Err() == nil {
 		start, pause := time.Now(), time.Duration(0)
 		version, err := c.list(ctx)
 		if err == nil {
 			listTook := time.Since(start)
-			err = c.follow(ctx, version)
+			err = c.follow(ctx, version, &silences)
+			if errors.Is(err, errSilent) {
+				silences++
+			}
 			if c.Health() == nil {
 				denials.reset()
 			} else {
@@ -69,8 +74,9 @@ func (c *Cache[O, T]) Run(ctx context.Context) {
 	}
 }
 
-// follow runs one watch after another, from a version, and returns why it cannot go on.
-func (c *Cache[O, T]) follow(ctx context.Context, version string) error {
+// follow runs one watch after another, from a version, and returns why it cannot go on. Silences counts the
+// watches in a row that went silent. After two, an open watch is no proof of health until it has shown life.
+func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	verifier := newVerifier(c)
 	var verifying sync.WaitGroup
@@ -79,7 +85,18 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string) error {
 	defer fail(nil)
 
 	for reconnect := true; ; {
-		end, err := c.watch(ctx, version, reconnect)
+		end, err := c.watch(ctx, version, func(showedLife bool) {
+			if showedLife {
+				*silences = 0
+			}
+			if *silences < 2 {
+				c.setHealth(nil)
+			}
+			if reconnect && c.config.OnReconnect != nil {
+				c.config.OnReconnect()
+			}
+			reconnect = false
+		})
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -102,7 +119,8 @@ type watchEnd struct {
 	onTime bool
 }
 
-func (c *Cache[O, T]) watch(ctx context.Context, version string, reconnect bool) (watchEnd, error) {
+// watch calls progress when it is open, and again at each sign of life.
+func (c *Cache[O, T]) watch(ctx context.Context, version string, progress func(life bool)) (watchEnd, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	length := wait.Jitter(shortestWatch, watchJitter).Truncate(time.Second)
@@ -119,21 +137,24 @@ func (c *Cache[O, T]) watch(ctx context.Context, version string, reconnect bool)
 	case err != nil:
 		return watchEnd{}, err
 	}
-	c.setHealth(nil)
-	if reconnect && c.config.OnReconnect != nil {
-		c.config.OnReconnect()
-	}
+	progress(false)
 
-	last, err := c.receive(ctx, stream, version, time.Now().Add(length))
+	last, err := c.receive(ctx, stream, time.Now().Add(length), func() { progress(true) })
+	last = cmp.Or(last, version)
 	lasted := time.Since(asked)
 	if err == nil && last == version && lasted < time.Second {
 		err = errNoAnswer // Renewing it at once would be a hot loop.
 	}
-	return watchEnd{version: last, onTime: lasted >= length && lasted <= length+lateness}, err
+	onTime := lasted >= length && lasted <= length+lateness
+	if err == nil && onTime {
+		progress(true)
+	}
+	return watchEnd{last, onTime}, err
 }
 
 // receive applies events until the stream ends, which it should at the given time, and returns the last version.
-func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, version string, end time.Time) (string, error) {
+func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, end time.Time, first func()) (string, error) {
+	version := ""
 	silence := time.NewTimer(answerTimeout)
 	defer silence.Stop()
 	for {
@@ -154,6 +175,9 @@ func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, version
 				return version, fmt.Errorf("%w: it ended with: %s", ErrNotSynced, cause)
 			}
 			c.apply(event.Type, object)
+			if version == "" {
+				first()
+			}
 			version = object.GetResourceVersion()
 		}
 	}

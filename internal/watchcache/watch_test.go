@@ -89,6 +89,15 @@ func TestFaultsOfAWatch(t *testing.T) {
 			},
 			lists: 2, health: []Cause{NotSynced, Healthy}, node: "u@101",
 		},
+		"watches that are all silent are not healthy, until one works": {
+			story: func(s *server) {
+				s.then(2*time.Second, func() { s.silent = true; s.stream.Stop() })
+				s.then(10*time.Minute, func() {})
+				s.then(2*time.Minute, func() { s.silent = false })
+				s.then(0, func() { s.lists = 0 }) // Their number depends on the jitter.
+			},
+			health: []Cause{NotSynced, Healthy, NotSynced, Healthy}, node: "u@90",
+		},
 		"an error in the stream is unhealthy until the list is done": {
 			story: func(s *server) {
 				s.then(time.Second, func() { s.stream.Error(&apierrors.NewResourceExpired("too old").ErrStatus) })

@@ -15,6 +15,9 @@ kind: ServiceAccount
 {{- $bound = append $bound "metrics-auth-role" }}
 {{- $unbound = append $unbound "metrics-reader" }}
 {{- end }}
+{{- if .Values.replace.enabled }}
+{{- $bound = append $bound "replace-role" }}
+{{- end }}
 {{- range concat $bound $unbound }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -821,8 +821,8 @@ spec:
                 x-kubernetes-list-type: atomic
               conditions:
                 description: |-
-                  Ready, Conflict, Limited and Bypassed. Ready means that the rule is in
-                  force, not that all nodes pass.
+                  Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
+                  that the rule is in force, not that all nodes pass.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1049,6 +1049,47 @@ spec:
                 description: How many nodes the lists leave out.
                 format: int32
                 type: integer
+              replacements:
+                description: The budget of a rule whose deadline action is Replace.
+                  This is the only place where it is kept.
+                properties:
+                  generation:
+                    description: The generation of the rule under which they were
+                      made.
+                    format: int64
+                    type: integer
+                  limit:
+                    description: The rule's maxReplacements.
+                    format: int32
+                    type: integer
+                  requests:
+                    description: The nodes that the rule asks to replace now.
+                    items:
+                      description: ReplacementRequest is a node that a rule asks to
+                        replace.
+                      properties:
+                        nodeName:
+                          description: The node's name.
+                          type: string
+                        nodeUID:
+                          description: The node's UID.
+                          type: string
+                      required:
+                      - nodeName
+                      - nodeUID
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  used:
+                    description: Requests that have been made, less those that new
+                      nodes have given back by passing.
+                    format: int32
+                    type: integer
+                required:
+                - generation
+                - limit
+                - used
+                type: object
             type: object
         required:
         - spec

@@ -8,3 +8,4 @@ components:
 - ../../../config/components/monitoring
 - ../../../config/components/taint-at-registration
 - ../../../config/components/node-tests
+- ../../../config/components/replace

@@ -163,13 +163,13 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 func (p *pass) endGone() {
 	p.limiter.Commit(p.name, nil, false)
 	p.Counts.Record(p.name, nil, "", time.Now())
-	p.Sweeps.Decided(p.name, p.epoch, nil)
 	for _, observer := range p.observers {
 		observer.NodeGone(p.name)
 	}
+	p.Sweeps.Decided(p.name, p.epoch, nil)
 }
 
-// record must follow the limiter's commit: the end of a sweep opens the limiter, and has the status written.
+// record comes last, as it may end a sweep, which tells the limiter and the observers that they have every node.
 func (p *pass) record(ctx context.Context, d *decision, failure error) {
 	message := ""
 	if failure != nil {

@@ -17,8 +17,10 @@ import (
 
 const messageLimit = 2048
 
-// conditions returns all four, so that one which turns False says so.
-func conditions(report counts.Report, problems []gate.Problem, now time.Time) []metav1.Condition {
+// conditions returns all that apply to the rule, so that one which turns False says so.
+func conditions(
+	report counts.Report, budget *v1alpha1.ReplacementBudget, problems []gate.Problem, now time.Time,
+) []metav1.Condition {
 	var all []metav1.Condition
 	add := func(conditionType string) func(bool, string, string) {
 		return func(holds bool, reason, message string) {
@@ -37,6 +39,9 @@ func conditions(report counts.Report, problems []gate.Problem, now time.Time) []
 	add(v1alpha1.ConditionConflict)(conflict(report.Summary))
 	add(v1alpha1.ConditionLimited)(limited(report.Summary))
 	add(v1alpha1.ConditionBypassed)(bypassed(report.Rule, now))
+	if budget != nil {
+		add(v1alpha1.ConditionReplacementPaused)(replacementPaused(budget))
+	}
 	return all
 }
 
@@ -95,6 +100,15 @@ func limited(summary counts.Summary) (holds bool, reason, message string) {
 			summary.Rule.Spec.MaxHeld, nodes(sums.Usage.Held.Total()), nodes(sums.Waiting))
 	}
 	return false, v1alpha1.ReasonWithinLimit, "No node is waiting on maxHeld."
+}
+
+func replacementPaused(budget *v1alpha1.ReplacementBudget) (holds bool, reason, message string) {
+	if budget.Spent() {
+		return true, v1alpha1.ReasonBudgetUsedUp, fmt.Sprintf("The rule has asked to replace %s, which is its "+
+			"maxReplacements, and asks for no more. Find out why new nodes fail. Each new node that passes gives "+
+			"one replacement back, and an edit of the rule gives all back.", nodes(int(budget.Used)))
+	}
+	return false, v1alpha1.ReasonWithinBudget, "The rule may ask for replacements."
 }
 
 func bypassed(rule *gate.Rule, now time.Time) (holds bool, reason, message string) {

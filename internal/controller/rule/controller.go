@@ -50,7 +50,6 @@ type Controller struct {
 
 // Register has the manager run the controller while it leads.
 func (c *Controller) Register(mgr manager.Manager) error {
-	c.states = map[string]*state{}
 	runner, err := controller.New("nodereadiness-controller", mgr, controller.Options{
 		Reconciler:              c,
 		MaxConcurrentReconciles: c.Workers,
@@ -140,6 +139,9 @@ func (c *Controller) send(ctx context.Context, request *rest.Request) (*v1alpha1
 func (c *Controller) stateOf(rule *gate.Rule) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.states == nil {
+		c.states = map[string]*state{}
+	}
 	if s := c.states[rule.Name]; s == nil || s.uid != rule.UID {
 		c.states[rule.Name] = &state{uid: rule.UID}
 	}

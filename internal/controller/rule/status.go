@@ -36,7 +36,11 @@ func buildStatus(
 			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue), Quarantined: int32(sums.Quarantined),
 		},
 	}
-	for _, condition := range conditions(report, problems, now) {
+	status.Replacements = budgetOf(report.Rule, stored)
+	if status.Replacements == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionReplacementPaused)
+	}
+	for _, condition := range conditions(report, status.Replacements, problems, now) {
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	if report.Rule.Spec.DryRun {
@@ -50,7 +54,7 @@ func buildStatus(
 
 // listBudget returns how many bytes the three lists may take.
 func listBudget(stored *v1alpha1.NodeReadinessRule) int {
-	budget := objectLimit - reserve - size(stored.ObjectMeta) - size(stored.Spec)
+	budget := objectLimit - reserve - size(stored.ObjectMeta) - size(stored.Spec) - size(stored.Status.Replacements)
 	if stored.Status.Nodes == nil {
 		// This may be the older CRD, which keeps managed fields for each entry of a list.
 		budget = budget * 2 / 5

@@ -53,14 +53,14 @@ func (c *Controller) updateStatus(
 	}
 	previous := s.previous(stored)
 	status := buildStatus(stored, previous, report, problems, now)
-	c.Metrics.Reported(rule.Name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady), now)
+	c.Metrics.Reported(rule.Name, status, now)
 	// Only a write shows whether the older CRD has been replaced. If it has not, nothing is stored.
 	reconnects := c.Rules.Reconnects()
 	mayHaveNewCRD := stored.Status.Nodes == nil && reconnects != s.reconnects
 	if mayHaveNewCRD || !equality.Semantic.DeepEqual(status, previous) {
 		update := *stored
 		update.Status = *status
-		result, err := c.send(ctx, c.Rules.Client.Put().Name(stored.Name).SubResource("status").Body(&update))
+		result, err := c.putStatus(ctx, &update)
 		s.pacing.wrote(time.Now())
 		if err != nil {
 			return 0, fmt.Errorf("write the status of rule %s: %w", stored.Name, err)
@@ -72,6 +72,11 @@ func (c *Controller) updateStatus(
 		}
 	}
 	return max(0, rule.Bypass.Until.Sub(now)), nil
+}
+
+// putStatus is locked on the rule's resource version.
+func (c *Controller) putStatus(ctx context.Context, rule *v1alpha1.NodeReadinessRule) (*v1alpha1.NodeReadinessRule, error) {
+	return c.send(ctx, c.Rules.Client.Put().Name(rule.Name).SubResource("status").Body(rule))
 }
 
 // announce sends an event for each condition that has turned to something worth knowing.

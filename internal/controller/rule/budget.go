@@ -1,0 +1,75 @@
+package rule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
+)
+
+// errEdited says that a rule is no longer as the caller knows it.
+var errEdited = errors.New("the rule has changed")
+
+// budgetOf returns a copy of a rule's budget of replacements, or nil if the rule replaces no nodes. The status is
+// the only place where it is kept. An edit gives all replacements back.
+func budgetOf(rule *gate.Rule, stored *v1alpha1.NodeReadinessRule) *v1alpha1.ReplacementBudget {
+	if !rule.Replaces() {
+		return nil
+	}
+	budget := &v1alpha1.ReplacementBudget{}
+	if stored.Status.Replacements != nil {
+		budget = stored.Status.Replacements.DeepCopy()
+	}
+	if budget.Generation != rule.Generation {
+		budget.Generation, budget.Used = rule.Generation, 0
+	}
+	budget.Limit = ptr.Deref(rule.Spec.Deadline.MaxReplacements, v1alpha1.DefaultMaxReplacements)
+	return budget
+}
+
+// Budget returns a copy of a rule's budget, or nil if it has none or has changed.
+func (c *Controller) Budget(rule *gate.Rule) *v1alpha1.ReplacementBudget {
+	stored := c.current(rule)
+	if stored == nil {
+		return nil
+	}
+	return budgetOf(rule, stored)
+}
+
+// UpdateBudget stores what change makes of a rule's budget. The write is locked, so when it succeeds, the budget
+// that change saw was the stored one, and the rule was as the caller knows it.
+func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change func(*v1alpha1.ReplacementBudget)) error {
+	stored := c.current(rule)
+	if stored == nil || !rule.Replaces() {
+		return errEdited
+	}
+	update := *stored
+	update.Status.Replacements = budgetOf(rule, stored)
+	change(update.Status.Replacements)
+	if equality.Semantic.DeepEqual(update.Status.Replacements, budgetOf(rule, stored)) {
+		return nil
+	}
+	result, err := c.putStatus(ctx, &update)
+	if err == nil && result.Status.Replacements == nil {
+		err = errors.New("the cluster's CRD drops status.replacements: apply this release's crds.yaml")
+	}
+	if err != nil {
+		return fmt.Errorf("store the budget of rule %s: %w", rule.Name, err)
+	}
+	return nil
+}
+
+// current returns the stored rule, unless it has changed since it was compiled.
+func (c *Controller) current(rule *gate.Rule) *v1alpha1.NodeReadinessRule {
+	stored := c.Rules.Get(rule.Name)
+	if stored == nil || stored.UID != rule.UID || !rulecache.Current(rule, stored) {
+		return nil
+	}
+	return stored
+}
