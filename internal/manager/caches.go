@@ -15,6 +15,8 @@ import (
 type caches struct {
 	cache.Cache // The manager calls only Start and WaitForCacheSync.
 	*parts
+	// stopping is closed when the process is asked to stop. The context of WaitForCacheSync does not tell.
+	stopping <-chan struct{}
 }
 
 func (c *caches) GetCache() cache.Cache { return c }
@@ -31,7 +33,7 @@ func (c *caches) WaitForCacheSync(ctx context.Context) bool {
 	for _, synced := range []<-chan struct{}{c.rules.Synced(), c.nodes.Synced()} {
 		select {
 		case <-synced:
-		case <-ctx.Done():
+		case <-c.stopping:
 			return true // On false the manager would never stop. The controllers wait for the caches themselves.
 		}
 	}

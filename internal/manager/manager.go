@@ -91,7 +91,7 @@ func Serve(ctx context.Context, options *Options, env Environment) error {
 		return err
 	}
 	defer p.tests.Close()
-	mgr, err := p.newManager()
+	mgr, err := p.newManager(ctx)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (p *parts) build(env Environment) (err error) {
 	return nil
 }
 
-func (p *parts) newManager() (manager.Manager, error) {
+func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 	mgr, err := p.newRuntime()
 	if err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (p *parts) newManager() (manager.Manager, error) {
 		return slices.Concat(p.nodes.Problems(rule), replacer.Problems(rule))
 	}
 	return mgr, errors.Join(
-		mgr.Add(&caches{parts: p}),
+		mgr.Add(&caches{parts: p, stopping: ctx.Done()}),
 		mgr.AddHealthzCheck("healthz", func(*http.Request) error { return nil }),
 		mgr.AddReadyzCheck("caches", p.checkSynced),
 		mgr.Add(&lease.Guard{
