@@ -45,10 +45,7 @@ func (r *rig) churn(round, size int) {
 	rule, nodes := newRule(0), r.client.CoreV1().Nodes()
 	rule.Name = fmt.Sprint("round-", round)
 	r.check(r.cluster.Client.Create(r.ctx, rule))
-	r.each(size, func(i int) error {
-		_, err := nodes.Create(r.ctx, newNode(round*size+i, 1), metav1.CreateOptions{})
-		return err
-	})
+	r.each(size, func(i int) error { return r.createNode(round*size + i) })
 	r.taints.await(func() bool { return r.taints.all == (round+1)*size })
 	r.check(nodes.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	r.check(r.cluster.Client.Delete(r.ctx, rule))

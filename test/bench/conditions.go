@@ -68,7 +68,7 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 }
 
 func (r *rig) floor() (floor times) {
-	stop := startFloor(r, r.source("nodes", ""), func(node *corev1.Node) readiness {
+	stop := startFloor(r, r.source("nodes", ""), 1, func(node *corev1.Node) readiness {
 		return readiness{node.Name, slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return string(c.Type) == conditionOf(0) && c.Status == corev1.ConditionTrue
 		})}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,59 +14,98 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-const otherPodsPerNode = 4
+const (
+	otherPodsPerNode   = 4
+	criticalDaemonSets = 5
+	// criticalLabel is on each DaemonSet that nodes wait for, and on its pods.
+	criticalLabel = "example.com/node-critical"
+)
 
 // runDaemonSet gates every node on one DaemonSet, in a namespace that is full of other pods.
 func runDaemonSet(ctx context.Context, o options, t *table) error {
-	o.rules = 1
+	o.rules, o.startUpTaint = 1, true
 	return withRig(ctx, o, func(r *rig) {
-		agent := testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists})
-		r.check(r.cluster.Client.Create(r.ctx, agent))
-		r.createPods(agent)
-		setPods := func(ready corev1.ConditionStatus) {
-			r.each(r.nodes, func(i int) error {
-				return r.cluster.SetPodReady(r.ctx, agent.Namespace, agent.Name+"-"+nodeName(i), ready)
-			})
-		}
-		burst := func() {
-			setPods(corev1.ConditionTrue)
-			r.awaitAllReleased()
-		}
-
-		stop := startFloor(r, r.source("pods", "app="+agent.Name), func(pod *corev1.Pod) readiness {
-			return readiness{pod.Spec.NodeName, check.PodReady(pod)}
+		agent := r.createAgent("default", "agent")
+		r.createPods(r.nodes*otherPodsPerNode, func(i int) *corev1.Pod {
+			labels := map[string]string{"app": "other"}
+			return testcluster.NewPod(agent.Namespace, fmt.Sprint("other-", i), nodeName(i%r.nodes), labels)
 		})
-		r.bareRollOut()
-		floor := r.timed("floor burst", burst)
-		stop()
-		setPods(corev1.ConditionFalse)
-
-		rule := newRule(0)
-		rule.Spec.Conditions = nil
-		rule.Spec.Checks = []v1alpha1.Check{
-			{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agent.Namespace, Name: agent.Name}},
-		}
-		r.check(r.cluster.Client.Create(r.ctx, rule))
-		r.startManager()
-		r.awaitAllHeld()
-		r.awaitQuiet()
-		t.ratio(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode),
-			r.timed("burst", burst), floor, 1.5)
-		r.awaitQuiet()
+		ours, floor := r.agentBursts([]*appsv1.DaemonSet{agent}, v1alpha1.Check{
+			Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agent.Namespace, Name: agent.Name},
+		})
+		t.ratio(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode), ours, floor, 1.5)
 		t.add("DaemonSet check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
 }
 
-func (r *rig) createPods(agent *appsv1.DaemonSet) {
-	progress("creating %d pods", r.nodes*(otherPodsPerNode+1))
-	r.each(r.nodes*(otherPodsPerNode+1), func(i int) error {
-		node := nodeName(i % r.nodes)
-		pod := testcluster.NewDaemonPod(agent, node)
-		if i >= r.nodes {
-			pod = testcluster.NewPod(agent.Namespace, fmt.Sprintf("other-%d", i), node,
-				map[string]string{"app": "other"})
+// runDaemonSets gates every node on all DaemonSets with a label, each in a namespace of its own.
+func runDaemonSets(ctx context.Context, o options, t *table) error {
+	o.rules, o.startUpTaint = 1, true
+	return withRig(ctx, o, func(r *rig) {
+		agents := make([]*appsv1.DaemonSet, criticalDaemonSets)
+		for i := range agents {
+			agents[i] = r.createAgent(fmt.Sprint("team-", i), fmt.Sprint("agent-", i))
 		}
+		selector := v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{criticalLabel: "true"}}
+		ours, floor := r.agentBursts(agents, v1alpha1.Check{
+			Name: "critical", DaemonSets: &v1alpha1.DaemonSetsCheck{Selector: selector},
+		})
+		t.ratio(fmt.Sprintf("daemonSets check of %d DaemonSets: burst", len(agents)), ours, floor, 1.25)
+		t.add("daemonSets check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
+	})
+}
+
+// createAgent stores a DaemonSet, and for each node a pod that is not Ready.
+func (r *rig) createAgent(namespace, name string) *appsv1.DaemonSet {
+	agent := testcluster.NewDaemonSet(namespace, name, corev1.Toleration{Operator: corev1.TolerationOpExists})
+	agent.Labels = map[string]string{criticalLabel: "true"}
+	agent.Spec.Template.Labels = map[string]string{"app": name, criticalLabel: "true"}
+	r.check(r.cluster.EnsureNamespace(r.ctx, namespace))
+	r.check(r.cluster.Client.Create(r.ctx, agent))
+	r.createPods(r.nodes, func(i int) *corev1.Pod { return testcluster.NewDaemonPod(agent, nodeName(i)) })
+	return agent
+}
+
+func (r *rig) createPods(count int, newPod func(i int) *corev1.Pod) {
+	progress("creating %d pods", count)
+	r.each(count, func(i int) error {
+		pod := newPod(i)
 		_, err := r.client.CoreV1().Pods(pod.Namespace).Create(r.ctx, pod, metav1.CreateOptions{})
 		return err
 	})
+}
+
+// agentBursts times how long it takes to release all nodes when every agent's pod turns Ready.
+func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (ours, floor time.Duration) {
+	// It goes node by node, so that releases are spread over the whole burst.
+	setPods := func(ready corev1.ConditionStatus) {
+		r.each(r.nodes*len(agents), func(i int) error {
+			agent := agents[i%len(agents)]
+			return r.cluster.SetPodReady(r.ctx, agent.Namespace, agent.Name+"-"+nodeName(i/len(agents)), ready)
+		})
+	}
+	burst := func() {
+		setPods(corev1.ConditionTrue)
+		r.awaitAllReleased()
+	}
+
+	stop := startFloor(r, r.source("pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
+		return readiness{pod.Spec.NodeName, check.PodReady(pod)}
+	})
+	r.awaitAllHeld()
+	floor = r.timed("floor burst", burst)
+	// The floor puts the taints back, and the rule adopts them. It would taint no node for a DaemonSet this new.
+	setPods(corev1.ConditionFalse)
+	r.awaitAllHeld()
+	stop()
+
+	rule := newRule(0)
+	rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{waitFor}
+	r.check(r.cluster.Client.Create(r.ctx, rule))
+	r.startManager()
+	r.awaitEnforced(rule)
+	r.awaitQuiet()
+	ours = r.timed("burst", burst)
+	r.awaitQuiet()
+	return ours, floor
 }

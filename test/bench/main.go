@@ -22,24 +22,30 @@ type options struct {
 	bin, plot, managerArgs string
 	nodes, rules           int
 	cases                  []string
+	// A case sets these if it needs kube-scheduler, or nodes that register with the first rule's taint.
+	scheduler, startUpTaint bool
 }
 
-var allCases = []string{"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "churn"}
+var allCases = []string{
+	"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "daemonsets", "test", "churn",
+}
 
 // apart are the cases that have a cluster of their own, and need no burst.
-var apart = map[string]func(context.Context, options, *table) error{"daemonset": runDaemonSet, "churn": runChurn}
+var apart = map[string]func(context.Context, options, *table) error{
+	"daemonset": runDaemonSet, "daemonsets": runDaemonSets, "test": runNodeTests, "churn": runChurn,
+}
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
 
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "Folder with the built commands.")
-	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100.")
+	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100. The test case has a fifth of them.")
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
 	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager, such as --pprof-bind-address.")
 	cases := flag.String("cases", strings.Join(allCases, ","),
-		"Cases to run. All but daemonset and churn also run burst.")
+		"Cases to run. All but daemonset, daemonsets, test and churn also run burst.")
 	flag.Parse()
 	o.cases = strings.Split(*cases, ",")
 	log.SetLogger(logr.Discard())

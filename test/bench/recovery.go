@@ -49,7 +49,7 @@ func (r *rig) recovery(t *table) {
 	if !r.taints.holds(nodeName(r.spread(1, 2))) {
 		r.fail(errors.New("the write was not refused"))
 	}
-	took = r.timed("mending", func() {
+	took = r.timed("recovery", func() {
 		r.check(r.cluster.InstallRBAC(r.ctx))
 		r.awaitAllReleased()
 	})

@@ -10,14 +10,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/prometheus/procfs"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -40,7 +43,7 @@ type rig struct {
 
 func withRig(ctx context.Context, o options, body func(*rig)) error {
 	progress("creating %d nodes", o.nodes)
-	cluster, err := testcluster.Start(ctx, testcluster.Options{})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Scheduler: o.scheduler})
 	if err != nil {
 		return err
 	}
@@ -57,13 +60,19 @@ func withRig(ctx context.Context, o options, body func(*rig)) error {
 	defer limit.Stop()
 
 	r.check(cluster.Install(ctx))
-	r.each(o.nodes, func(i int) error {
-		_, err := r.client.CoreV1().Nodes().Create(r.ctx, newNode(i, o.rules), metav1.CreateOptions{})
-		return err
-	})
+	r.each(o.nodes, r.createNode)
 	r.taints = r.observe()
 	body(r)
 	return context.Cause(r.ctx)
+}
+
+func (r *rig) createNode(i int) error {
+	node := newNode(i, r.rules)
+	if r.startUpTaint {
+		node.Spec.Taints = []corev1.Taint{taintOf(0)}
+	}
+	_, err := r.client.CoreV1().Nodes().Create(r.ctx, node, metav1.CreateOptions{})
+	return err
 }
 
 func (r *rig) check(err error) bool {
@@ -158,6 +167,11 @@ func (q requests) nodeWrites() float64 {
 	return q.count(map[string]string{"resource": "nodes", "subresource": ""}, writeVerbs...)
 }
 
+// podWrites leaves out the scheduler's bindings and the kubelets' status, which are subresources.
+func (q requests) podWrites() float64 {
+	return q.count(map[string]string{"resource": "pods", "subresource": ""}, writeVerbs...)
+}
+
 // controllerWrites is all writes but leases and the nodes' own status.
 func (q requests) controllerWrites() float64 {
 	return q.count(map[string]string{}, writeVerbs...) -
@@ -173,6 +187,14 @@ func (r *rig) awaitQuiet() {
 			return
 		}
 		last = now
+	}
+}
+
+// awaitEnforced waits until a new rule has all its facts, and has decided every node.
+func (r *rig) awaitEnforced(rule *v1alpha1.NodeReadinessRule) {
+	for r.ctx.Err() == nil && !meta.IsStatusConditionTrue(rule.Status.Conditions, v1alpha1.ConditionReady) {
+		r.sleep(time.Second)
+		r.check(r.cluster.Client.Get(r.ctx, client.ObjectKeyFromObject(rule), rule))
 	}
 }
 

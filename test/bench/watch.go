@@ -105,8 +105,11 @@ type readiness struct {
 	ready bool
 }
 
-// startFloor sends one patch, with no lock, record, status or event, for each change of readiness.
-func startFloor[O metav1.Object](r *rig, source cache.ListerWatcherWithContext, read func(O) readiness) (stop func()) {
+// startFloor sends one patch, with no lock, record, status or event, for each change of a node's
+// readiness. A node is ready while the needed number of its objects are.
+func startFloor[O metav1.Object](
+	r *rig, source cache.ListerWatcherWithContext, needed int, read func(O) readiness,
+) (stop func()) {
 	ctx, stop := context.WithCancel(r.ctx)
 	changes := make(chan readiness, r.nodes)
 	for range workers {
@@ -120,9 +123,12 @@ func startFloor[O metav1.Object](r *rig, source cache.ListerWatcherWithContext, 
 			}
 		}()
 	}
+	ready := map[string]int{}
 	follow(ctx, source, read, func(before, after *readiness) {
-		if before != nil {
-			changes <- *after
+		was := ready[after.node] == needed
+		ready[after.node] += one(after.ready) - one(before != nil && before.ready)
+		if is := ready[after.node] == needed; before != nil && is != was {
+			changes <- readiness{after.node, is}
 		}
 	})
 	return stop
