@@ -118,13 +118,16 @@ func (p *pass) endStored(ctx context.Context, d *decision) error {
 		// A node that waits for a place keeps its back-off, or each free place would start it afresh.
 		p.work.attempts = attempts{}
 	}
-	p.limiter.Commit(p.name, d.Verdicts, false)
+	p.commit(d.Verdicts, false)
 	if !d.Writes() {
 		p.notify(d.node, d) // Before the sweep can end, so that the queue of a test is complete by then.
 	}
 	p.record(ctx, d, d.unconfirmed)
 
 	due := d.NextDue
+	if p.backsOff() {
+		due = earliest(due, p.work.attempts.notBefore)
+	}
 	switch {
 	case d.unconfirmed != nil:
 		p.reportFailure(d, d.unconfirmed)
@@ -146,7 +149,7 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 	for i := range asStored {
 		asStored[i].Held = asStored[i].WasHeld
 	}
-	p.limiter.Commit(p.name, asStored, attempts.unsure != nil)
+	p.commit(asStored, attempts.unsure != nil)
 	p.state.noteChange(p.seen)
 	p.wakeAt(laneRetry, latest(attempts.notBefore, time.Now().Add(firstRetry)))
 	if attempts.normal() {
@@ -158,6 +161,22 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 	}
 	p.reportFailure(d, attempts.err)
 	return attempts.err
+}
+
+func (p *pass) backsOff() bool { return p.work.attempts.next(time.Now()) == stepWait }
+
+// commit tells the limiter how the node is stored. A node that backs off could not use a place, so it is not in
+// line for one: it would be woken, hand the place back, and be woken again.
+func (p *pass) commit(verdicts []gate.Verdict, unsure bool) {
+	if p.backsOff() {
+		verdicts = slices.Clone(verdicts)
+		for i := range verdicts {
+			if verdicts[i].State == gate.StateWaiting {
+				verdicts[i].State = gate.StateGrace
+			}
+		}
+	}
+	p.limiter.Commit(p.name, verdicts, unsure)
 }
 
 func (p *pass) endGone() {
