@@ -1,0 +1,61 @@
+package model
+
+import "fmt"
+
+// checkClaims: what the record and the markers newly say about a node's past is true. The rest of the model
+// relies on that.
+func (w write) checkClaims() error {
+	for _, r := range w.rules {
+		was, is := w.before.record[r.UID], w.after.record[r.UID]
+		for _, claim := range []struct {
+			name  string
+			made  bool
+			cause func(rule) bool
+		}{
+			{"complete", w.after.complete(r.UID) && !w.before.complete(r.UID), w.mayComplete},
+			{"waived", is.Waived && !was.Waived, func(r rule) bool { return r.releasedByDeadline(w.before, w.now) }},
+			{"overdue", is.Overdue && !was.Overdue, func(r rule) bool { return r.overdue(w.before, w.now) }},
+			{"joining", is.Joining && !was.Joining, w.mayJoin},
+			{"passed", is.Passed && !was.Passed, w.mayServeNow},
+			{"quarantined", is.quarantined() && !was.quarantined(), w.mayQuarantine},
+			{"out of quarantine", was.quarantined() && !is.quarantined() && !r.deleted, w.mayEndQuarantine},
+		} {
+			if claim.made && !r.some(claim.cause) {
+				return fmt.Errorf("rule %s marked the node as %s without cause", r.Name, claim.name)
+			}
+		}
+	}
+	return nil
+}
+
+func (w write) mayPass(r rule) bool {
+	return r.enforces(w.before) && w.judge(r, w.before).may(pass)
+}
+
+func (w write) mayComplete(r rule) bool {
+	return r.bootstrapOnly() && !r.bypassed(w.before, w.now) && (w.mayPass(r) || r.releasedByDeadline(w.before, w.now))
+}
+
+func (w write) mayJoin(r rule) bool {
+	return r.joining(w.before, w.Decided) || !w.before.record[r.UID].RebootedAt.IsZero()
+}
+
+// mayServeNow includes a node whose marker goes, as the marker was what said that it is in service.
+func (w write) mayServeNow(r rule) bool {
+	return w.mayPass(r) || r.rechecks(w.before) && w.before.complete(r.UID)
+}
+
+// mayQuarantine does not count the failures, as the manager may remember some that it could not write yet.
+func (w write) mayQuarantine(r rule) bool {
+	for _, e := range w.before.record {
+		if e.quarantined() {
+			return true // It may be inherited.
+		}
+	}
+	w.Checked["quarantines"]++
+	return !r.bootstrapOnly() && !r.forgets(w.before)
+}
+
+func (w write) mayEndQuarantine(r rule) bool {
+	return r.DeletionTimestamp != nil || r.forgets(w.before)
+}

@@ -1,0 +1,113 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
+)
+
+// life is every version of one object that the manager may take for the present one.
+type life struct {
+	versions []apiserver.Object
+	// created and deleted say that the manager may also believe that the object does not exist.
+	created, deleted bool
+}
+
+func (v view) changes(resource *apiserver.Resource) []apiserver.Change {
+	if v.atRest {
+		return nil
+	}
+	return v.store.Changes(resource, v.Since(resource))
+}
+
+// lives returns the objects that exist, or did within the horizon, in the order of their creation.
+func (v view) lives(resource *apiserver.Resource) []*life {
+	byUID := map[types.UID]*life{}
+	of := func(object apiserver.Object) *life {
+		if byUID[object.GetUID()] == nil {
+			byUID[object.GetUID()] = &life{}
+		}
+		return byUID[object.GetUID()]
+	}
+	for _, change := range v.changes(resource) {
+		// A restore can put one object in the place of another.
+		same := change.Before != nil && change.After != nil && change.Before.GetUID() == change.After.GetUID()
+		if change.Before != nil {
+			l := of(change.Before)
+			l.versions, l.deleted = append(l.versions, change.Before), l.deleted || !same
+		}
+		if change.After != nil && !same {
+			of(change.After).created = true
+		}
+	}
+	for _, object := range v.store.List(resource) {
+		of(object).versions = append(of(object).versions, object)
+	}
+	lives := make([]*life, 0, len(byUID))
+	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
+		lives = append(lives, byUID[uid])
+	}
+	return lives
+}
+
+// states returns each set of objects that the manager may take for the present one, of those that matter.
+func states[T apiserver.Object](v view, resource *apiserver.Resource, matters func(T) bool) [][]T {
+	add := func(state []T, object apiserver.Object) []T {
+		if object != nil && matters(object.(T)) {
+			return append(state, object.(T))
+		}
+		return state
+	}
+	var state []T
+	for _, object := range v.store.List(resource) {
+		state = add(state, object)
+	}
+	all := [][]T{state}
+	for _, change := range slices.Backward(v.changes(resource)) {
+		if add(add(nil, change.Before), change.After) == nil {
+			continue
+		}
+		written := func(object T) bool { return change.After == apiserver.Object(object) }
+		state = add(slices.DeleteFunc(slices.Clone(state), written), change.Before)
+		all = append(all, state)
+	}
+	return all
+}
+
+// versions is every form of one rule that the manager may take for the present one.
+type versions struct {
+	// rule is the last of them. Its UID, name, mode and taint are those of all.
+	rule
+	all              []rule
+	created, deleted bool
+}
+
+func (v view) ruleVersions() []versions {
+	var rules []versions
+	for _, l := range v.lives(apiserver.Rules) {
+		r := versions{created: l.created, deleted: l.deleted}
+		for _, object := range l.versions {
+			r.rule = rule{object.(*v1alpha1.NodeReadinessRule)}
+			r.all = append(r.all, r.rule)
+		}
+		// Most versions differ in their status alone. A restore can use a generation twice.
+		r.all = slices.CompactFunc(r.all, func(a, b rule) bool {
+			return a.Generation == b.Generation && maps.Equal(a.Annotations, b.Annotations) &&
+				v.store.RestoredAt().Before(v.Since(apiserver.Rules))
+		})
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+// some says whether the manager may believe in a version of which something is true.
+func (r versions) some(is func(rule) bool) bool { return slices.ContainsFunc(r.all, is) }
+
+// every says whether something is true of the rule, whichever version the manager believes in.
+func (r versions) every(is func(rule) bool) bool {
+	return !r.some(func(version rule) bool { return !is(version) })
+}

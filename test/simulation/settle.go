@@ -1,0 +1,92 @@
+package simulation
+
+import (
+	"fmt"
+	"testing/synctest"
+	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
+)
+
+const (
+	// settleTime covers a change of leader, and then the longest chain of timers that a scenario can have.
+	settleTime = 2 * time.Minute
+	idleTime   = time.Minute
+)
+
+// allowToNotice gives the manager time for a fault that brings no error. The time runs once requests work again.
+func (c *cluster) allowToNotice(length time.Duration) { c.toNotice = max(c.toNotice, length) }
+
+func (g *generator) settle() step {
+	return newStep(func(c *cluster) {
+		c.server.EndFaults()
+		c.awaitModel("")
+	}, "faults end, and the cluster must match the model")
+}
+
+// settleAroundBadNode shows that one node's trouble keeps no other from being held or released.
+func (g *generator) settleAroundBadNode() step {
+	name := g.node()
+	bad := func(verb apiserver.Verb, effect apiserver.Effect) step {
+		scope := apiserver.Scope{Verbs: []apiserver.Verb{verb}, Resource: apiserver.Nodes, Name: name}
+		return inject(apiserver.Fault{Scope: scope, Effect: effect, For: time.Hour})
+	}
+	return together(
+		newStep(func(c *cluster) { c.server.EndFaults() }, "faults end"),
+		bad(apiserver.Patch, pick(g, apiserver.Fail, apiserver.Fail, apiserver.Forbid)),
+		bad(apiserver.Get, pick(g, apiserver.Shed, apiserver.Throttle)),
+		g.setFactEverywhere(),
+		newStep(func(c *cluster) {
+			c.awaitModel(name)
+			c.server.EndFaults()
+		}, "all other nodes must match the model"))
+}
+
+func (g *generator) idle() step {
+	if g.Replicas == 1 && !g.Heartbeats && g.chance(30) {
+		// Renewing a lease and heartbeats would make this slow.
+		wait := newStep(func(*cluster) { time.Sleep(10 * time.Minute) }, "10m pass")
+		return together(g.settle(), wait)
+	}
+	return g.rest()
+}
+
+// rest shows that timers fire with no change to wake the manager, and that an idle cluster is not listed again.
+func (g *generator) rest() step {
+	return together(g.settle(), newStep(func(c *cluster) {
+		time.Sleep(time.Until(c.noticedBy))
+		time.Sleep(idleTime / 2)
+		before := c.count().lists
+		time.Sleep(idleTime / 2)
+		if lists := c.count().lists - before; lists > maxIdleLists {
+			c.fail(fmt.Errorf("an idle cluster was listed %d times in %s", lists, idleTime/2))
+		}
+		c.awaitModel("")
+	}, "it stays idle, and must match again"))
+}
+
+// awaitModel waits for the cluster to match the model, within a bounded time and a bounded number of requests.
+func (c *cluster) awaitModel(unwritable string) {
+	start, before := time.Now(), c.count()
+	if until := start.Add(c.toNotice); until.After(c.noticedBy) {
+		c.noticedBy = until
+	}
+	c.toNotice = 0
+	allowed := max(0, c.noticedBy.Sub(start)) + settleTime
+	for wait := 100 * time.Millisecond; !c.failed(); wait = min(2*wait, 2*time.Second) {
+		synctest.Wait()
+		var difference error
+		c.change(func(world) { difference = c.model.AtRest(unwritable) })
+		took, requests := time.Since(start), c.count().requests-before.requests
+		switch {
+		case requests > c.settings.requestsToSettle(took):
+			c.fail(fmt.Errorf("settling has taken %d requests in %s", requests, took))
+		case difference == nil:
+			c.change(func(world) { c.model.Checked["states at rest"]++ })
+			return
+		case took > allowed:
+			c.fail(fmt.Errorf("%s after the last fault: %w", took, difference))
+		}
+		time.Sleep(wait)
+	}
+}
