@@ -34,6 +34,36 @@ spec:
       for: 5m
       labels:
         severity: warning
+    - alert: NodeReadinessNodesQuarantined
+      annotations:
+        description: 'Nodes that failed rule {{ $labels.rule }} too often, and wait
+          for a recheck: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
+        summary: Nodes are in quarantine under a node readiness rule.
+      expr: max by (cluster, rule) (node_readiness_quarantined_nodes) > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: NodeReadinessReplacementPaused
+      annotations:
+        description: Rule {{ $labels.rule }} has used up its maxReplacements, and
+          no new node has passed since.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
+        summary: A node readiness rule has stopped replacing new nodes that fail.
+      expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
+      for: 15m
+      labels:
+        severity: warning
+    - alert: NodeReadinessUnclaimedTaint
+      annotations:
+        description: 'Nodes that have the taint {{ $labels.taint }}, and no rule for
+          it: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessunclaimedtaint
+        summary: Nodes have a readiness taint that no rule will lift.
+      expr: max by (cluster, taint) (node_readiness_unclaimed_nodes) > 0
+      for: 10m
+      labels:
+        severity: warning
     - alert: NodeReadinessMaxHeldReached
       annotations:
         description: 'Nodes that fail rule {{ $labels.rule }} and still take pods:

@@ -504,6 +504,175 @@ data:
           }
         },
         {
+          "id": 21,
+          "type": "row",
+          "title": "Bad and stranded nodes",
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 21
+          },
+          "panels": []
+        },
+        {
+          "id": 22,
+          "type": "timeseries",
+          "title": "Quarantined nodes",
+          "description": "They failed too often, and stay held until kubectl readiness recheck.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 6,
+            "x": 0,
+            "y": 22
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule) (node_readiness_quarantined_nodes{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 23,
+          "type": "timeseries",
+          "title": "Replacements requested per hour",
+          "description": "New nodes that never passed, under the deadline action Replace.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 6,
+            "x": 6,
+            "y": 22
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "3600 * sum by (rule) (max by (rule, instance) (rate(node_readiness_replacements_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 24,
+          "type": "timeseries",
+          "title": "Replacements left",
+          "description": "At 0 the rule is paused, until a new node passes or the rule is edited.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 6,
+            "x": 12,
+            "y": 22
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule) (node_readiness_replacements_left{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 25,
+          "type": "timeseries",
+          "title": "Nodes with an unclaimed taint",
+          "description": "No rule will lift these taints. Empty while there is none.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 6,
+            "x": 18,
+            "y": 22
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (taint) (node_readiness_unclaimed_nodes{cluster=\"$cluster\"})",
+              "legendFormat": "{{taint}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
           "id": 12,
           "type": "row",
           "title": "Time to release",
@@ -512,7 +681,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 21
+            "y": 30
           },
           "panels": []
         },
@@ -529,7 +698,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 22
+            "y": 31
           },
           "targets": [
             {
@@ -570,7 +739,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 8,
-            "y": 22
+            "y": 31
           },
           "targets": [
             {
@@ -606,7 +775,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 16,
-            "y": 22
+            "y": 31
           },
           "targets": [
             {
@@ -638,7 +807,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 30
+            "y": 39
           },
           "panels": []
         },
@@ -655,7 +824,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 0,
-            "y": 31
+            "y": 40
           },
           "targets": [
             {
@@ -695,7 +864,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 6,
-            "y": 31
+            "y": 40
           },
           "targets": [
             {
@@ -735,7 +904,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 12,
-            "y": 31
+            "y": 40
           },
           "targets": [
             {
@@ -771,7 +940,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 18,
-            "y": 31
+            "y": 40
           },
           "targets": [
             {

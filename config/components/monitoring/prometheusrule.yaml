@@ -41,6 +41,33 @@ spec:
         summary: Nodes are past the deadline of a node readiness rule.
         description: "Nodes that have not passed rule {{ $labels.rule }} by its deadline: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesoverdue
+    - alert: NodeReadinessNodesQuarantined
+      expr: max by (cluster, rule) (node_readiness_quarantined_nodes) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Nodes are in quarantine under a node readiness rule.
+        description: "Nodes that failed rule {{ $labels.rule }} too often, and wait for a recheck: {{ $value }}."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
+    - alert: NodeReadinessReplacementPaused
+      expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: A node readiness rule has stopped replacing new nodes that fail.
+        description: "Rule {{ $labels.rule }} has used up its maxReplacements, and no new node has passed since."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
+    - alert: NodeReadinessUnclaimedTaint
+      expr: max by (cluster, taint) (node_readiness_unclaimed_nodes) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: Nodes have a readiness taint that no rule will lift.
+        description: "Nodes that have the taint {{ $labels.taint }}, and no rule for it: {{ $value }}."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessunclaimedtaint
     - alert: NodeReadinessMaxHeldReached
       expr: max by (cluster, rule) (node_readiness_waiting_nodes) > 0
       for: 5m

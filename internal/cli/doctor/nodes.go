@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -24,17 +25,30 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}
 	}
-	var pending []string
+	e.checkRequests()
+	return "none is quarantined, or waits to be replaced", cmp.Or(e.noRules, e.noNodes)
+}
+
+// checkRequests looks for rechecks and replacements that have been asked for, and not carried out.
+func (e *exam) checkRequests() {
+	var pending, requested []string
 	for i := range e.survey.Nodes {
 		node := e.survey.Nodes[i].Node
 		if _, asked := node.Annotations[v1alpha1.RecheckAnnotation]; asked {
 			pending = append(pending, node.Name)
 		}
+		if node.DeletionTimestamp == nil && nodestate.WhyReplaced(node) != "" {
+			requested = append(requested, node.Name)
+		}
+	}
+	if len(requested) > 0 {
+		e.find(Warning, "if it lasts, have a health check act on the condition "+
+			v1alpha1.NodeConditionReplacementRequested+", or replace them by hand",
+			"a replacement is requested, and has not begun, for %s", some(requested))
 	}
 	if len(pending) > 0 {
 		e.find(Warning, "if it lasts, "+lookAtController, "the controller has yet to recheck %s", some(pending))
 	}
-	return "none is quarantined", cmp.Or(e.noRules, e.noNodes)
 }
 
 // nodesWhere names the nodes that a rule selects, and whose verdict passes a test.

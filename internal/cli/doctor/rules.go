@@ -77,10 +77,11 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 
 // controllerFixes goes by the reason of a rule's Ready condition.
 var controllerFixes = map[string]string{
-	v1alpha1.ReasonWatchForbidden:  "add that right to the controller's ClusterRole, or apply the release's role",
-	v1alpha1.ReasonAnnotationsFull: "remove or shorten a large annotation on those nodes",
-	v1alpha1.ReasonWatchNotSynced:  "wait a moment",
-	v1alpha1.ReasonWatchFailed:     "check the API server",
+	v1alpha1.ReasonWatchForbidden:       "add that right to the controller's ClusterRole, or apply the release's role",
+	v1alpha1.ReasonReplacementForbidden: "add the opt-in rights for Replace, or use the action Report",
+	v1alpha1.ReasonAnnotationsFull:      "remove or shorten a large annotation on those nodes",
+	v1alpha1.ReasonWatchNotSynced:       "wait a moment",
+	v1alpha1.ReasonWatchFailed:          "check the API server",
 }
 
 func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
@@ -93,6 +94,7 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 	}
 	for _, c := range []struct{ condition, mend string }{
 		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
+		{v1alpha1.ConditionReplacementPaused, "look at the nodes' image and agents; 'kubectl readiness nodes --held' says what fails"},
 		{v1alpha1.ConditionLimited,
 			"fix the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
 	} {

@@ -23,6 +23,8 @@ type NodeReport struct {
 	Rules []NodeRule `json:"rules"`
 	// Unschedulable says why the node takes no pods, whatever the rules do.
 	Unschedulable string `json:"unschedulable,omitempty"`
+	// ReplacementRequested has the reason, while the node has that condition.
+	ReplacementRequested string `json:"replacementRequested,omitempty"`
 	// OtherRules do not select the node.
 	OtherRules  []string     `json:"otherRules,omitempty"`
 	OtherTaints []OtherTaint `json:"otherTaints,omitempty"`
@@ -90,7 +92,8 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 }
 
 func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
-	r.State, r.Held, r.Unschedulable = state.State, state.Held, state.Unschedulable
+	r.State, r.Held = state.State, state.Held
+	r.Unschedulable, r.ReplacementRequested = state.Unschedulable, state.ReplacementRequested
 	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
 			continue
@@ -121,6 +124,9 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 // Render implements command.Report.
 func (r *NodeReport) Render(page *screen.Page) {
 	page.Text(0, "%s", r.headline())
+	if r.ReplacementRequested != "" {
+		page.Item(0, screen.Bad.Cell("Replacement requested:"), "%s", r.ReplacementRequested)
+	}
 	if r.Unschedulable != "" {
 		page.Item(0, screen.Warn.Cell("Unschedulable:"), "%s, so it takes no pods whatever the rules do", r.Unschedulable)
 	}

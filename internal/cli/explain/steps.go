@@ -51,7 +51,7 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 			steps = append(steps, step)
 		}
 	}
-	return append(steps, deadlineSteps(state)...)
+	return slices.Concat(steps, deadlineSteps(state), replacementSteps(rules.Source(rule.Name), node, state))
 }
 
 func stateStep(state *nodestate.Rule) Step {
@@ -75,7 +75,7 @@ func stateStep(state *nodestate.Rule) Step {
 		if state.Verdict.State == gate.StateHeld {
 			return Step{Advice: "Enforced, the rule would hold this node."}
 		}
-	case nodestate.Quarantined: // Its requirement has the step.
+	case nodestate.Quarantined, nodestate.ReplacementRequested: // Their steps come later.
 	case gate.StateBypassed:
 		return Step{Advice: "Enforcement resumes at " + text.Moment(state.Verdict.Due) + ", when the bypass ends."}
 	case gate.StateComplete:
@@ -102,8 +102,11 @@ func deadlineSteps(state *nodestate.Rule) []Step {
 		return []Step{{Advice: "The deadline does not apply while the node is unschedulable."}}
 	}
 	outcome := "is overdue"
-	if deadline.Action == v1alpha1.DeadlineActionRelease {
+	switch {
+	case deadline.Action == v1alpha1.DeadlineActionRelease:
 		outcome = "is released all the same"
+	case verdict.Rule.Replaces() && verdict.NeverPassed && !verdict.Opened:
+		outcome = "is overdue, and may be replaced"
 	}
 	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(verdict.Due), outcome)}}
 }
@@ -111,7 +114,7 @@ func deadlineSteps(state *nodestate.Rule) []Step {
 func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) Step {
 	if finding.Kind == v1alpha1.RequirementQuarantine {
 		return try("Find out why the node failed. Once that is fixed, end the quarantine:",
-			"kubectl readiness recheck "+node.Name+" --rule "+rule.Name)
+			recheckCommand(node, rule.Name))
 	}
 	podsOnNode := check.PodsCommand("", node.Name)
 	if finding.Kind == v1alpha1.RequirementCondition {

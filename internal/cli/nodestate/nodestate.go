@@ -23,6 +23,8 @@ const (
 	LiftPending gate.State = "LiftPending"
 	// Overdue is a node that is held past the rule's deadline.
 	Overdue gate.State = "Overdue"
+	// ReplacementRequested is an overdue node in whose place the controller has asked for a new one.
+	ReplacementRequested gate.State = "ReplacementRequested"
 	// Quarantined is a node that is held until a recheck, as it has failed too often.
 	Quarantined gate.State = "Quarantined"
 	// DryRun is a node that a rule only previews.
@@ -33,7 +35,7 @@ const (
 
 // Urgency orders the states, the one that most needs a person first.
 var Urgency = []gate.State{
-	Overdue, Quarantined,
+	ReplacementRequested, Overdue, Quarantined,
 	gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending,
 	gate.StateWaiting, gate.StateGrace, gate.StateSpared, gate.StateWaived, gate.StateBypassed,
 	gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
@@ -70,18 +72,22 @@ type Node struct {
 	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
 	// Unschedulable says why the node takes no pods, whatever the rules do.
 	Unschedulable string `json:"unschedulable,omitempty"`
+	// ReplacementRequested has the reason, while the node has that condition.
+	ReplacementRequested string `json:"replacementRequested,omitempty"`
 }
 
 // Of returns a node's state, with its rules in order of urgency.
 func Of(decided *cluster.Decided) Node {
 	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
-	if why := gate.WhyUnschedulable(decided.Node); why != "" {
-		node.Unschedulable = "the node " + why
-	}
+	node.Unschedulable, node.ReplacementRequested = whyUnschedulable(decided.Node), WhyReplaced(decided.Node)
 	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
-		node.Rules = append(node.Rules, ofVerdict(verdict, record[verdict.Rule.UID]))
+		rule := ofVerdict(verdict, record[verdict.Rule.UID])
+		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement != gate.ReplacementNone {
+			rule.State = ReplacementRequested
+		}
+		node.Rules = append(node.Rules, rule)
 		delete(record, verdict.Rule.UID)
 	}
 	for _, uid := range slices.Sorted(maps.Keys(record)) {

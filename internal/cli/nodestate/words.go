@@ -1,8 +1,13 @@
 package nodestate
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -13,6 +18,35 @@ import (
 func Describe(unmet v1alpha1.Unmet) string {
 	seen := gate.Observation{Reason: unmet.Reason}
 	return gate.Finding{Kind: unmet.Kind, Name: unmet.Name, Observation: seen}.String()
+}
+
+// requestLimit bounds the reason for a replacement, which anyone who may write the node's status can set.
+const requestLimit = 512
+
+func whyUnschedulable(node *corev1.Node) string {
+	if why := gate.WhyUnschedulable(node); why != "" {
+		return "the node " + why
+	}
+	return ""
+}
+
+// WhyReplaced is empty unless the node has the condition that requests its replacement.
+func WhyReplaced(node *corev1.Node) string {
+	for _, c := range node.Status.Conditions {
+		if c.Type == v1alpha1.NodeConditionReplacementRequested && c.Status == corev1.ConditionTrue {
+			return text.Plain(cmp.Or(c.Message, c.Reason, "no reason is given"), requestLimit)
+		}
+	}
+	return ""
+}
+
+// ReplacementPaused returns the controller's message while a rule has used up its maxReplacements.
+func ReplacementPaused(rule *v1alpha1.NodeReadinessRule) string {
+	paused := meta.FindStatusCondition(rule.Status.Conditions, v1alpha1.ConditionReplacementPaused)
+	if paused == nil || paused.Status != metav1.ConditionTrue {
+		return ""
+	}
+	return paused.Message
 }
 
 // Reason is the first thing to know about a node, and empty if all is well.
@@ -67,13 +101,14 @@ func Meaning(state gate.State, spec *v1alpha1.NodeReadinessRuleSpec) string {
 }
 
 var meanings = map[gate.State]string{
-	TaintPending:       "failing, and the controller has yet to add the taint",
-	LiftPending:        "due for release, and the controller has yet to lift the taint",
-	Quarantined:        "held until a recheck, after failing too often",
-	gate.StateFrozen:   "tainted, and left so while the rule is not enforced",
-	gate.StateSpared:   "in service, and not tainted while a requirement is unknown",
-	gate.StateWaived:   "released by the deadline, and not tainted again before a pass",
-	gate.StateBypassed: "not tainted while a bypass lasts",
+	TaintPending:         "failing, and the controller has yet to add the taint",
+	LiftPending:          "due for release, and the controller has yet to lift the taint",
+	ReplacementRequested: "overdue, and the controller has asked for a replacement",
+	Quarantined:          "held until a recheck, after failing too often",
+	gate.StateFrozen:     "tainted, and left so while the rule is not enforced",
+	gate.StateSpared:     "in service, and not tainted while a requirement is unknown",
+	gate.StateWaived:     "released by the deadline, and not tainted again before a pass",
+	gate.StateBypassed:   "not tainted while a bypass lasts",
 }
 
 // Summary gives a rule's mode and taint.

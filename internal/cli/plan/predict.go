@@ -130,6 +130,9 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 }
 
 func (n *Nodes) noteLifeCycle(name string, v *gate.Verdict) {
+	if v.Replacement == gate.ReplacementWanted {
+		n.Replace = append(n.Replace, name)
+	}
 	if v.Quarantine.Active() {
 		n.Quarantined = append(n.Quarantined, name)
 	}

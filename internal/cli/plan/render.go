@@ -79,6 +79,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
 	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
 	line(label(screen.Warn, "Unknown"), n.Unknown, ", not tainted while a requirement is unknown")
+	line(label(screen.Bad, "Replaces"), n.Replace, " overdue, as far as maxReplacements allows")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
 	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so last in line under maxHeld")
 }

@@ -79,6 +79,8 @@ type Nodes struct {
 	Spare []string `json:"spare"`
 	// Unknown is in service, and stays untainted while a requirement is unknown.
 	Unknown []string `json:"unknown"`
+	// Replace is overdue, and has failed since it was created. The budget or a pod may still keep it.
+	Replace []string `json:"replace,omitempty"`
 	// Quarantined counts as failing until a recheck, whatever the rule is edited to.
 	Quarantined []string `json:"quarantined,omitempty"`
 	// Unschedulable is the part of Taint, Keep and Spare that is in service, and takes no pods anyway.

@@ -25,6 +25,7 @@ func (r *Report) Render(page *screen.Page) {
 		rule.renderBar(page)
 		rule.renderBlockers(page)
 		rule.renderStates(page)
+		rule.renderReplacements(page)
 		for _, problem := range rule.Problems {
 			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
 		}
@@ -110,5 +111,16 @@ func (r *Rule) renderStates(page *screen.Page) {
 	if r.Unschedulable > 0 {
 		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d Unschedulable:", r.Unschedulable)),
 			"held, but cordoned, draining or down, so the deadline does not apply")
+	}
+}
+
+func (r *Rule) renderReplacements(page *screen.Page) {
+	switch budget := r.Replacements; {
+	case budget == nil || budget.Used == 0:
+	case budget.Spent():
+		page.Item(2, screen.Bad.Cell("Replacement paused:"),
+			"%d of %d used (maxReplacements). Find out why new nodes fail.", budget.Used, budget.Limit)
+	default:
+		page.Item(2, screen.Warn.Cell("Replacements:"), "%d of %d used (maxReplacements)", budget.Used, budget.Limit)
 	}
 }

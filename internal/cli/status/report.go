@@ -37,6 +37,8 @@ type Rule struct {
 	States map[gate.State]int `json:"states"`
 	// Unschedulable counts the held nodes in service that take no pods anyway.
 	Unschedulable int `json:"unschedulable,omitempty"`
+	// Replacements is the budget that the controller last reported.
+	Replacements *v1alpha1.ReplacementBudget `json:"replacements,omitempty"`
 	// WouldHold counts the nodes that a dry-run rule would hold.
 	WouldHold int `json:"wouldHold,omitempty"`
 	// Blockers has the most common first.
@@ -109,6 +111,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	}
 	// Only the controller knows which of its writes fail, and what it may not read.
 	status := survey.Source(rule.Name).Status
+	r.Replacements = status.Replacements
 	for _, failure := range status.FailedNodes {
 		r.failed[failure.NodeName] = true
 	}

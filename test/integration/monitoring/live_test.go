@@ -30,6 +30,7 @@ var positive = span{1e-9, math.Inf(1)}
 
 func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	e := harness.New(t, testcluster.Options{})
+	e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath("config/components/replace/role.yaml")))
 	elect := []string{"--leader-elect", "--leader-election-namespace", testcluster.Namespace}
 	first := e.RunManager(elect...)
 	e.AwaitMetric("node_readiness_leader", nil, 1)
@@ -48,7 +49,9 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	p.awaitAlerts() // Held nodes are normal.
 
 	makeTrouble(e, rules)
+	makeBadNodes(e, rules)
 	trouble := []string{"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused", "BypassLeftOn off", "RuleWritesFailing"}
+	trouble = append(trouble, "NodesQuarantined flaps", "NodesOverdue swap", "ReplacementPaused swap", "UnclaimedTaint")
 	p.awaitAlerts(trouble...)
 	want := troubledDashboard()
 	p.awaitDashboard(want)
@@ -79,6 +82,11 @@ func createRules(e *harness.Env) map[string]*harness.Rule {
 	rules["late"].Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}}
 	rules["capped"].Spec.MaxHeld = new(intstr.FromInt32(1))
 	rules["off"].Annotations = map[string]string{v1alpha1.BypassAnnotation: time.Now().Add(time.Hour).Format(time.RFC3339)}
+	rules["flaps"], rules["swap"] = harness.NewRule("flaps", "flaps"), harness.NewRule("swap", "swap")
+	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}
+	rules["swap"].Spec.Deadline = &v1alpha1.Deadline{
+		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace, MaxReplacements: new(int32(1)),
+	}
 	for _, rule := range rules {
 		e.Create(rule)
 	}
@@ -125,14 +133,27 @@ func makeTrouble(e *harness.Env, rules map[string]*harness.Rule) {
 	e.SetAgent("refused", corev1.ConditionFalse)
 }
 
+func makeBadNodes(e *harness.Env, rules map[string]*harness.Rule) {
+	retired := harness.TaintOf(harness.NewRule("retired", "retired"))
+	e.Create(harness.NewNode("stranded", "retired", retired), harness.NewNode("swap", "swap"), harness.NewNode("flaps", "flaps"))
+	e.AwaitHeld("flaps", rules["flaps"])
+	e.SetAgent("flaps", corev1.ConditionTrue)
+	e.AwaitReleased("flaps", rules["flaps"])
+	e.SetAgent("flaps", corev1.ConditionFalse)
+}
+
 func troubledDashboard() map[string]span {
 	return map[string]span{
-		"Leaders/": exactly(1), "Rules/": exactly(7), "Rules not Ready/": exactly(2), "Other installations/": exactly(0),
+		"Leaders/": exactly(1), "Rules/": exactly(9), "Rules not Ready/": exactly(2), "Other installations/": exactly(0),
 
 		// Two rules hold the same two nodes.
 		"Held nodes/boot": exactly(2), "Held nodes/also": exactly(2), "Held nodes/capped": exactly(1),
 		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
 		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1), "Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+
+		"Quarantined nodes/flaps": exactly(1), "Replacements left/swap": exactly(0),
+		"Replacements requested per hour/swap":                              steps(60),
+		"Nodes with an unclaimed taint/readiness.k8s.io/retired:NoSchedule": exactly(1),
 
 		"Time to release a new node/boot: median": positive, "Time to release a new node/boot: 95th percentile": positive,
 		"Controller's reaction time/boot: remove_taint": positive,

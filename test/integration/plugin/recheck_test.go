@@ -18,6 +18,7 @@ import (
 func TestALongLivedFleet(t *testing.T) {
 	e := harness.New(t, testcluster.Options{})
 	o := admin(e)
+	e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath("config/components/replace/role.yaml")))
 	lead(e)
 	nodes := e.CreatePool("a", 3)
 	for _, node := range nodes {
@@ -38,6 +39,7 @@ func TestALongLivedFleet(t *testing.T) {
 	e.Create(harness.NewNode("stranded", "b", harness.TaintOf(harness.NewRule("retired", "b"))))
 
 	t.Run("its states show", func(t *testing.T) { testFleetStates(o.in(t)) })
+	t.Run("replacements show", func(t *testing.T) { testReplacementStates(o.in(t)) })
 	e.Manager.Stop()
 	t.Run("recheck", func(t *testing.T) { testRecheck(o.in(t)) })
 	e.RunManager()
@@ -69,6 +71,34 @@ func testFleetStates(o operator) {
 	o.run(2, "doctor").says("rule agent has quarantined 1 node: a-0", "holds 1 unschedulable node")
 	o.typing(editedQuarantineRule).run(0, "plan -f -").
 		says("Keeps 2 nodes held", "1 node in quarantine, which only a recheck ends: a-0", "1 node unschedulable")
+}
+
+func testReplacementStates(o operator) {
+	const file = `
+apiVersion: readiness.node.x-k8s.io/v1alpha1
+kind: NodeReadinessRule
+metadata: {name: swap}
+spec:
+  nodeSelector: {matchLabels: {pool: swap}}
+  enforcementMode: continuous
+  taint: {key: readiness.k8s.io/swap, effect: NoSchedule}
+  conditions: [{type: example.com/AgentReady, requiredStatus: "True"}]
+  deadline: {after: 1s, action: Replace, maxReplacements: 1}
+`
+	o.CreateInService(harness.NewNode("served", "swap"))
+	o.Must(o.Apply(o.T.Context(), []byte(file)))
+	o.Create(harness.NewNode("first", "swap"))
+	o.AwaitEvent("first", v1alpha1.ReasonReplacementRequested)
+	o.Create(harness.NewNode("second", "swap"))
+	o.AwaitStatus("swap", "three overdue nodes", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Overdue == 3 })
+	o.AwaitCondition("swap", v1alpha1.ConditionReplacementPaused, metav1.ConditionTrue, v1alpha1.ReasonBudgetUsedUp)
+
+	o.run(0, "explain node first").says("Replacement requested:", "swap: ReplacementRequested", "recheck first --rule swap")
+	o.run(0, "explain node second").says("swap: Overdue", "Replacement is paused")
+	o.run(0, "explain node served").says("not replaced, as it has been in service")
+	o.run(0, "status swap").says("1 ReplacementRequested:", "Replacement paused: 1 of 1 used")
+	o.run(2, "doctor").says("rule swap reports ReplacementPaused", "has not begun, for 1 node: first")
+	o.typing(file).run(0, "plan -f -").says("Replaces 2 nodes overdue, as far as maxReplacements allows: first, second")
 }
 
 // testRecheck runs while the controller is down, so that the annotations stay.

@@ -142,3 +142,45 @@ tests:
     - exp_labels: {severity: warning, rule: bad}
       exp_annotations: {description: "Nodes on which rule bad is not enforced: 3."}
   - {eval_time: 124m, alertname: NodeReadinessBypassLeftOn}
+
+- name: a quarantine fires once for two scrapes, until the recheck
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_quarantined_nodes{rule="bad", job="a"}', values: 2x6 0x3}
+  - {series: 'node_readiness_quarantined_nodes{rule="bad", job="b"}', values: 2x6 0x3}
+  - {series: 'node_readiness_quarantined_nodes{rule="good"}', values: 0x10}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessNodesQuarantined}
+  - eval_time: 5m
+    alertname: NodeReadinessNodesQuarantined
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: bad}
+      exp_annotations: {description: "Nodes that failed rule bad too often, and wait for a recheck: 2."}
+  - {eval_time: 8m, alertname: NodeReadinessNodesQuarantined}
+
+- name: a budget that stays used up fires; one that a new node soon gives back does not
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_replacements_left{rule="bad-image"}', values: 3 2 1 0x17}
+  - {series: 'node_readiness_replacements_left{rule="bad-machine"}', values: 1 0x9 1x9}
+  alert_rule_test:
+  - {eval_time: 17m, alertname: NodeReadinessReplacementPaused}
+  - eval_time: 18m
+    alertname: NodeReadinessReplacementPaused
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: bad-image}
+      exp_annotations: {description: "Rule bad-image has used up its maxReplacements, and no new node has passed since."}
+
+- name: a taint that stays unclaimed fires; one whose label arrives late does not
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_unclaimed_nodes{taint="readiness.k8s.io/old:NoSchedule"}', values: 3x11 stale}
+  - {series: 'node_readiness_unclaimed_nodes{taint="readiness.k8s.io/late:NoSchedule"}', values: 1x3 stale}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: NodeReadinessUnclaimedTaint}
+  - eval_time: 10m
+    alertname: NodeReadinessUnclaimedTaint
+    exp_alerts:
+    - exp_labels: {severity: warning, taint: "readiness.k8s.io/old:NoSchedule"}
+      exp_annotations: {description: "Nodes that have the taint readiness.k8s.io/old:NoSchedule, and no rule for it: 3."}
+  - {eval_time: 13m, alertname: NodeReadinessUnclaimedTaint}

@@ -1,0 +1,42 @@
+package explain
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// replacementSteps says what the deadline action Replace does about an overdue node, or why it does nothing.
+func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, state *nodestate.Rule) []Step {
+	if state.State == nodestate.ReplacementRequested {
+		return []Step{try("The controller has asked for a new node. Karpenter, Cluster API or medik8s must act on that. "+
+			"If none has yet, this takes the request back and starts the deadline again:", recheckCommand(node, state.Name))}
+	}
+	verdict := state.Verdict
+	if state.State != nodestate.Overdue || !verdict.Rule.Replaces() {
+		return nil
+	}
+	ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady)
+	paused := nodestate.ReplacementPaused(source)
+	switch {
+	case !verdict.NeverPassed:
+		return []Step{{Advice: "The node is not replaced, as it has been in service."}}
+	case verdict.Opened:
+		return []Step{{Advice: "The node is not replaced, as it has been open to pods."}}
+	case verdict.Replacement != gate.ReplacementWanted:
+		return []Step{{Advice: "The node is not replaced while it is not sure to be at fault, or its record cannot be stored."}}
+	case ready != nil && ready.Reason == v1alpha1.ReasonReplacementForbidden:
+		return []Step{{Advice: "The node is not replaced: " + ready.Message}}
+	case paused != "":
+		return []Step{{Advice: "Replacement is paused. " + paused}}
+	}
+	return []Step{try("The controller has yet to ask for a new node. A pod that does not tolerate the taint would "+
+		"stop that, with a "+v1alpha1.ReasonReplacementVetoed+" event:", "kubectl describe node "+node.Name)}
+}
+
+func recheckCommand(node *corev1.Node, rule string) string {
+	return "kubectl readiness recheck " + node.Name + " --rule " + rule
+}
