@@ -37,7 +37,8 @@ func taint(name string) corev1.Taint {
 
 func aRule(name string, options ...ruleOption) *gate.Rule {
 	s := &source{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: uidOf(name), Generation: 1, CreationTimestamp: metav1.NewTime(t0.Add(-time.Hour))},
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: uidOf(name), Generation: 1,
+			CreationTimestamp: metav1.NewTime(t0.Add(-time.Hour))},
 		Spec: v1alpha1.NodeReadinessRuleSpec{
 			NodeSelector:    v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": "a"}},
 			EnforcementMode: v1alpha1.EnforcementModeContinuous,
@@ -65,7 +66,8 @@ func unparsable(s *source) {
 
 // unknowable adds a check that no observer answers.
 func unknowable(s *source) {
-	s.Spec.Checks = append(s.Spec.Checks, v1alpha1.Check{Name: "disk", CSIDriver: &v1alpha1.CSIDriverCheck{Name: "csi"}})
+	s.Spec.Checks = append(s.Spec.Checks,
+		v1alpha1.Check{Name: "disk", CSIDriver: &v1alpha1.CSIDriverCheck{Name: "csi"}})
 }
 
 func taintKey(key string) ruleOption { return func(s *source) { s.Spec.Taint.Key = key } }
@@ -108,7 +110,8 @@ func at(d time.Duration) string { return t0.Add(d).Format(time.RFC3339) }
 
 func aNode(options ...nodeOption) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-		Name: "n", UID: "n", Labels: map[string]string{"pool": "a"}, CreationTimestamp: metav1.NewTime(t0.Add(-24 * time.Hour)),
+		Name: "n", UID: "n", Labels: map[string]string{"pool": "a"},
+		CreationTimestamp: metav1.NewTime(t0.Add(-24 * time.Hour)),
 	}}
 	for _, option := range options {
 		option(node)
@@ -119,8 +122,10 @@ func aNode(options ...nodeOption) *corev1.Node {
 func reports(conditionType string, status corev1.ConditionStatus, heartbeat time.Duration) nodeOption {
 	return func(n *corev1.Node) {
 		n.Status.Conditions = append(
-			slices.DeleteFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return string(c.Type) == conditionType }),
-			corev1.NodeCondition{Type: corev1.NodeConditionType(conditionType), Status: status, LastHeartbeatTime: metav1.NewTime(t0.Add(heartbeat))})
+			slices.DeleteFunc(n.Status.Conditions,
+				func(c corev1.NodeCondition) bool { return string(c.Type) == conditionType }),
+			corev1.NodeCondition{Type: corev1.NodeConditionType(conditionType), Status: status,
+				LastHeartbeatTime: metav1.NewTime(t0.Add(heartbeat))})
 	}
 }
 

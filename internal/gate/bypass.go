@@ -25,7 +25,8 @@ func ParseBypass(annotations map[string]string) Bypass {
 	}
 	until, err := time.Parse(time.RFC3339, strings.TrimSpace(value))
 	if err != nil {
-		return Bypass{Fault: fmt.Sprintf("annotation %s is ignored: %q is not an RFC 3339 time, such as 2030-01-31T15:04:05Z",
+		return Bypass{Fault: fmt.Sprintf(
+			"annotation %s is ignored: %q is not an RFC 3339 time, such as 2030-01-31T15:04:05Z",
 			v1alpha1.BypassAnnotation, text.Plain(value, 64))}
 	}
 	return Bypass{Until: until.UTC()}

@@ -148,29 +148,44 @@ func TestModes(t *testing.T) {
 func TestOwnership(t *testing.T) {
 	held := step{rules: with(a), want: "a [record] +a"}
 	play(t, map[string][]step{
-		"a start-up taint is adopted once":      {{rules: with(a), node: does(tainted("a")), want: "a [record] ~a"}, {want: "a [record]"}},
-		"a lost record means adoption":          {held, {node: does(annotated(v1alpha1.RecordAnnotation, "{")), want: "a [record] ~a"}},
-		"a relabelled node is let go":           {held, {node: does(relabelled), want: "-a"}},
-		"a deleted rule lets go":                {held, {rules: with(aRule("a", deleting)), want: "-a"}},
-		"a deleted rule lifts an unowned taint": {{rules: with(aRule("a", deleting)), node: does(tainted("a")), want: "-a"}},
-		"a taint on an unselected node stays":   {{rules: with(a), node: does(relabelled, tainted("a")), want: "a"}},
+		"a start-up taint is adopted once": {
+			{rules: with(a), node: does(tainted("a")), want: "a [record] ~a"}, {want: "a [record]"},
+		},
+		"a lost record means adoption": {
+			held, {node: does(annotated(v1alpha1.RecordAnnotation, "{")), want: "a [record] ~a"},
+		},
+		"a relabelled node is let go": {held, {node: does(relabelled), want: "-a"}},
+		"a deleted rule lets go":      {held, {rules: with(aRule("a", deleting)), want: "-a"}},
+		"a deleted rule lifts an unowned taint": {
+			{rules: with(aRule("a", deleting)), node: does(tainted("a")), want: "-a"},
+		},
+		"a taint on an unselected node stays": {{rules: with(a), node: does(relabelled, tainted("a")), want: "a"}},
 		"a missing rule lets go only once that is confirmed": {
 			held, {rules: noRules, cached: true, want: "a [record]"}, {want: "-a"},
 		},
 		"a deleted rule lets go only once that is confirmed": {
 			held, {rules: with(aRule("a", deleting)), cached: true, want: "a [record]"}, {want: "-a"},
 		},
-		"the marker of a missing rule goes": {{rules: noRules, node: does(markerOfA), cached: true, want: "[marker]"}, {}},
-		"a rule that does not parse keeps its taint, and others go on": {
-			held, {rules: with(aRule("a", unparsable), aRule("c")), node: does(passes, tainted("c")), want: "a [record] -c"},
+		"the marker of a missing rule goes": {
+			{rules: noRules, node: does(markerOfA), cached: true, want: "[marker]"}, {},
 		},
-		"a taint that the API server would refuse is never sent": {{rules: with(aRule("a", taintKey("readiness.k8s.io/a/b")), aRule("c")), want: "c [record] +c"}},
-		"a key outside the prefixes is never added":              {{rules: with(aRule("a", taintKey("example.com/a")))}},
+		"a rule that does not parse keeps its taint, and others go on": {
+			held, {rules: with(aRule("a", unparsable), aRule("c")), node: does(passes, tainted("c")),
+				want: "a [record] -c"},
+		},
+		"a taint that the API server would refuse is never sent": {
+			{rules: with(aRule("a", taintKey("readiness.k8s.io/a/b")), aRule("c")), want: "c [record] +c"},
+		},
+		"a key outside the prefixes is never added": {
+			{rules: with(aRule("a", taintKey("example.com/a")))},
+		},
 		"a shared taint stays while any rule holds": {
-			held, {rules: with(a, b), want: "a [record]"}, {rules: with(b), want: "a [record]"}, {node: does(passes), want: "-b"},
+			held, {rules: with(a, b), want: "a [record]"}, {rules: with(b), want: "a [record]"},
+			{node: does(passes), want: "-b"},
 		},
 		"a successor takes over at once, past its safeguards": {
-			held, {rules: with(aRule("a", deleting), aRule("b", sharing("a"), holdAfter(time.Hour), maxHeld)), want: "a [record]"},
+			held, {rules: with(aRule("a", deleting), aRule("b", sharing("a"), holdAfter(time.Hour), maxHeld)),
+				want: "a [record]"},
 		},
 		"a completed bootstrap does not take over another rule's taint": {
 			{rules: with(aRule("a", bootstrap), b), node: does(markerOfA), want: "a [marker] [record] +b"},
@@ -178,9 +193,12 @@ func TestOwnership(t *testing.T) {
 		},
 		"dry run writes nothing": {{rules: with(aRule("a", dryRun))}, {node: does(passes, tainted("a")), want: "a"}},
 		"dry run freezes what the rule owns": {
-			held, {rules: with(aRule("a", dryRun)), node: does(passes, relabelled), want: "a [record]"}, {rules: with(aRule("a", dryRun, deleting)), want: "-a"},
+			held, {rules: with(aRule("a", dryRun)), node: does(passes, relabelled), want: "a [record]"},
+			{rules: with(aRule("a", dryRun, deleting)), want: "-a"},
 		},
-		"deleting a dry run spares someone else's taint": {{rules: with(aRule("a", dryRun, deleting)), node: does(tainted("a")), want: "a"}},
+		"deleting a dry run spares someone else's taint": {
+			{rules: with(aRule("a", dryRun, deleting)), node: does(tainted("a")), want: "a"},
+		},
 	})
 }
 
@@ -189,10 +207,13 @@ func TestSafeguards(t *testing.T) {
 	slow, limited := with(aRule("a", holdAfter(m))), with(aRule("a", maxHeld))
 	play(t, map[string][]step{
 		"holdAfter needs a failure without a break": {
-			{rules: slow, due: m}, {at: m / 2, node: does(passes)}, {at: m, node: does(fails), due: 2 * m}, {at: 2 * m, want: "a [record] +a"},
+			{rules: slow, due: m}, {at: m / 2, node: does(passes)}, {at: m, node: does(fails), due: 2 * m},
+			{at: 2 * m, want: "a [record] +a"},
 		},
 		"a restart starts holdAfter again": {{rules: slow, due: m}, {at: m, restart: true, due: 2 * m}},
-		"an edit starts holdAfter again":   {{rules: slow, due: m}, {at: m, rules: with(aRule("a", holdAfter(m), edited)), due: 2 * m}},
+		"an edit starts holdAfter again": {
+			{rules: slow, due: m}, {at: m, rules: with(aRule("a", holdAfter(m), edited)), due: 2 * m},
+		},
 		"a joining node is tainted at once, and is in service after its first pass": {
 			{rules: slow, node: does(joining), want: "a [record] +a"},
 			{node: does(passes), want: "[record] -a"},
@@ -212,10 +233,15 @@ func TestSafeguards(t *testing.T) {
 			{at: 2 * m, want: "-a"},
 		},
 		"releaseAfter taints no node that passes": {{rules: with(aRule("a", releaseAfter(m))), node: does(passes)}},
-		"maxHeld waits for a place":               {{rules: limited}, {grant: true, want: "a [record] +a"}, {want: "a [record]"}, {node: does(passes), want: "-a"}},
-		"maxHeld does not limit joining nodes":    {{rules: limited, node: does(joining), want: "a [record] +a"}},
-		"unknown spares a node in service":        {{rules: with(aRule("a", unknowable)), node: does(passes)}},
-		"unknown holds a joining node":            {{rules: with(aRule("a", unknowable)), node: does(passes, joining), want: "a [record] +a"}},
+		"maxHeld waits for a place": {
+			{rules: limited}, {grant: true, want: "a [record] +a"}, {want: "a [record]"},
+			{node: does(passes), want: "-a"},
+		},
+		"maxHeld does not limit joining nodes": {{rules: limited, node: does(joining), want: "a [record] +a"}},
+		"unknown spares a node in service":     {{rules: with(aRule("a", unknowable)), node: does(passes)}},
+		"unknown holds a joining node": {
+			{rules: with(aRule("a", unknowable)), node: does(passes, joining), want: "a [record] +a"},
+		},
 		"a failure beats unknown, and unknown releases nothing": {
 			{rules: with(aRule("a", unknowable)), want: "a [record] +a"}, {node: does(passes), want: "a [record]"},
 		},
@@ -226,9 +252,12 @@ func TestTime(t *testing.T) {
 	const m = time.Minute
 	beating := with(aRule("a", heartbeatAge(m)))
 	play(t, map[string][]step{
-		"an old heartbeat fails by itself": {{rules: beating, node: does(passes), due: m}, {at: m, want: "a [record] +a"}},
+		"an old heartbeat fails by itself": {
+			{rules: beating, node: does(passes), due: m}, {at: m, want: "a [record] +a"},
+		},
 		"an old heartbeat counts only after watching for that long": {
-			{at: 5 * m, rules: beating, node: does(passes), restart: true, due: 6 * m}, {at: 6 * m, want: "a [record] +a"},
+			{at: 5 * m, rules: beating, node: does(passes), restart: true, due: 6 * m},
+			{at: 6 * m, want: "a [record] +a"},
 		},
 		"a deadline is reported once, also across a restart": {
 			{rules: with(aRule("a", deadline(m, v1alpha1.DeadlineActionReport))), want: "a [record] +a", due: m},
@@ -245,15 +274,20 @@ func TestTime(t *testing.T) {
 			{at: time.Hour, node: does(fails), want: "a [record] +a", due: time.Hour + m},
 		},
 		"a deadline completes a bootstrap": {
-			{rules: with(aRule("a", bootstrap, deadline(m, v1alpha1.DeadlineActionRelease))), want: "a [record] +a", due: m}, {at: m, want: "[marker] !a -a"},
+			{rules: with(aRule("a", bootstrap, deadline(m, v1alpha1.DeadlineActionRelease))), want: "a [record] +a",
+				due: m}, {at: m, want: "[marker] !a -a"},
 		},
 		"a rule's bypass ends by itself": {
-			{rules: with(aRule("a", ruleBypass(at(m)))), node: does(tainted("a")), want: "-a", due: m}, {at: m, want: "a [record] +a"},
+			{rules: with(aRule("a", ruleBypass(at(m)))), node: does(tainted("a")), want: "-a", due: m},
+			{at: m, want: "a [record] +a"},
 		},
 		"a node's bypass marks no bootstrap": {
-			{rules: with(aRule("a", bootstrap)), node: does(passes, annotated(v1alpha1.BypassAnnotation, at(m))), due: m}, {at: m, want: "[marker]"},
+			{rules: with(aRule("a", bootstrap)), node: does(passes, annotated(v1alpha1.BypassAnnotation, at(m))),
+				due: m}, {at: m, want: "[marker]"},
 		},
-		"a bypass that does not parse is ignored": {{rules: with(aRule("a", ruleBypass("tomorrow"))), want: "a [record] +a"}},
+		"a bypass that does not parse is ignored": {
+			{rules: with(aRule("a", ruleBypass("tomorrow"))), want: "a [record] +a"},
+		},
 		"after a reboot only a new heartbeat counts": {
 			{rules: with(aRule("a", rearm, maxHeld)), node: does(passes, booted("1")), want: "[marker] [record]"},
 			{at: m, node: does(booted("2"), reports(agent, corev1.ConditionTrue, m)), want: "a [record] +a"},
@@ -264,7 +298,9 @@ func TestTime(t *testing.T) {
 			{node: does(booted("2")), want: "a [record] +a", due: m / 2},
 			{at: m / 2, want: "[marker] [record] -a"},
 		},
-		"a first boot ID is only recorded": {{rules: with(aRule("a", rearm)), node: does(markerOfA, booted("1")), want: "[marker] [record]"}},
+		"a first boot ID is only recorded": {
+			{rules: with(aRule("a", rearm)), node: does(markerOfA, booted("1")), want: "[marker] [record]"},
+		},
 	})
 }
 
@@ -278,7 +314,9 @@ func TestDryRunPreviewsEnforcement(t *testing.T) {
 		"adds, without waiting":         {aNode(), with(preview), true, false},
 		"keeps what is there":           {aNode(tainted("a")), with(preview), false, false},
 		"lifts from a node that passes": {aNode(passes, tainted("a")), with(preview), false, true},
-		"leaves another rule's hold":    {aNode(passes, tainted("a")), with(preview, aRule("b", sharing("a"), expr("false"))), false, false},
+		"leaves another rule's hold": {
+			aNode(passes, tainted("a")), with(preview, aRule("b", sharing("a"), expr("false"))), false, false,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := gate.Decide(tc.node, tc.rules, gate.Facts{Observer: check.NodeOnly{}}, t0).Verdicts[0]

@@ -54,7 +54,8 @@ func TestReboots(t *testing.T) {
 			{node: does(booted("2")), want: heldNow}, {node: does(beats(m)), want: "[record] -a"},
 		},
 		"a reboot that an earlier release noticed goes by the clocks": {
-			{rules: guarded, node: does(passes, booted("2"), annotated(v1alpha1.RecordAnnotation, earlier)), want: heldNow},
+			{rules: guarded, node: does(passes, booted("2"), annotated(v1alpha1.RecordAnnotation, earlier)),
+				want: heldNow},
 			{node: does(beats(m)), want: "[record] -a"},
 		},
 		"a reboot in service starts the deadline again, and the next one does not": {
@@ -108,9 +109,11 @@ func TestWhatIsKnownOfAJoiningNode(t *testing.T) {
 		life []nodeOption
 		want known
 	}{
-		"held since it was created":    {nil, known{neverPassed: true}},
-		"rebooted before it passed":    {does(booted("2"), booted("3")), known{neverPassed: true}},
-		"bypassed for a while":         {does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{true, true, false}},
+		"held since it was created": {nil, known{neverPassed: true}},
+		"rebooted before it passed": {does(booted("2"), booted("3")), known{neverPassed: true}},
+		"bypassed for a while": {
+			does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{true, true, false},
+		},
 		"untainted by hand":            {does(untainted, booted("2")), known{true, true, false}},
 		"outside the selector a while": {does(relabelled, labelled), known{true, true, false}},
 		"passes":                       {does(passes), known{firstPass: true}},

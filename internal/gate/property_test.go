@@ -31,10 +31,13 @@ var (
 	ruleNames   = []string{"a", "b", "c"}
 	foreign     = corev1.Taint{Key: "example.com/foreign", Value: "v", Effect: corev1.TaintEffectNoExecute}
 	ruleOptions = []ruleOption{
-		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unparsable, unknowable, sharing("a"), sharing("a"), sharing("b"),
-		releaseAfter(time.Minute), holdAfter(time.Minute), heartbeatAge(3 * time.Minute), ruleBypass(at(2 * time.Minute)),
+		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unparsable, unknowable, sharing("a"), sharing("a"),
+		sharing("b"),
+		releaseAfter(time.Minute), holdAfter(time.Minute), heartbeatAge(3 * time.Minute),
+		ruleBypass(at(2 * time.Minute)),
 		deadline(time.Minute, v1alpha1.DeadlineActionReport), deadline(time.Minute, v1alpha1.DeadlineActionRelease),
-		rearmContinuous, quarantine(1), quarantine(2), quarantine(2), deadline(time.Minute, v1alpha1.DeadlineActionReplace),
+		rearmContinuous, quarantine(1), quarantine(2), quarantine(2),
+		deadline(time.Minute, v1alpha1.DeadlineActionReplace),
 		func(s *source) {
 			s.Spec.Checks = []v1alpha1.Check{{Name: "x", Expression: "has(node.metadata.annotations)"}}
 		},
@@ -42,8 +45,10 @@ var (
 	nodeOptions = []nodeOption{
 		passes, fails, fails, cordoned, uncordoned, recheck("*"), recheck("a, typo"),
 		passes, passes, fails, reports(agent, corev1.ConditionTrue, time.Hour), relabelled, labelled, untainted,
-		ensure(taint("a")), ensure(taint("b")), ensure(taint("stray")), ensure(foreign), booted("1"), booted("2"), markerOfA,
-		annotated(v1alpha1.BypassAnnotation, at(time.Minute)), func(n *corev1.Node) { delete(n.Annotations, v1alpha1.RecordAnnotation) },
+		ensure(taint("a")), ensure(taint("b")), ensure(taint("stray")), ensure(foreign), booted("1"), booted("2"),
+		markerOfA,
+		annotated(v1alpha1.BypassAnnotation, at(time.Minute)),
+		func(n *corev1.Node) { delete(n.Annotations, v1alpha1.RecordAnnotation) },
 	}
 )
 
@@ -68,7 +73,8 @@ func (w world) decide() gate.Plan { return gate.Decide(w.node, w.rules, w.facts,
 func drawRules(t *rapid.T) (rules []*gate.Rule) {
 	for _, name := range ruleNames {
 		if rapid.IntRange(0, 3).Draw(t, "exists") > 0 {
-			rules = append(rules, aRule(name, rapid.SliceOfN(rapid.SampledFrom(ruleOptions), 0, 3).Draw(t, "options")...))
+			rules = append(rules, aRule(name,
+				rapid.SliceOfN(rapid.SampledFrom(ruleOptions), 0, 3).Draw(t, "options")...))
 		}
 	}
 	return rules
@@ -78,7 +84,10 @@ func drawRules(t *rapid.T) (rules []*gate.Rule) {
 func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 	t.Helper()
 	rapid.Check(t, func(t *rapid.T) {
-		w := world{node: aNode(aged(rapid.SampledFrom([]time.Duration{0, 24 * time.Hour}).Draw(t, "age"))), rules: drawRules(t), now: t0}
+		w := world{
+			node:  aNode(aged(rapid.SampledFrom([]time.Duration{0, 24 * time.Hour}).Draw(t, "age"))),
+			rules: drawRules(t), now: t0,
+		}
 		for range rapid.IntRange(1, 8).Draw(t, "steps") {
 			for _, change := range rapid.SliceOfN(rapid.SampledFrom(nodeOptions), 0, 3).Draw(t, "changes") {
 				change(w.node)
@@ -86,7 +95,8 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 			if rapid.IntRange(0, 3).Draw(t, "new rules") == 3 {
 				w.rules = drawRules(t)
 			}
-			w.now = w.now.Add(rapid.SampledFrom([]time.Duration{0, 1234567, time.Minute, 10 * time.Minute}).Draw(t, "wait"))
+			waits := []time.Duration{0, 1234567, time.Minute, 10 * time.Minute}
+			w.now = w.now.Add(rapid.SampledFrom(waits).Draw(t, "wait"))
 			confirmed := rapid.Bool().Draw(t, "confirmed")
 			w.facts.Observer = check.NodeOnly{}
 			w.facts.Departed = func(types.UID) bool { return confirmed }
@@ -115,7 +125,8 @@ func TestDecidingAgainChangesNothing(t *testing.T) {
 		before := w.node
 		w.node, w.facts.Memory = plan.Apply(w.node), plan.Memory
 		if again := w.decide(); again.Writes() || len(again.Changes) > 0 {
-			t.Fatalf("from %v %v\nthe second plan has changes %v and gives:\n%s", before.Spec.Taints, before.Annotations, again.Changes, cmp.Diff(w.node, again.Apply(w.node)))
+			t.Fatalf("from %v %v\nthe second plan has changes %v and gives:\n%s", before.Spec.Taints,
+				before.Annotations, again.Changes, cmp.Diff(w.node, again.Apply(w.node)))
 		}
 	})
 }
@@ -153,7 +164,8 @@ func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
 			ours[rule.Taint] = ours[rule.Taint] || rule.Selects(w.node) && !rule.Spec.DryRun
 		}
 		others := func(taints []corev1.Taint) []corev1.Taint {
-			return slices.DeleteFunc(append([]corev1.Taint{}, taints...), func(t corev1.Taint) bool { return ours[gate.IDOf(t)] })
+			return slices.DeleteFunc(append([]corev1.Taint{}, taints...),
+				func(t corev1.Taint) bool { return ours[gate.IDOf(t)] })
 		}
 		if diff := cmp.Diff(others(w.node.Spec.Taints), others(plan.Taints)); diff != "" {
 			t.Fatalf("other taints changed:\n%s", diff)
@@ -166,7 +178,8 @@ func TestAHoldHasItsTaintAndItsRecord(t *testing.T) {
 		node := plan.Apply(w.node)
 		record, err := gate.ReadRecord(node)
 		for _, v := range plan.Verdicts {
-			if v.Held && (err != nil || !v.Rule.Taint.In(node.Spec.Taints) || record[v.Rule.UID].Taint != v.Rule.Taint) {
+			if v.Held && (err != nil || !v.Rule.Taint.In(node.Spec.Taints) ||
+				record[v.Rule.UID].Taint != v.Rule.Taint) {
 				t.Fatalf("rule %s holds a node with %v and %v", v.Rule.Name, node.Spec.Taints, node.Annotations)
 			}
 		}
@@ -178,7 +191,8 @@ func TestAnEqualDigestMeansAnEqualPlan(t *testing.T) {
 		other := w
 		other.node = w.node.DeepCopy()
 		rapid.SampledFrom(nodeOptions).Draw(t, "change")(other.node)
-		if gate.Digest(other.node) == gate.Digest(w.node) && !slices.ContainsFunc(w.rules, (*gate.Rule).ReadsBeyondDigest) {
+		if gate.Digest(other.node) == gate.Digest(w.node) &&
+			!slices.ContainsFunc(w.rules, (*gate.Rule).ReadsBeyondDigest) {
 			sameResult(t, "what the digest leaves out", w, plan, other.decide())
 		}
 	})
@@ -187,23 +201,33 @@ func TestAnEqualDigestMeansAnEqualPlan(t *testing.T) {
 func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
 	forged := rapid.Custom(func(t *rapid.T) string {
 		entry := map[string]any{
-			"rule":       rapid.String().Draw(t, "rule"),
-			"taint":      rapid.SampledFrom([]any{foreign, taint("a"), nil, 7, map[string]string{"key": "readiness.k8s.io/"}}).Draw(t, "taint"),
-			"heldSince":  rapid.SampledFrom([]any{nil, at(0), "0000-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "soon"}).Draw(t, "since"),
-			"failures":   rapid.SampledFrom([]any{nil, []string{}, []string{at(0), "9999-12-31T23:59:59-23:00"}}).Draw(t, "failures"),
+			"rule": rapid.String().Draw(t, "rule"),
+			"taint": rapid.SampledFrom([]any{foreign, taint("a"), nil, 7,
+				map[string]string{"key": "readiness.k8s.io/"}}).Draw(t, "taint"),
+			"heldSince": rapid.SampledFrom([]any{nil, at(0), "0000-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00",
+				"soon"}).Draw(t, "since"),
+			"failures": rapid.SampledFrom([]any{nil, []string{},
+				[]string{at(0), "9999-12-31T23:59:59-23:00"}}).Draw(t, "failures"),
 			"heartbeats": rapid.SampledFrom([]any{nil, map[string]string{}}).Draw(t, "heartbeats"),
-			"quarantine": map[string]any{"since": rapid.SampledFrom([]any{nil, at(0)}).Draw(t, "quarantined"), "cause": "\x1b"},
-			"overdue":    rapid.Bool().Draw(t, "overdue"),
+			"quarantine": map[string]any{"since": rapid.SampledFrom([]any{nil, at(0)}).Draw(t, "quarantined"),
+				"cause": "\x1b"},
+			"overdue": rapid.Bool().Draw(t, "overdue"),
 		}
 		uid := rapid.SampledFrom([]types.UID{uidOf("a"), "gone", ""}).Draw(t, "uid")
-		value, _ := json.Marshal(map[string]any{"version": rapid.IntRange(1, 2).Draw(t, "version"), "rules": map[types.UID]any{uid: entry}})
+		value, _ := json.Marshal(map[string]any{"version": rapid.IntRange(1, 2).Draw(t, "version"),
+			"rules": map[types.UID]any{uid: entry}})
 		return string(value)
 	})
-	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation, v1alpha1.RecheckAnnotation,
+	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation,
+		v1alpha1.RecheckAnnotation,
 		v1alpha1.CompletionMarkerPrefix + string(uidOf("z"))}
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.OneOf(forged, forged, rapid.String(), rapid.SampledFrom([]string{"null", `{"version":1}`, `{"version":1,"rules":{"x":null}}`})).Draw(t, "value")
-		w := world{node: aNode(ensure(foreign), annotated(rapid.SampledFrom(keys).Draw(t, "key"), value)), rules: drawRules(t), now: t0}
+		value := rapid.OneOf(forged, forged, rapid.String(),
+			rapid.SampledFrom([]string{"null", `{"version":1}`, `{"version":1,"rules":{"x":null}}`})).Draw(t, "value")
+		w := world{
+			node:  aNode(ensure(foreign), annotated(rapid.SampledFrom(keys).Draw(t, "key"), value)),
+			rules: drawRules(t), now: t0,
+		}
 		plan := w.decide()
 		if w.node = plan.Apply(w.node); !slices.Contains(w.node.Spec.Taints, foreign) {
 			t.Fatal("the foreign taint is gone")

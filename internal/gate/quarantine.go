@@ -25,7 +25,8 @@ func (q Quarantine) Active() bool { return !q.Since.IsZero() }
 func (q Quarantine) finding() Finding {
 	reason := fmt.Sprintf("%s (since %s, until a recheck)", q.Cause, text.Moment(q.Since))
 	return Finding{
-		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine", Observation: Observation{Outcome: Fail, Reason: reason},
+		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine",
+		Observation: Observation{Outcome: Fail, Reason: reason},
 	}
 }
 

@@ -76,7 +76,8 @@ func TestQuarantine(t *testing.T) {
 			want: "[record] !a -a",
 		}),
 		"it outlasts a spell outside the selector": quarantined(nil,
-			step{node: does(relabelled), want: "[record] -a"}, step{node: does(labelled), restart: true, want: heldNow}),
+			step{node: does(relabelled), want: "[record] -a"},
+			step{node: does(labelled), restart: true, want: heldNow}),
 		"failures outlast a spell outside the selector": {
 			passing(quarantine(2)), {node: does(fails), unwritten: true, want: heldNow},
 			{node: does(passes, relabelled), want: "[record]"}, {node: does(labelled), restart: true, want: "[record]"},
@@ -96,7 +97,8 @@ func TestQuarantine(t *testing.T) {
 		},
 		"it goes with its rule": quarantined(nil, step{rules: with(aRule("a", deleting), aRule("c")), want: "-a"}),
 		"a rearming reboot ends it": {
-			{rules: with(aRule("a", quarantine(1), rearmContinuous)), node: does(passes, booted("1")), want: "[record]"},
+			{rules: with(aRule("a", quarantine(1), rearmContinuous)), node: does(passes, booted("1")),
+				want: "[record]"},
 			{node: does(fails), want: quarantinedNow}, {node: does(passes, booted("2")), want: stillHeld},
 			{node: does(beats(m)), want: "[record] -a"},
 		},
@@ -107,7 +109,8 @@ func TestWhatIsNoFailure(t *testing.T) {
 	const m = time.Minute
 	released := step{node: does(passes, pod("2", gate.Pass)), want: "-a"}
 	gpuLabel := func(s *source) {
-		s.Spec.Checks = append(s.Spec.Checks, v1alpha1.Check{Name: "gpu", Expression: `!("lost" in node.metadata.labels)`})
+		s.Spec.Checks = append(s.Spec.Checks,
+			v1alpha1.Check{Name: "gpu", Expression: `!("lost" in node.metadata.labels)`})
 	}
 	loseGPU := func(n *corev1.Node) { n.Labels["lost"] = "true" }
 	play(t, map[string][]step{
@@ -182,7 +185,8 @@ func TestRecheck(t *testing.T) {
 		},
 		"it forgets a waiver": {
 			{rules: with(aRule("a", deadline(m, v1alpha1.DeadlineActionRelease))), want: heldNow, due: m},
-			{at: m, want: "[record] !a -a"}, {at: m, node: does(recheck("a")), want: "a [record] recheck:a +a", due: 2 * m},
+			{at: m, want: "[record] !a -a"},
+			{at: m, node: does(recheck("a")), want: "a [record] recheck:a +a", due: 2 * m},
 		},
 		"it forgets a marker, and even a young node stays in service": {
 			{rules: slowBoot, node: does(joining, passes), want: "[marker]"},

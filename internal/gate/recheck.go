@@ -69,7 +69,8 @@ func ignoredNames(recheck Recheck, rules []*Rule) []Change {
 	var ignored []Change
 	ignore := func(name, why string) {
 		if len(ignored) < mostIgnoredNames {
-			ignored = append(ignored, Change{Reason: v1alpha1.ReasonInvalidRecheck, Rule: text.Plain(name, 253), Why: why})
+			ignored = append(ignored,
+				Change{Reason: v1alpha1.ReasonInvalidRecheck, Rule: text.Plain(name, 253), Why: why})
 		}
 	}
 	if len(recheck) == 0 {

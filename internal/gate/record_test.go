@@ -14,12 +14,16 @@ import (
 // This text is stored on users' nodes. It must open whole in every release: add cases, and change none.
 func TestRecordVersion1Opens(t *testing.T) {
 	const stored = `{"version":1,"rules":{` +
-		`"u1":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},"heldSince":"2030-01-01T12:00:00.25Z",` +
+		`"u1":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},` +
+		`"heldSince":"2030-01-01T12:00:00.25Z",` +
 		`"overdue":true,"joining":true,"bootID":"b","rebootedAt":"2030-01-01T12:00:00Z"},` +
 		`"u2":{"rule":"b","waived":true,"passed":true}}}`
 	got, err := gate.ReadRecord(aNode(annotated(v1alpha1.RecordAnnotation, stored)))
 	want := gate.Record{
-		"u1": {Rule: "a", Taint: a.Taint, HeldSince: t0.Add(250 * time.Millisecond), Overdue: true, Joining: true, BootID: "b", RebootedAt: t0},
+		"u1": {
+			Rule: "a", Taint: a.Taint, HeldSince: t0.Add(250 * time.Millisecond), Overdue: true, Joining: true,
+			BootID: "b", RebootedAt: t0,
+		},
 		"u2": {Rule: "b", Waived: true, Passed: true},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -28,10 +32,12 @@ func TestRecordVersion1Opens(t *testing.T) {
 }
 
 func TestStoredFormats(t *testing.T) {
-	plan := gate.Decide(aNode(joining), with(a, aRule("c", bootstrap, expr("true"))), gate.Facts{Observer: check.NodeOnly{}}, t0)
+	plan := gate.Decide(aNode(joining), with(a, aRule("c", bootstrap, expr("true"))),
+		gate.Facts{Observer: check.NodeOnly{}}, t0)
 	want := map[string]*string{
 		"readiness.k8s.io/record": new(`{"version":1,"rules":{"` + string(a.UID) +
-			`":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},"heldSince":"2030-01-01T12:00:00Z","joining":true}}}`),
+			`":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},` +
+			`"heldSince":"2030-01-01T12:00:00Z","joining":true}}}`),
 		"readiness.k8s.io/bootstrap-completed-" + string(uidOf("c")): new(`{"rule-name":"c"}`),
 	}
 	if diff := cmp.Diff(want, plan.Annotations); diff != "" {
@@ -40,9 +46,11 @@ func TestStoredFormats(t *testing.T) {
 }
 
 func TestAnEntryFromRegistrationIsAdopted(t *testing.T) {
-	record := `{"version":1,"rules":{"` + string(a.UID) + `":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},"joining":true}}}`
+	record := `{"version":1,"rules":{"` + string(a.UID) +
+		`":{"rule":"a","taint":{"key":"readiness.k8s.io/a","effect":"NoSchedule"},"joining":true}}}`
 	play(t, map[string][]step{"once": {
-		{rules: with(a), node: does(tainted("a"), annotated(v1alpha1.RecordAnnotation, record)), want: "a [record] ~a"}, {want: "a [record]"},
+		{rules: with(a), node: does(tainted("a"), annotated(v1alpha1.RecordAnnotation, record)),
+			want: "a [record] ~a"}, {want: "a [record]"},
 	}})
 }
 

@@ -13,8 +13,12 @@ import (
 )
 
 var (
-	permittedPrefixes = []string{v1alpha1.TaintPrefix, v1alpha1.AutoscalerStartupTaintPrefix, v1alpha1.AutoscalerStatusTaintPrefix}
-	effects           = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	permittedPrefixes = []string{
+		v1alpha1.TaintPrefix, v1alpha1.AutoscalerStartupTaintPrefix, v1alpha1.AutoscalerStatusTaintPrefix,
+	}
+	effects = []corev1.TaintEffect{
+		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+	}
 )
 
 // TaintID is what makes two taints the same one. The value plays no part.

@@ -94,7 +94,8 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 	}
 	for _, c := range []struct{ condition, mend string }{
 		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
-		{v1alpha1.ConditionReplacementPaused, "look at the nodes' image and agents; 'kubectl readiness nodes --held' says what fails"},
+		{v1alpha1.ConditionReplacementPaused,
+			"look at the nodes' image and agents; 'kubectl readiness nodes --held' says what fails"},
 		{v1alpha1.ConditionLimited,
 			"fix the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
 	} {

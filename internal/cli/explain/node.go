@@ -128,7 +128,8 @@ func (r *NodeReport) Render(page *screen.Page) {
 		page.Item(0, screen.Bad.Cell("Replacement requested:"), "%s", r.ReplacementRequested)
 	}
 	if r.Unschedulable != "" {
-		page.Item(0, screen.Warn.Cell("Unschedulable:"), "%s, so it takes no pods whatever the rules do", r.Unschedulable)
+		page.Item(0, screen.Warn.Cell("Unschedulable:"), "%s, so it takes no pods whatever the rules do",
+			r.Unschedulable)
 	}
 	for _, problem := range r.Problems {
 		page.Item(0, screen.Bad.Cell("Problem:"), "%s", problem)

@@ -12,8 +12,9 @@ import (
 // replacementSteps says what the deadline action Replace does about an overdue node, or why it does nothing.
 func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, state *nodestate.Rule) []Step {
 	if state.State == nodestate.ReplacementRequested {
-		return []Step{try("The controller has asked for a new node. Karpenter, Cluster API or medik8s must act on that. "+
-			"If none has yet, this takes the request back and starts the deadline again:", recheckCommand(node, state.Name))}
+		advice := "The controller has asked for a new node. Karpenter, Cluster API or medik8s must act on that. " +
+			"If none has yet, this takes the request back and starts the deadline again:"
+		return []Step{try(advice, recheckCommand(node, state.Name))}
 	}
 	verdict := state.Verdict
 	if state.State != nodestate.Overdue || !verdict.Rule.Replaces() {
@@ -26,8 +27,10 @@ func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, sta
 		return []Step{{Advice: "The node is not replaced, as it has been in service."}}
 	case verdict.Opened:
 		return []Step{{Advice: "The node is not replaced, as it has been open to pods."}}
+	case verdict.NoRoom:
+		return []Step{{Advice: "The node is not replaced while its annotations have no room for the record."}}
 	case verdict.Replacement != gate.ReplacementWanted:
-		return []Step{{Advice: "The node is not replaced while it is not sure to be at fault, or its record cannot be stored."}}
+		return []Step{{Advice: "The node is not replaced while a requirement is unknown, or a test has not ended."}}
 	case ready != nil && ready.Reason == v1alpha1.ReasonReplacementForbidden:
 		return []Step{{Advice: "The node is not replaced: " + ready.Message}}
 	case paused != "":

@@ -109,8 +109,11 @@ func Of(decided *cluster.Decided) Node {
 }
 
 func ofVerdict(v *gate.Verdict, entry gate.Entry) Rule {
-	rule := Rule{Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v}
-	if rule.Held = v.WasTainted && v.Held || rule.State == LiftPending; rule.Held {
+	rule := Rule{
+		Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v,
+	}
+	rule.Held = v.WasTainted && v.Held || rule.State == LiftPending
+	if rule.Held {
 		rule.HeldSince = entry.HeldSince
 	}
 	if v.State != gate.StateComplete {

@@ -117,7 +117,8 @@ func newRequest(rules *cluster.Rules, flags []string) (*request, error) {
 			return nil, err
 		}
 		if !rule.Enforcing() {
-			return nil, fmt.Errorf("rule %s cannot recheck a node: it is a dry run, is not valid, or is being deleted", name)
+			return nil, fmt.Errorf("rule %s cannot recheck a node: it is a dry run, is not valid, or is being deleted",
+				name)
 		}
 	}
 	return r, nil

@@ -86,7 +86,8 @@ func (p *pass) reportAnnotations(ctx context.Context, d *decision) {
 	case d.Bypass.Fault != "":
 		p.event(d, true, v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault)
 	case d.Bypass.Active(time.Now()):
-		p.event(d, false, v1alpha1.ReasonBypassed, "All rules are bypassed on this node until "+text.Moment(d.Bypass.Until))
+		p.event(d, false, v1alpha1.ReasonBypassed,
+			"All rules are bypassed on this node until "+text.Moment(d.Bypass.Until))
 	}
 	if d.RecordFault != nil && !reported.recordFault {
 		log.FromContext(ctx).Info("The node's record counts as lost, and its taints are adopted again",

@@ -187,7 +187,8 @@ func TestANodeWithFullAnnotationsIsStillTaintedAndReleased(t *testing.T) {
 	full := nodes[0]
 	annotate(e, full, key, strings.Repeat("x", apivalidation.TotalAnnotationSizeLimitB-len(key)-50))
 	awaitFull := func(rule *harness.Rule, words string) {
-		ready := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonAnnotationsFull)
+		ready := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse,
+			v1alpha1.ReasonAnnotationsFull)
 		e.Must(harness.Want(strings.Contains(ready.Message, words), "the message is %q", ready.Message))
 	}
 	e.SetAgent(full, no)

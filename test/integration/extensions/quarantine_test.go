@@ -86,7 +86,8 @@ func TestAFlappingNodeIsQuarantinedUntilARecheck(t *testing.T) {
 	}
 	awaitOnlyQuarantine(e, rule, node)
 	awaitGauge(e, rule, "quarantined_nodes", 1)
-	awaitWords(e, node, v1alpha1.ReasonNodeQuarantined, "failed 3 times within 1h, last with condition "+harness.AgentReady)
+	awaitWords(e, node, v1alpha1.ReasonNodeQuarantined,
+		"failed 3 times within 1h, last with condition "+harness.AgentReady)
 
 	recheckNode(e, node, "no-such-rule")
 	awaitWords(e, node, v1alpha1.ReasonInvalidRecheck, "'no-such-rule' is ignored: no rule has that name")

@@ -50,7 +50,10 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 
 	makeTrouble(e, rules)
 	makeBadNodes(e, rules)
-	trouble := []string{"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused", "BypassLeftOn off", "RuleWritesFailing"}
+	trouble := []string{
+		"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused",
+		"BypassLeftOn off", "RuleWritesFailing",
+	}
 	trouble = append(trouble, "NodesQuarantined flaps", "NodesOverdue swap", "ReplacementPaused swap", "UnclaimedTaint")
 	p.awaitAlerts(trouble...)
 	want := troubledDashboard()
@@ -59,7 +62,8 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	// The old leader comes back as a standby, and looks for other installations as it starts.
 	e.Create(&coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: v1alpha1.LeaseName},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("other"), RenewTime: new(metav1.NowMicro()),
+			LeaseDurationSeconds: new(int32(3600))},
 	})
 	first.Stop()
 	e.AwaitMetric("node_readiness_leader", nil, 1)
@@ -75,17 +79,20 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 
 func createRules(e *harness.Env) map[string]*harness.Rule {
 	rules := map[string]*harness.Rule{}
-	for name, pool := range map[string]string{"boot": "new", "also": "new", "late": "late", "capped": "capped", "refused": "refused", "off": "off", "broken": "none"} {
+	for name, pool := range map[string]string{"boot": "new", "also": "new", "late": "late", "capped": "capped",
+		"refused": "refused", "off": "off", "broken": "none"} {
 		rules[name] = harness.NewRule(name, pool)
 	}
 	rules["boot"].Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
 	rules["late"].Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}}
 	rules["capped"].Spec.MaxHeld = new(intstr.FromInt32(1))
-	rules["off"].Annotations = map[string]string{v1alpha1.BypassAnnotation: time.Now().Add(time.Hour).Format(time.RFC3339)}
+	until := time.Now().Add(time.Hour).Format(time.RFC3339)
+	rules["off"].Annotations = map[string]string{v1alpha1.BypassAnnotation: until}
 	rules["flaps"], rules["swap"] = harness.NewRule("flaps", "flaps"), harness.NewRule("swap", "swap")
 	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}
 	rules["swap"].Spec.Deadline = &v1alpha1.Deadline{
-		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace, MaxReplacements: new(int32(1)),
+		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace,
+		MaxReplacements: new(int32(1)),
 	}
 	for _, rule := range rules {
 		e.Create(rule)
@@ -101,7 +108,8 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes], resourceNames: [refused]}
-    - {apiGroups: [readiness.node.x-k8s.io], apiVersions: [v1alpha1], operations: [UPDATE], resources: [nodereadinessrules/status], resourceNames: [refused]}
+    - {apiGroups: [readiness.node.x-k8s.io], apiVersions: [v1alpha1], operations: [UPDATE],
+       resources: [nodereadinessrules/status], resourceNames: [refused]}
   validations: [{expression: "false"}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -112,11 +120,13 @@ spec: {policyName: refuse, validationActions: [Deny]}
 
 func makeTrouble(e *harness.Env, rules map[string]*harness.Rule) {
 	refused := harness.NewNode("refused", "refused")
-	refused.Status.Conditions = append(refused.Status.Conditions, testcluster.Condition(harness.AgentReady, corev1.ConditionTrue))
+	refused.Status.Conditions = append(refused.Status.Conditions,
+		testcluster.Condition(harness.AgentReady, corev1.ConditionTrue))
 	e.Create(refused, harness.NewNode("late", "late"), harness.NewNode("off", "off"))
 	e.Must(e.Apply(e.T.Context(), []byte(refusal)))
 	e.Update(rules["broken"], func() {
-		rules["broken"].Spec.Checks = []v1alpha1.Check{{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "missing"}}}
+		rules["broken"].Spec.Checks = []v1alpha1.Check{{Name: "agent",
+			DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "missing"}}}
 	})
 	for i := range 3 {
 		name := fmt.Sprint("capped-", i)
@@ -135,7 +145,8 @@ func makeTrouble(e *harness.Env, rules map[string]*harness.Rule) {
 
 func makeBadNodes(e *harness.Env, rules map[string]*harness.Rule) {
 	retired := harness.TaintOf(harness.NewRule("retired", "retired"))
-	e.Create(harness.NewNode("stranded", "retired", retired), harness.NewNode("swap", "swap"), harness.NewNode("flaps", "flaps"))
+	e.Create(harness.NewNode("stranded", "retired", retired), harness.NewNode("swap", "swap"),
+		harness.NewNode("flaps", "flaps"))
 	e.AwaitHeld("flaps", rules["flaps"])
 	e.SetAgent("flaps", corev1.ConditionTrue)
 	e.AwaitReleased("flaps", rules["flaps"])
@@ -144,23 +155,29 @@ func makeBadNodes(e *harness.Env, rules map[string]*harness.Rule) {
 
 func troubledDashboard() map[string]span {
 	return map[string]span{
-		"Leaders/": exactly(1), "Rules/": exactly(9), "Rules not Ready/": exactly(2), "Other installations/": exactly(0),
+		"Leaders/": exactly(1), "Rules/": exactly(9), "Rules not Ready/": exactly(2),
+		"Other installations/": exactly(0),
 
 		// Two rules hold the same two nodes.
 		"Held nodes/boot": exactly(2), "Held nodes/also": exactly(2), "Held nodes/capped": exactly(1),
 		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
-		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1), "Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1),
+		"Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
 
 		"Quarantined nodes/flaps": exactly(1), "Replacements left/swap": exactly(0),
 		"Replacements requested per hour/swap":                              steps(60),
 		"Nodes with an unclaimed taint/readiness.k8s.io/retired:NoSchedule": exactly(1),
 
-		"Time to release a new node/boot: median": positive, "Time to release a new node/boot: 95th percentile": positive,
-		"Controller's reaction time/boot: remove_taint": positive,
-		"Taints written per minute/boot: add":           steps(3), "Taints written per minute/boot: remove": steps(1),
+		"Time to release a new node/boot: median":          positive,
+		"Time to release a new node/boot: 95th percentile": positive,
+		"Controller's reaction time/boot: remove_taint":    positive,
+		"Taints written per minute/boot: add":              steps(3),
+		"Taints written per minute/boot: remove":           steps(1),
 
-		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0), "Nodes that cannot be written/refused": exactly(1),
+		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0),
+		"Nodes that cannot be written/refused":                 exactly(1),
 		"Failed node writes per minute/refused: AddTaintError": positive,
-		"Other errors per minute/failed rule writes":           positive, "Other errors per minute/dropped events": exactly(0),
+		"Other errors per minute/failed rule writes":           positive,
+		"Other errors per minute/dropped events":               exactly(0),
 	}
 }

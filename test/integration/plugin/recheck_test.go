@@ -90,10 +90,12 @@ spec:
 	o.Create(harness.NewNode("first", "swap"))
 	o.AwaitEvent("first", v1alpha1.ReasonReplacementRequested)
 	o.Create(harness.NewNode("second", "swap"))
-	o.AwaitStatus("swap", "three overdue nodes", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Overdue == 3 })
+	o.AwaitStatus("swap", "three overdue nodes",
+		func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Overdue == 3 })
 	o.AwaitCondition("swap", v1alpha1.ConditionReplacementPaused, metav1.ConditionTrue, v1alpha1.ReasonBudgetUsedUp)
 
-	o.run(0, "explain node first").says("Replacement requested:", "swap: ReplacementRequested", "recheck first --rule swap")
+	o.run(0, "explain node first").says("Replacement requested:", "swap: ReplacementRequested",
+		"recheck first --rule swap")
 	o.run(0, "explain node second").says("swap: Overdue", "Replacement is paused")
 	o.run(0, "explain node served").says("not replaced, as it has been in service")
 	o.run(0, "status swap").says("1 ReplacementRequested:", "Replacement paused: 1 of 1 used")
