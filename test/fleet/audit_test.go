@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +59,7 @@ func (p *pool) audit() *audit {
 func (a *audit) nodeChanged(node *corev1.Node, c change) {
 	a.apply(c)
 	a.bought.Insert(node.Name)
-	held := harness.HasTaint(node, harness.TaintOf(a.rule))
+	held := isHeld(node)
 	switch {
 	case held && a.inService.Has(node.Name):
 		a.heldInService.Insert(node.Name)
@@ -126,7 +127,7 @@ func (a *audit) maxHeldIsReached() bool {
 			continue
 		}
 		inService++
-		if node.DeletionTimestamp == nil && harness.HasTaint(node, harness.TaintOf(a.rule)) {
+		if node.DeletionTimestamp == nil && isHeld(node) {
 			held++
 		}
 	}
@@ -134,10 +135,10 @@ func (a *audit) maxHeldIsReached() bool {
 	return err == nil && held >= limit
 }
 
-// held returns the nodes that have the rule's taint now.
+// held returns the nodes that have a rule's taint now.
 func (a *audit) held() sets.Set[string] {
 	return sets.New(slices.DeleteFunc(slices.Collect(maps.Keys(a.nodes)), func(name string) bool {
-		return !harness.HasTaint(a.nodes[name], harness.TaintOf(a.rule))
+		return !isHeld(a.nodes[name])
 	})...)
 }
 
@@ -146,6 +147,12 @@ func (a *audit) String() string {
 		"bindings: %d, with %d under holdAfter, %d under maxHeld and %d violations",
 		len(a.bought), len(a.nodes), len(a.held()), len(a.replaced),
 		a.bindings, a.underHoldAfter, a.underMaxHeld, len(a.violations))
+}
+
+func isHeld(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return strings.HasPrefix(taint.Key, v1alpha1.TaintPrefix)
+	})
 }
 
 func replacementRequested(node *corev1.Node) bool {

@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -61,9 +62,12 @@ func startKarpenter(ctx context.Context) (err error) {
 	return err
 }
 
-// installManager runs the manager under the shipped roles.
+// installManager runs the manager under the shipped roles, with the opt-in rights for tests and for Replace.
 func installManager(ctx context.Context) (err error) {
-	if err := cluster.Install(ctx); err != nil {
+	if err := errors.Join(cluster.Install(ctx), cluster.AllowTests(ctx)); err != nil {
+		return err
+	}
+	if _, err := kubectl(ctx, "apply", "-k", testcluster.RepoPath("config/components/replace")); err != nil {
 		return err
 	}
 	if managerBinary, err = testcluster.Build(cluster.Dir, "manager"); err != nil {

@@ -72,7 +72,7 @@ func record(event watch.Event) error {
 	case *corev1.Node:
 		poolName = object.Labels[poolLabel]
 	case *corev1.Pod:
-		poolName = object.Namespace
+		poolName = cmp.Or(object.Labels[poolLabel], object.Namespace)
 	default:
 		return fmt.Errorf("the history has a gap: %v", object)
 	}

@@ -4,13 +4,10 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -49,12 +46,10 @@ func onFirstNode() podFilter {
 // machines plays what happens inside the containers that kwok has started: agents become Ready or not, and test
 // pods end.
 type machines struct {
-	mu                                 sync.Mutex
-	brokenDriver, endingTest, badTests podFilter
-}
-
-func newMachines() *machines {
-	return &machines{brokenDriver: nowhere, endingTest: nowhere, badTests: nowhere}
+	mu           sync.Mutex
+	brokenDriver podFilter
+	// failingTests is nil while tests keep running.
+	failingTests podFilter
 }
 
 // breakDriver makes the picked pods of the driver not Ready, and all others Ready.
@@ -64,54 +59,40 @@ func (m *machines) breakDriver(broken podFilter) {
 	m.brokenDriver = broken
 }
 
-// endTests ends the test pods that ending picks. Those that failing picks too exit with an error.
-func (m *machines) endTests(ending, failing podFilter) {
+// endTests makes test pods exit from now on: the picked ones with an error, and all others with success.
+func (m *machines) endTests(failing podFilter) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.endingTest, m.badTests = ending, failing
+	m.failingTests = failing
 }
 
 func (m *machines) run(ctx context.Context, poolName string) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		changes, _ := changesOf(poolName) // The audit reports a gap.
 		for _, pod := range replay(changes).pods {
-			if status := m.nextStatus(pod); status != "" {
-				// The version keeps an old view from overwriting a new state. The next round tries again.
-				patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":%s}`, pod.ResourceVersion, status)
-				_, _ = cluster.Clientset.CoreV1().Pods(poolName).
-					Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-			}
+			_ = m.play(ctx, pod) // The next round tries again.
 		}
 	}, 500*time.Millisecond)
 }
 
-// nextStatus returns the JSON that changes a pod's status, or nothing if it is right as it is.
-func (m *machines) nextStatus(pod *corev1.Pod) string {
+func (m *machines) play(ctx context.Context, pod *corev1.Pod) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil {
-		return ""
-	}
-	if ownedBy(pod, testPod) && m.endingTest(pod) {
-		if m.badTests(pod) {
-			return exited(pod, corev1.PodFailed, 1)
-		}
-		return exited(pod, corev1.PodSucceeded, 0)
-	}
-	broken := pod.Labels["app"] == deviceDriver && m.brokenDriver(pod)
 	switch {
-	case broken && isReady(pod):
-		return `{"conditions":[{"type":"Ready","status":"False"}]}`
-	case !broken && !isReady(pod):
-		return `{"conditions":[{"type":"Ready","status":"True"}]}`
+	case pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil:
+	case ownedBy(pod, testPod) && m.failingTests != nil:
+		if m.failingTests(pod) {
+			return cluster.EndPod(ctx, pod, 1, "GPU 3 has fallen off the bus")
+		}
+		return cluster.EndPod(ctx, pod, 0, "")
+	case ownedBy(pod, agentPod):
+		broken := pod.Labels["app"] == deviceDriver && m.brokenDriver(pod)
+		if broken && isReady(pod) {
+			return cluster.SetPodReady(ctx, pod.Namespace, pod.Name, corev1.ConditionFalse)
+		}
+		if !broken && !isReady(pod) {
+			return cluster.SetPodReady(ctx, pod.Namespace, pod.Name, corev1.ConditionTrue)
+		}
 	}
-	return ""
-}
-
-func exited(pod *corev1.Pod, phase corev1.PodPhase, code int) string {
-	container := pod.Status.ContainerStatuses[0]
-	return fmt.Sprintf(`{"phase":%q,"conditions":[{"type":"Ready","status":"False"}],"containerStatuses":[
-		{"name":%q,"image":%q,"state":{"terminated":{"exitCode":%d,"startedAt":%q,"finishedAt":%q}}}]}`,
-		phase, container.Name, container.Image, code,
-		container.State.Running.StartedAt.Format(time.RFC3339), time.Now().Format(time.RFC3339))
+	return nil
 }

@@ -35,6 +35,8 @@ type pool struct {
 	name     string
 	rule     *harness.Rule
 	nodePool *unstructured.Unstructured
+	// tolerations are the agents'. They name each taint, as Karpenter drains no pod that tolerates all.
+	tolerations []corev1.Toleration
 	// needsTest says that the pool's nodes must also pass a test.
 	needsTest bool
 	// ungated says that pods are meant to land early.
@@ -45,7 +47,7 @@ type pool struct {
 // change more before it calls start.
 func newPool(t *testing.T, name string) *pool {
 	p := &pool{
-		Env: &harness.Env{Cluster: cluster, T: t, Manager: manager}, machines: newMachines(),
+		Env: &harness.Env{Cluster: cluster, T: t, Manager: manager}, machines: &machines{brokenDriver: nowhere},
 		name: name, rule: &harness.Rule{}, nodePool: &unstructured.Unstructured{},
 	}
 	p.readRecipe("karpenter/rule.yaml", p.rule)
@@ -54,6 +56,7 @@ func newPool(t *testing.T, name string) *pool {
 	for _, check := range p.rule.Spec.Checks {
 		check.DaemonSet.Namespace = name
 	}
+	p.tolerate(p.rule)
 	p.readRecipe("karpenter/nodepool.yaml", p.nodePool)
 	p.nodePool.SetName(name)
 	p.Must(unstructured.SetNestedStringMap(p.nodePool.Object,
@@ -61,6 +64,10 @@ func newPool(t *testing.T, name string) *pool {
 		"spec", "template", "spec", "nodeClassRef"))
 	p.Must(p.EnsureNamespace(t.Context(), name))
 	return p
+}
+
+func (p *pool) tolerate(rule *harness.Rule) {
+	p.tolerations = append(p.tolerations, corev1.Toleration{Key: rule.Spec.Taint.Key, Operator: corev1.TolerationOpExists})
 }
 
 func (p *pool) readRecipe(file string, into client.Object) {
@@ -77,8 +84,7 @@ func (p *pool) start() *pool {
 	p.T.Cleanup(p.finish)
 	go p.run(p.T.Context(), p.name)
 	for _, name := range agents {
-		agent := testcluster.NewDaemonSet(p.name, name,
-			corev1.Toleration{Key: p.rule.Spec.Taint.Key, Operator: corev1.TolerationOpExists})
+		agent := testcluster.NewDaemonSet(p.name, name, p.tolerations...)
 		agent.Spec.Template.Spec.NodeSelector = map[string]string{poolLabel: p.name}
 		agent.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(3600))
 		p.Create(agent)
@@ -137,13 +143,18 @@ func (p *pool) editRule(change func(*v1alpha1.NodeReadinessRuleSpec)) {
 	p.Update(p.rule, func() { change(&p.rule.Spec) })
 }
 
-// deploy creates a Deployment in the pool, whose pods each request so many GPUs. A large node has 8.
+// deploy creates a Deployment in the pool, whose pods each request so many GPUs, and their share of CPU and memory.
+// A large node has 8.
 func (p *pool) deploy(name string, replicas int32, gpus int64) *appsv1.Deployment {
 	p.T.Helper()
 	labels := map[string]string{"app": name}
 	spec := testcluster.NewPod(p.name, name, "", nil).Spec
 	spec.NodeSelector = map[string]string{poolLabel: p.name}
-	spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: *resource.NewQuantity(gpus, resource.DecimalSI)}
+	spec.Containers[0].Resources.Limits = corev1.ResourceList{
+		gpu:                   *resource.NewQuantity(gpus, resource.DecimalSI),
+		corev1.ResourceCPU:    *resource.NewQuantity(gpus*11, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(gpus*90<<30, resource.BinarySI),
+	}
 	deployment := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.name, Name: name},
 		Spec: appsv1.DeploymentSpec{

@@ -59,6 +59,8 @@ func TestARuleThatAlwaysPassesFreesStrandedNodes(t *testing.T) {
 	p.stays("nothing lifts it, or buys another node", func(a *audit) bool {
 		return len(a.held()) == 1 && len(a.bought) == 1
 	})
+	unclaimed, _ := p.Metrics().Sum("node_readiness_unclaimed_nodes", nil)
+	p.Must(harness.Want(unclaimed == 1, "the metric counts %v nodes with a taint that no rule claims", unclaimed))
 
 	p.enforce(open)
 	p.awaitRunning(1)

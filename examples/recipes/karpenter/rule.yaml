@@ -1,5 +1,5 @@
 # Keeps pods off a Karpenter pool's nodes while their agents are not Ready. Put your own
-# DaemonSets in the checks. They must tolerate the taint.
+# DaemonSets in the checks. They must tolerate the taint, and those of the pool's other rules.
 #
 # Karpenter counts a stuck new node as capacity, and would keep it for ever. Replace deletes
 # its NodeClaim. That needs the rights of config/components/replace: see docs/autoscalers.md.
@@ -12,6 +12,7 @@ spec:
   nodeSelector:
     matchLabels: {karpenter.sh/nodepool: default}
   enforcementMode: continuous
+  rearmOnReboot: true
   taint: {key: readiness.k8s.io/node-agents, effect: NoSchedule}
   checks:
   - name: network
@@ -20,4 +21,4 @@ spec:
     daemonSet: {namespace: kube-system, name: device-driver}
   holdAfter: 1m # Rides out an upgrade of an agent. Even a short hold can make Karpenter buy a node.
   maxHeld: 20%
-  deadline: {after: 15m}
+  deadline: {after: 15m, action: Replace, maxReplacements: 3}
