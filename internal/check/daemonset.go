@@ -56,7 +56,7 @@ func (k daemonSetKind) bind(b *binder) evaluator {
 }
 
 func podsOfDaemonSet(name types.NamespacedName, pods *index[pod]) podsEvaluator {
-	return podsEvaluator{pods: pods, none: "no pod of DaemonSet " + name.String() + " is on the node"}
+	return podsEvaluator{pods: pods, daemonSet: name.Name, none: "no pod of DaemonSet " + name.String() + " is on the node"}
 }
 
 type daemonSetEvaluator struct {
@@ -79,7 +79,7 @@ func (e daemonSetEvaluator) daemonSet() *daemonSet {
 
 // podQuery narrows the pods by the DaemonSet's selector. A Ready pod counts even while
 // its DaemonSet is missing or cannot be read: then the last selector stays, or with none
-// the owner reference alone picks the pods.
+// the owner reference alone picks the pods, from one watch of the namespace for all such checks.
 func (e daemonSetEvaluator) podQuery(b *binder) (q podQuery, known bool) {
 	if d := e.daemonSet(); d != nil {
 		return d.podQuery(), true
@@ -90,9 +90,9 @@ func (e daemonSetEvaluator) podQuery(b *binder) (q podQuery, known bool) {
 			return last, true
 		}
 	}
+	q = podQuery{namespace: e.spec.Namespace, daemonSet: anyDaemonSet}
 	problem := e.daemonSets.problem()
-	known = problem == nil || problem.Reason == v1alpha1.ReasonWatchForbidden
-	return podQuery{namespace: e.spec.Namespace, daemonSet: e.spec.Name}, known
+	return q, problem == nil || problem.Reason == v1alpha1.ReasonWatchForbidden || b.store.watches[q] != nil
 }
 
 func (e daemonSetEvaluator) observe(subject *gate.Subject) gate.Observation {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -49,10 +48,9 @@ func (r request) listWatch() cache.ListerWatcherWithContext {
 	if r.source != nil {
 		return r.source
 	}
-	return cache.NewFilteredListWatchFromClient(r.client, r.resource.Resource, r.namespace, func(o *metav1.ListOptions) {
-		// The watch cache may have a field selector of its own, when it only wants the current version.
-		o.LabelSelector, o.FieldSelector = r.labels, cmp.Or(o.FieldSelector, r.fields.String())
-	})
+	return &watchcache.Source{
+		Client: r.client, Resource: r.resource.Resource, Namespace: r.namespace, Labels: r.labels, Fields: r.fields.String(),
+	}
 }
 
 // onNode narrows a request to the store's node, if it has one.

@@ -63,6 +63,8 @@ func (k podsKind) bind(b *binder) evaluator {
 
 type podsEvaluator struct {
 	pods *index[pod]
+	// daemonSet, if set, leaves out the pods of other DaemonSets.
+	daemonSet string
 	// none is the reason for a node without a pod.
 	none string
 }
@@ -77,6 +79,9 @@ func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
 	var best *pod
 	bestState := podAbsent
 	for _, p := range e.pods.get(subject.Node.Name) {
+		if p.daemonSet != "" && p.daemonSet != e.daemonSet {
+			continue
+		}
 		state := p.state(subject)
 		// Ties go by name, so that the reason does not depend on the order of events.
 		winsTie := best != nil && state == bestState && p.name < best.name
@@ -91,7 +96,9 @@ func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
 }
 
 type pod struct {
-	name, node         string
+	name, node string
+	// daemonSet is set where the pods of several share an index.
+	daemonSet          string
 	owner              nodeOwner
 	created            int64
 	ready, terminating bool
@@ -148,6 +155,9 @@ func (p *pod) describe(state podState, node *corev1.Node) gate.Observation {
 	return passed("pod " + p.name + " is Ready")
 }
 
+// anyDaemonSet in a podQuery keeps the pods of all DaemonSets.
+const anyDaemonSet = "*"
+
 type podQuery struct {
 	namespace, selector string
 	// daemonSet, if set, keeps only the pods of the DaemonSet of that name, and Ready orphans.
@@ -174,7 +184,8 @@ func (q podQuery) open(s *Store) *index[pod] {
 
 func (q podQuery) reduce(p *corev1.Pod) *pod {
 	controller := metav1.GetControllerOfNoCopy(p)
-	own := controller != nil && controller.Kind == "DaemonSet" && controller.Name == q.daemonSet
+	ofDaemonSet := controller != nil && controller.Kind == "DaemonSet"
+	own := ofDaemonSet && (controller.Name == q.daemonSet || q.daemonSet == anyDaemonSet)
 	// Between a delete with --cascade=orphan and their adoption, healthy pods have no
 	// controller. Without the DaemonSet's selector they cannot be told from other pods.
 	adoptable := q.daemonSet != "" && q.selector != "" && controller == nil && p.DeletionTimestamp == nil
@@ -183,10 +194,14 @@ func (q podQuery) reduce(p *corev1.Pod) *pod {
 	if p.Spec.NodeName == "" || !wanted {
 		return nil
 	}
-	return &pod{
+	reduced := &pod{
 		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
 		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan,
 	}
+	if q.daemonSet == anyDaemonSet {
+		reduced.daemonSet = controller.Name
+	}
+	return reduced
 }
 
 // PodReady says that a pod is Ready and has not ended.

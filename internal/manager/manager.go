@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -73,10 +72,7 @@ func Run(ctx context.Context, options *Options) error {
 	if options.nodeReadinessEvaluation {
 		logger.Info("The flag --enable-node-readiness-evaluation has no effect")
 	}
-	if os.Getenv("GOGC") == "" {
-		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
-		debug.SetGCPercent(50)
-	}
+	tuneMemory(logger)
 	cluster, err := config.GetConfig()
 	if err != nil {
 		return fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)

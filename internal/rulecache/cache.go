@@ -11,13 +11,11 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -25,12 +23,11 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
-// pageSize is small because a rule with its status can be 1 MiB.
-const pageSize = 20
+const pageSize = 50
 
 // Cache holds the rules.
 type Cache struct {
-	*watchcache.Cache[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]
+	*watchcache.Cache[*v1alpha1.NodeReadinessRule, Stored]
 	// Client reads and writes rules on the API server.
 	Client rest.Interface
 
@@ -67,14 +64,11 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 		metadata: metadataClient.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource)),
 	}
 	c.snapshot.Store(newSnapshot(c, nil))
-	c.Cache = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, v1alpha1.NodeReadinessRule]{
-		Source:   toolscache.NewFilteredListWatchFromClient(client, v1alpha1.Resource, "", func(*metav1.ListOptions) {}),
+	c.Cache = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, Stored]{
+		Source:   &watchcache.Source{Client: client, Resource: v1alpha1.Resource, Decoder: codecs.UniversalDeserializer()},
 		PageSize: pageSize,
-		Reduce: func(rule *v1alpha1.NodeReadinessRule) *v1alpha1.NodeReadinessRule {
-			rule.ManagedFields = nil
-			return rule
-		},
-		OnChange: func(name string, _, _ *v1alpha1.NodeReadinessRule) { c.changed(name) },
+		Reduce:   Pack,
+		OnChange: func(name string, _, _ *Stored) { c.changed(name) },
 		OnHealth: func(health error) {
 			onHealth(health)
 			c.Announce()
@@ -166,23 +160,19 @@ func (c *Cache) compile(changed string) []*gate.Rule {
 	}
 	var rules []*gate.Rule
 	for _, name := range c.Keys() {
-		source := c.Get(name)
-		if source == nil || gate.Finalized(source) {
+		stored := c.Get(name)
+		if stored == nil || gate.Finalized(&stored.NodeReadinessRule) {
 			continue
 		}
+		source := &stored.NodeReadinessRule
 		rule := known[source.UID]
 		// After a restore of etcd, a generation can come again with another spec.
-		if rule == nil || !Current(rule, source) || name == changed && !equality.Semantic.DeepEqual(rule.Spec, source.Spec) {
+		sameSpec := rule != nil && (name != changed || equality.Semantic.DeepEqual(rule.Spec, source.Spec))
+		if !sameSpec || !stored.Is(rule) {
 			rule = gate.Compile(source)
 		}
 		rules = append(rules, rule)
 	}
 	slices.SortFunc(rules, gate.ByName)
 	return rules
-}
-
-// Current says whether a compiled rule still describes the stored one.
-func Current(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) bool {
-	return rule.Generation == source.Generation && rule.Deleting == (source.DeletionTimestamp != nil) &&
-		rule.Bypass == gate.ParseBypass(source.Annotations)
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -27,8 +28,8 @@ const confirmTimeout = 5 * time.Second
 type Snapshot struct {
 	// Rules are sorted by name.
 	Rules []*gate.Rule
-	// Timed and ReadsBeyondDigest say whether that is so of any rule.
-	Timed, ReadsBeyondDigest bool
+	// Timed, ReadsBeyondDigest and HasExpression say whether that is so of any rule.
+	Timed, ReadsBeyondDigest, HasExpression bool
 
 	cache    *Cache
 	departed sync.Map
@@ -44,7 +45,12 @@ func newSnapshot(cache *Cache, rules []*gate.Rule) *Snapshot {
 		Rules: rules, cache: cache, confirming: make(chan struct{}, 1),
 		Timed:             slices.ContainsFunc(rules, (*gate.Rule).Timed),
 		ReadsBeyondDigest: slices.ContainsFunc(rules, (*gate.Rule).ReadsBeyondDigest),
+		HasExpression:     slices.ContainsFunc(rules, hasExpression),
 	}
+}
+
+func hasExpression(rule *gate.Rule) bool {
+	return slices.ContainsFunc(rule.Spec.Checks, func(check v1alpha1.Check) bool { return check.Expression != "" })
 }
 
 // Departed says whether Confirm has found a rule missing or deleted.

@@ -74,11 +74,12 @@ func (c *Cache[O, T]) Keys() []string {
 	return slices.Collect(maps.Keys(c.items))
 }
 
-// Advance stores a newer version of a known object, read or written past the watch. It calls no callback, and
-// says whether the cache knows the object. Only the watch adds and removes objects, so a late call cannot bring
-// a deleted one back.
+// Advance stores a known object that was read or written past the watch, unless the cache has a newer version.
+// It calls no callback, and says whether the cache knows the object. Only the watch adds and removes objects, so a
+// late call cannot bring a deleted one back.
 func (c *Cache[O, T]) Advance(object O) bool {
-	before, _ := c.advance(c.reduce(object))
+	key, next := c.reduce(object)
+	before, _ := c.advance(key, next)
 	return before != nil
 }
 
@@ -89,7 +90,7 @@ func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 	if known.uid != next.uid {
 		return nil, nil
 	}
-	if next.supersedes(known) {
+	if !older(next.version, known.version) {
 		next.list = c.lists
 		c.items[key] = next
 	}

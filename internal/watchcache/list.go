@@ -20,8 +20,10 @@ func (c *Cache[O, T]) Fill(ctx context.Context) {
 // CatchUp advances every known object to at least the moment of the call, as the watch would.
 func (c *Cache[O, T]) CatchUp(ctx context.Context) error {
 	_, err := c.eachListed(ctx, func(key string, listed item[T]) {
-		before, after := c.advance(key, listed)
-		c.changed(key, before, after)
+		if listed.supersedes(c.item(key)) {
+			before, after := c.advance(key, listed)
+			c.changed(key, before, after)
+		}
 	})
 	return err
 }

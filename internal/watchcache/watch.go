@@ -186,7 +186,11 @@ func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, end tim
 func (c *Cache[O, T]) apply(change watch.EventType, object O) {
 	switch change {
 	case watch.Added, watch.Modified:
-		c.store(c.reduce(object))
+		// The event for our own write brings what the cache has already.
+		known := c.item(cache.MetaObjectToName(object).String())
+		if known.uid != object.GetUID() || known.version != object.GetResourceVersion() {
+			c.store(c.reduce(object))
+		}
 	case watch.Deleted:
 		c.store(cache.MetaObjectToName(object).String(), item[T]{})
 	}

@@ -2,19 +2,19 @@ package node
 
 import (
 	"bytes"
+	"maps"
+	"strings"
 
 	"github.com/klauspost/compress/s2"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
-const pageSize = 200
+const pageSize = 125
 
 // packed is a trimmed node as compressed protobuf. That is a fraction of the size of
 // the structs, and has no pointers for the garbage collector to follow, so that its
@@ -23,12 +23,29 @@ type packed struct {
 	uid    types.UID
 	data   []byte
 	digest uint64
+	// blanked says that large annotations have lost their content.
+	blanked bool
 }
 
+// largeAnnotation is the size from which the content of an annotation is kept only while an expression may read it.
+const largeAnnotation = 4 << 10
+
 // pack and unpack drop errors: there are none for what was decoded or encoded in this process.
-func pack(node *corev1.Node) *packed {
-	data, _ := gate.Trim(node).Marshal()
-	return &packed{node.UID, bytes.Clone(s2.Encode(nil, data)), gate.Digest(node)}
+func pack(node *corev1.Node, whole bool) *packed {
+	p, kept := &packed{uid: node.UID, digest: gate.Digest(node)}, gate.Trim(node)
+	for key, value := range node.Annotations {
+		if whole || len(value) < largeAnnotation || strings.HasPrefix(key, v1alpha1.TaintPrefix) {
+			continue
+		}
+		if !p.blanked {
+			p.blanked, kept.Annotations = true, maps.Clone(node.Annotations)
+		}
+		// Its length says how much room is left for the record. Blanks compress to nothing.
+		kept.Annotations[key] = strings.Repeat(" ", len(value))
+	}
+	data, _ := kept.Marshal()
+	p.data = bytes.Clone(s2.Encode(nil, data))
+	return p
 }
 
 func (p *packed) unpack() *corev1.Node {
@@ -40,10 +57,10 @@ func (p *packed) unpack() *corev1.Node {
 
 type nodeCache = watchcache.Cache[*corev1.Node, packed]
 
-func newCache(client kubernetes.Interface, onChange func(string, *packed, *packed), onHealth func(error)) *nodeCache {
-	all := func(*metav1.ListOptions) {}
+func (c *Controller) newCache() *nodeCache {
 	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
-		Source:   cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "nodes", "", all),
-		PageSize: pageSize, Reduce: pack, OnChange: onChange, OnHealth: onHealth,
+		Source:   &watchcache.Source{Client: c.Client.CoreV1().RESTClient(), Resource: "nodes"},
+		PageSize: pageSize, OnChange: c.nodeChanged, OnHealth: c.healthChanged,
+		Reduce: func(node *corev1.Node) *packed { return pack(node, c.Rules.Snapshot().HasExpression) },
 	})
 }

@@ -82,7 +82,7 @@ type Controller struct {
 // New returns a controller whose cache is not running yet.
 func New(config Config) *Controller {
 	c := &Controller{Config: config}
-	c.nodes = newCache(config.Client, c.nodeChanged, c.healthChanged)
+	c.nodes = c.newCache()
 	c.costly.wake = func(name string) { c.queue.add(laneSweep, name) }
 	c.limiter = limiter.New(c.counted, c.Wake)
 	c.Sweeps.OnDone(c.limiter.Offer)

@@ -42,6 +42,9 @@ func (s sample) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subj
 	if answer, sampled := s.answers[checkKey{rule, spec.Name}]; sampled {
 		return answer
 	}
+	if isExpression(spec) && s.node.blanked {
+		return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, as the node has not been read whole yet"}
+	}
 	return s.Store.Observe(rule, spec, subject)
 }
 

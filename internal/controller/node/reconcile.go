@@ -69,7 +69,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 	for paced := false; ; {
 		next := p.work.attempts.next(time.Now())
-		if next == stepRead && !paced {
+		if !paced && (next == stepRead || next == stepWrite && p.lacksAnnotations()) {
 			p.read(ctx)
 			next = p.work.attempts.next(time.Now())
 		}
@@ -98,6 +98,12 @@ func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 			paced = false
 		}
 	}
+}
+
+// lacksAnnotations says that the node was cached before an expression could read its large annotations.
+func (p *pass) lacksAnnotations() bool {
+	cached := p.nodes.Get(p.name)
+	return cached != nil && cached.blanked && p.Rules.Snapshot().HasExpression
 }
 
 // afterWrite decides about the node that a write has left. The watch drops that version, as the cache has it
@@ -132,7 +138,7 @@ func (p *pass) endStored(ctx context.Context, d *decision) error {
 	case d.unconfirmed != nil:
 		p.reportFailure(d, d.unconfirmed)
 		due = earliest(due, time.Now().Add(slowestRetry))
-	case len(d.Unconfirmed) > 0:
+	case len(d.Unconfirmed) > 0 || p.lacksAnnotations():
 		due = earliest(due, time.Now().Add(rulecache.ConfirmPause))
 	case !waits:
 		p.work.reported.failure = ""

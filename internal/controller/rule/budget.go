@@ -18,13 +18,13 @@ var errEdited = errors.New("the rule has changed")
 
 // budgetOf returns a copy of a rule's budget of replacements, or nil if the rule replaces no nodes. The status is
 // the only place where it is kept. An edit gives all replacements back.
-func budgetOf(rule *gate.Rule, stored *v1alpha1.NodeReadinessRule) *v1alpha1.ReplacementBudget {
+func budgetOf(rule *gate.Rule, stored *v1alpha1.ReplacementBudget) *v1alpha1.ReplacementBudget {
 	if !rule.Replaces() {
 		return nil
 	}
 	budget := &v1alpha1.ReplacementBudget{}
-	if stored.Status.Replacements != nil {
-		budget = stored.Status.Replacements.DeepCopy()
+	if stored != nil {
+		budget = stored.DeepCopy()
 	}
 	if budget.Generation != rule.Generation {
 		budget.Generation, budget.Used = rule.Generation, 0
@@ -39,7 +39,7 @@ func (c *Controller) Budget(rule *gate.Rule) *v1alpha1.ReplacementBudget {
 	if stored == nil {
 		return nil
 	}
-	return budgetOf(rule, stored)
+	return budgetOf(rule, stored.Status.Replacements)
 }
 
 // UpdateBudget stores what change makes of a rule's budget. The write is locked, so when it succeeds, the budget
@@ -49,13 +49,15 @@ func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change f
 	if stored == nil || !rule.Replaces() {
 		return errEdited
 	}
-	update := *stored
-	update.Status.Replacements = budgetOf(rule, stored)
-	change(update.Status.Replacements)
-	if equality.Semantic.DeepEqual(update.Status.Replacements, budgetOf(rule, stored)) {
+	budget := budgetOf(rule, stored.Status.Replacements)
+	before := budget.DeepCopy()
+	change(budget)
+	if equality.Semantic.DeepEqual(budget, before) {
 		return nil
 	}
-	result, err := c.putStatus(ctx, &update)
+	update := stored.Unpack()
+	update.Status.Replacements = budget
+	result, err := c.putStatus(ctx, update)
 	if err == nil && result.Status.Replacements == nil {
 		err = errors.New("the cluster's CRD drops status.replacements: apply this release's crds.yaml")
 	}
@@ -66,9 +68,9 @@ func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change f
 }
 
 // current returns the stored rule, unless it has changed since it was compiled.
-func (c *Controller) current(rule *gate.Rule) *v1alpha1.NodeReadinessRule {
+func (c *Controller) current(rule *gate.Rule) *rulecache.Stored {
 	stored := c.Rules.Get(rule.Name)
-	if stored == nil || stored.UID != rule.UID || !rulecache.Current(rule, stored) {
+	if stored == nil || !stored.Is(rule) {
 		return nil
 	}
 	return stored

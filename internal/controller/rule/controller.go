@@ -83,7 +83,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	ctx, cancel := c.Lease.Fence(ctx)
 	defer cancel()
 	stored := c.Rules.Get(request.Name)
-	if stored == nil || gate.Finalized(stored) {
+	if stored == nil || gate.Finalized(&stored.NodeReadinessRule) {
 		c.forget(request.Name)
 		return reconcile.Result{}, nil
 	}
@@ -95,12 +95,12 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: wait}, err
 }
 
-func (c *Controller) update(ctx context.Context, stored *v1alpha1.NodeReadinessRule) (time.Duration, error) {
+func (c *Controller) update(ctx context.Context, stored *rulecache.Stored) (time.Duration, error) {
 	if !slices.Contains(stored.Finalizers, v1alpha1.Finalizer) {
 		return 0, c.setFinalizers(ctx, stored, append(slices.Clone(stored.Finalizers), v1alpha1.Finalizer))
 	}
 	rule := c.Counts.Summary(stored.UID).Rule
-	if rule == nil || !rulecache.Current(rule, stored) || !c.Sweeps.Done(rule) {
+	if rule == nil || !stored.Is(rule) || !c.Sweeps.Done(rule) {
 		return 0, nil // The end of the sweep will call.
 	}
 	// Only counts that are read after the sweep has ended are complete.
@@ -112,7 +112,7 @@ func (c *Controller) update(ctx context.Context, stored *v1alpha1.NodeReadinessR
 }
 
 // setFinalizers sends nothing but the list, so that a spec stored under a laxer schema stays as it is.
-func (c *Controller) setFinalizers(ctx context.Context, stored *v1alpha1.NodeReadinessRule, finalizers []string) error {
+func (c *Controller) setFinalizers(ctx context.Context, stored *rulecache.Stored, finalizers []string) error {
 	list, err := json.Marshal(finalizers)
 	if err == nil {
 		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"finalizers":%s}}`, stored.ResourceVersion, list)

@@ -9,28 +9,46 @@ import (
 )
 
 func TestWhenStatusIsDue(t *testing.T) {
+	const tenth = 100 * time.Millisecond
 	now := time.Unix(1e9, 0)
 	for name, tc := range map[string]struct {
-		// changingFor is how long there have been ten changes a second.
-		changingFor time.Duration
-		wroteAt     time.Time
-		problems    []gate.Problem
-		want        time.Duration
+		// There has been a change each gap, for so long. The status was written at the first.
+		gap, changingFor time.Duration
+		next             nextStatus
+		want             time.Duration
 	}{
-		"a single change gathers company": {want: 250 * time.Millisecond},
-		"at most once a second":           {wroteAt: now, want: time.Second},
-		"a burst is waited out":           {changingFor: 5 * time.Second, want: time.Second},
-		"but not for ever":                {changingFor: burstInterval},
+		"a single change gathers company": {next: nextStatus{listed: fullList}, want: 250 * time.Millisecond},
+		"at most once a second":           {gap: tenth, changingFor: tenth, want: 9 * tenth},
+		"a burst is waited out":           {gap: tenth, changingFor: 5 * time.Second, want: time.Second},
+		"but not for ever":                {gap: tenth, changingFor: slowestInterval + tenth},
+		"a short list follows churn":      {gap: 2 * time.Second, changingFor: 4 * time.Second, next: nextStatus{listed: 30}},
+		"a full list waits for quiet": {
+			gap: 2 * time.Second, changingFor: 4 * time.Second, next: nextStatus{listed: fullList}, want: quiet,
+		},
+		"or for its interval": {
+			gap: 2 * time.Second, changingFor: 12 * time.Second, next: nextStatus{listed: 5000}, want: 15 * tenth,
+		},
+		"a change after quiet does not": {
+			gap: quiet, changingFor: quiet, next: nextStatus{listed: fullList}, want: 250 * time.Millisecond,
+		},
+		"nor does a condition": {
+			gap: tenth, changingFor: 5 * time.Second, next: nextStatus{listed: fullList, urgent: true},
+		},
 		"a new watch gets time to sync": {
-			problems: []gate.Problem{{Reason: v1alpha1.ReasonWatchNotSynced}}, want: 5 * time.Second,
+			next: nextStatus{problems: []gate.Problem{{Reason: v1alpha1.ReasonWatchNotSynced}}}, want: 5 * time.Second,
 		},
 	} {
 		var p pacing
-		p.wrote(tc.wroteAt)
-		for at := now.Add(-tc.changingFor); !at.After(now); at = at.Add(100 * time.Millisecond) {
-			p.changed(at)
+		start := now.Add(-tc.changingFor)
+		p.changed(start)
+		if tc.gap > 0 {
+			p.reading()
+			p.wrote(start)
+			for at := start.Add(tc.gap); !at.After(now); at = at.Add(tc.gap) {
+				p.changed(at)
+			}
 		}
-		if got := p.due(tc.problems, now).Sub(now); got != tc.want {
+		if got := max(0, p.due(tc.next, now).Sub(now)); got != tc.want {
 			t.Errorf("%s: due in %v, want %v", name, got, tc.want)
 		}
 	}

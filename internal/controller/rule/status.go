@@ -36,7 +36,7 @@ func buildStatus(
 			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue), Quarantined: int32(sums.Quarantined),
 		},
 	}
-	status.Replacements = budgetOf(report.Rule, stored)
+	status.Replacements = budgetOf(report.Rule, stored.Status.Replacements)
 	if status.Replacements == nil {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionReplacementPaused)
 	}

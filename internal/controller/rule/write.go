@@ -3,6 +3,7 @@ package rule
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 )
 
 // state is what is remembered about a rule's status.
@@ -21,57 +24,82 @@ type state struct {
 	uid    types.UID
 	pacing pacing
 
-	// The rest belongs to whichever worker has the rule. sent is the last status written, and kept what the API
-	// server made of it.
-	sent, kept *v1alpha1.NodeReadinessRuleStatus
+	// The rest belongs to whichever worker has the rule. Under the older CRD, sent is the last rule written, and
+	// kept what the API server made of it.
+	sent, kept *rulecache.Stored
 	// reconnects is the rule cache's count before the last write.
 	reconnects uint64
 }
 
-// previous returns the status to compare with. The older CRD drops fields, so going by what is stored would mean
-// writing for ever.
-func (s *state) previous(stored *v1alpha1.NodeReadinessRule) *v1alpha1.NodeReadinessRuleStatus {
-	if s.kept == &stored.Status || s.kept != nil && equality.Semantic.DeepEqual(s.kept, &stored.Status) {
+// previous returns the rule whose status to compare with. The older CRD drops fields, so going by what is stored
+// would mean writing for ever.
+func (s *state) previous(stored *rulecache.Stored) *rulecache.Stored {
+	if s.kept != nil && s.kept.SameStatus(stored) {
 		return s.sent
 	}
-	return &stored.Status
+	return stored
 }
 
 // updateStatus returns how long to wait before it should be called again, if no change calls it.
-func (c *Controller) updateStatus(
-	ctx context.Context, stored *v1alpha1.NodeReadinessRule, rule *gate.Rule,
-) (time.Duration, error) {
+func (c *Controller) updateStatus(ctx context.Context, stored *rulecache.Stored, rule *gate.Rule) (time.Duration, error) {
 	s, now := c.stateOf(rule), time.Now()
 	problems := append(rule.Problems(), c.Problems(rule)...)
-	if due := s.pacing.due(problems, now); now.Before(due) {
-		return due.Sub(now), nil
+	summary := c.Counts.Summary(stored.UID)
+	if summary.Rule != rule {
+		return 0, nil // The end of the new sweep will call.
+	}
+	current := conditions(counts.Report{Summary: summary}, budgetOf(rule, stored.Status.Replacements), problems, now)
+	due := s.pacing.due(nextStatus{
+		listed: min(summary.Counts.Matched, c.NodeLimit), problems: problems,
+		urgent: conditionsDiffer(s.previous(stored).Status.Conditions, current),
+	}, now)
+	if now.Before(due) {
+		// Only the first change calls, and a later one may turn a condition.
+		return min(due.Sub(now), writeInterval), nil
 	}
 	s.pacing.reading()
 	report := c.Counts.Report(stored.UID, c.NodeLimit)
 	if report.Rule != rule || !c.Sweeps.Done(rule) {
-		return 0, nil // The end of the new sweep will call.
+		return 0, nil
 	}
-	previous := s.previous(stored)
-	status := buildStatus(stored, previous, report, problems, now)
-	c.Metrics.Reported(rule.Name, status, now)
+	if err := c.writeStatus(ctx, stored, report, problems); err != nil {
+		return 0, err
+	}
+	return max(0, rule.Bypass.Until.Sub(now)), nil
+}
+
+func conditionsDiffer(stored, current []metav1.Condition) bool {
+	return slices.ContainsFunc(current, func(is metav1.Condition) bool {
+		was := meta.FindStatusCondition(stored, is.Type)
+		return was == nil || was.Reason != is.Reason || was.ObservedGeneration != is.ObservedGeneration
+	})
+}
+
+// writeStatus writes only on a change.
+func (c *Controller) writeStatus(
+	ctx context.Context, stored *rulecache.Stored, report counts.Report, problems []gate.Problem,
+) error {
+	s, now := c.stateOf(report.Rule), time.Now()
+	update, previous := stored.NodeReadinessRule, &s.previous(stored).Unpack().Status
+	update.Status = *buildStatus(&update, previous, report, problems, now)
+	c.Metrics.Reported(stored.Name, &update.Status, now)
 	// Only a write shows whether the older CRD has been replaced. If it has not, nothing is stored.
 	reconnects := c.Rules.Reconnects()
 	mayHaveNewCRD := stored.Status.Nodes == nil && reconnects != s.reconnects
-	if mayHaveNewCRD || !equality.Semantic.DeepEqual(status, previous) {
-		update := *stored
-		update.Status = *status
-		result, err := c.putStatus(ctx, &update)
-		s.pacing.wrote(time.Now())
-		if err != nil {
-			return 0, fmt.Errorf("write the status of rule %s: %w", stored.Name, err)
-		}
-		c.announce(stored, previous, status, now)
-		s.sent, s.kept, s.reconnects = status, &result.Status, reconnects
-		if result.Status.Nodes != nil {
-			s.sent = s.kept // Nothing was dropped, so one copy will do.
-		}
+	if !mayHaveNewCRD && equality.Semantic.DeepEqual(&update.Status, previous) {
+		return nil
 	}
-	return max(0, rule.Bypass.Until.Sub(now)), nil
+	result, err := c.putStatus(ctx, &update)
+	if err != nil {
+		return fmt.Errorf("write the status of rule %s: %w", stored.Name, err)
+	}
+	s.pacing.wrote(time.Now())
+	c.announce(&update, previous, &update.Status, now)
+	s.sent, s.kept, s.reconnects = nil, nil, reconnects
+	if result.Status.Nodes == nil {
+		s.sent, s.kept = rulecache.Pack(&update), rulecache.Pack(result)
+	}
+	return nil
 }
 
 // putStatus is locked on the rule's resource version.

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
@@ -62,9 +61,10 @@ func (r *Runner) findLeftovers(ctx context.Context) bool {
 
 // watch runs one watch, until it has synced and is not needed.
 func (r *Runner) watch(ctx context.Context) {
-	ours := func(options *metav1.ListOptions) { options.LabelSelector = v1alpha1.TestRuleLabel }
 	pods := watchcache.New(watchcache.Config[*corev1.Pod, check.TestPod]{
-		Source:   cache.NewFilteredListWatchFromClient(r.Client.CoreV1().RESTClient(), "pods", "", ours),
+		Source: &watchcache.Source{
+			Client: r.Client.CoreV1().RESTClient(), Resource: "pods", Labels: v1alpha1.TestRuleLabel,
+		},
 		PageSize: pageSize, Reduce: check.ReadTestPod, OnChange: r.podChanged, OnHealth: r.setHealth,
 	})
 	watching, stop := context.WithCancel(ctx)
