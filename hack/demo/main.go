@@ -48,6 +48,9 @@ func run(ctx context.Context, out io.Writer, bin string, playground bool) error 
 	if err := cluster.Install(ctx); err != nil {
 		return err
 	}
+	if err := cluster.AllowTests(ctx); err != nil {
+		return err
+	}
 	if _, err := cluster.StartManager(ctx, filepath.Join(bin, "manager")); err != nil {
 		return err
 	}

@@ -118,6 +118,18 @@ func (s *stage) awaitPod(name string, describe func(*corev1.Pod) string) {
 	s.wrap(description)
 }
 
+// endTest waits until the scheduler has put a test's pod on a node, and reports its end as the kubelet would.
+func (s *stage) endTest(node string, exitCode int32, output string) {
+	var pods corev1.PodList
+	s.await("a test's pod on "+node, func(ctx context.Context) (bool, error) {
+		err := s.cluster.Client.List(ctx, &pods,
+			client.InNamespace(testcluster.TestNamespace), client.MatchingFields{"spec.nodeName": node})
+		return len(pods.Items) > 0, err
+	})
+	s.say("  > the test's pod on %s exits with %d", node, exitCode)
+	s.do(func() error { return s.cluster.EndPod(s.ctx, &pods.Items[0], exitCode, output) })
+}
+
 func (s *stage) showEvent(node, reason, rule string) {
 	var message string
 	s.await("a "+reason+" event on "+node, func(ctx context.Context) (bool, error) {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -50,10 +51,12 @@ func (s *stage) story() {
 	s.continuous()
 	s.daemonSet()
 	s.wrongRule()
+	s.burnIn()
 
 	s.chapter("Deleting a rule lifts its taints.")
 	s.deleteRule("typo")
 	s.deleteRule("gpu")
+	s.deleteRule("burn-in")
 	s.showNodes()
 	s.say("\nThat is all. `make playground` keeps such a cluster up for your own kubectl.")
 }
@@ -112,6 +115,24 @@ func (s *stage) wrongRule() {
 		return limited
 	})
 	s.plugin("status")
+}
+
+func (s *stage) burnIn() {
+	s.chapter("Two nodes look fine. Each must pass a test first, and one fails it.")
+	s.apply("burn-in.yaml")
+	s.awaitHeld("burn-in", 0)
+	for _, name := range []string{"gpu-2", "gpu-3"} {
+		node := testcluster.NewNode(name, map[string]string{"pool": "training"})
+		node.Status.Capacity["nvidia.com/gpu"] = resource.MustParse("8")
+		node.Status.Allocatable = node.Status.Capacity
+		s.say("  > %s joins, Ready and with 8 GPUs", name)
+		s.create(node)
+	}
+	s.endTest("gpu-2", 0, "")
+	s.showEvent("gpu-2", v1alpha1.ReasonTaintRemoved, "burn-in")
+	s.endTest("gpu-3", 1, "GPU 5: 1824 errors under load")
+	s.showEvent("gpu-3", v1alpha1.ReasonTestFailed, "burn-in")
+	s.plugin("explain", "node", "gpu-3")
 }
 
 func (s *stage) playground() {

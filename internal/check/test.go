@@ -31,6 +31,7 @@ func (k testKind) NextStep(node string) Step {
 func (k testKind) bind(b *binder) evaluator {
 	return testEvaluator{
 		spec:      k.spec,
+		inManager: b.store.listener != nil,
 		templates: need(b, templateQuery{k.spec.Namespace, k.spec.PodTemplate}),
 		pods:      need(b, testPodQuery{k.spec.Namespace}),
 	}
@@ -38,6 +39,7 @@ func (k testKind) bind(b *binder) evaluator {
 
 type testEvaluator struct {
 	spec      *v1alpha1.TestCheck
+	inManager bool
 	templates *index[corev1.PodTemplateSpec]
 	pods      *index[TestPod]
 }
@@ -58,9 +60,19 @@ func TestRefused(run *gate.TestRun, err error) gate.Problem {
 	}
 }
 
+// TestTemplate returns the template of a test check, or nil if it cannot be had.
+func (s *Store) TestTemplate(rule *gate.Rule, spec v1alpha1.Check) *corev1.PodTemplateSpec {
+	test, isTest := s.evaluator(rule, spec).(testEvaluator)
+	if !isTest {
+		return nil
+	}
+	template, _ := test.template() // Problems has the cause.
+	return template
+}
+
 func (e testEvaluator) template() (*corev1.PodTemplateSpec, *gate.Problem) {
 	if problem := e.templates.problem(); problem != nil {
-		if problem.Reason == v1alpha1.ReasonWatchForbidden {
+		if problem.Reason == v1alpha1.ReasonWatchForbidden && e.inManager {
 			problem.Fix = TestRoleFix(e.spec.Namespace)
 		}
 		return nil, problem

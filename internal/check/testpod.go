@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -35,6 +36,8 @@ type TestPod struct {
 	Check   string
 	// Ended says that no container runs or will, and Halted that the kubelet has been told to end them.
 	Ended, Halted bool
+	// Removable says that the pod is being deleted, and waits for no kubelet.
+	Removable bool
 }
 
 // NewTestPod returns the pod of a run that is to start.
@@ -92,6 +95,7 @@ func ReadTestPod(source *corev1.Pod) *TestPod {
 		Ended:  source.Status.Phase == corev1.PodSucceeded || source.Status.Phase == corev1.PodFailed,
 		Halted: source.Spec.ActiveDeadlineSeconds != nil && *source.Spec.ActiveDeadlineSeconds <= HaltDeadline,
 	}
+	pod.Removable = ptr.Equal(source.DeletionGracePeriodSeconds, new(int64(0)))
 	containers := slices.Concat(source.Status.InitContainerStatuses, source.Status.ContainerStatuses)
 	pod.Started = slices.ContainsFunc(containers, hasRun) || len(containers) == 0 && phaseHasRun(source.Status.Phase)
 	if pod.Ended {

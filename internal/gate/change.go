@@ -77,7 +77,9 @@ func (d *decision) describeEntry(r *ruling) {
 	if r.entry.Quarantine.Active() && !d.record[r.Rule.UID].Quarantine.Active() && !r.inherited {
 		d.note(r, v1alpha1.ReasonNodeQuarantined, r.entry.Quarantine.Cause)
 	}
-	if r.expired {
+	if r.expired && r.overdueByTest() {
+		d.note(r, v1alpha1.ReasonDeadlineExceeded, "overdue at once, as a test has failed; "+r.lacks())
+	} else if r.expired {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
 		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))
 	}

@@ -13,7 +13,7 @@ func (d *decision) applyDeadline(r *ruling) {
 	if deadline == nil || r.Rule.Spec.DryRun || !reported && d.exemptFromDeadline(r) {
 		return
 	}
-	if due := r.HeldSince.Add(deadline.After.Duration); d.now.Before(due) {
+	if due := r.HeldSince.Add(deadline.After.Duration); d.now.Before(due) && !r.overdueByTest() {
 		if r.State == StateSettling {
 			d.wakeAt(due)
 		} else {

@@ -28,6 +28,8 @@ type ruling struct {
 	inherited bool
 	// changesEntry says that the plan stores another entry than the node has.
 	changesEntry bool
+	// withoutTests is the outcome of all but the tests.
+	withoutTests Outcome
 	tests        []test
 	testChanges  []TestChange
 }

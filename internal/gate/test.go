@@ -116,6 +116,11 @@ func (t *test) outcome() Outcome {
 	return Fail
 }
 
+// overdueByTest says that no time would help a node that is to be replaced: a test has failed for good.
+func (r *ruling) overdueByTest() bool {
+	return r.Rule.Replaces() && slices.ContainsFunc(r.tests, func(t test) bool { return t.state == TestFailed })
+}
+
 // settleTests ends the runs on a node that the rule does not hold.
 func (d *decision) settleTests(r *ruling) {
 	if r.Held {

@@ -144,7 +144,8 @@ func (t *test) reason(waitsFor string) string {
 	case t.state == TestPassed:
 		return "passed on " + t.numbered()
 	case t.state == TestFailed:
-		return "failed on " + t.numbered() + ": " + t.entry.failure()
+		last := TestEntry{Failure: t.entry.Failure, Output: t.status().Output}
+		return "failed on " + t.numbered() + ": " + last.failure()
 	case t.cause != "":
 		return "unknown, as " + t.cause
 	}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -86,16 +85,6 @@ type TestStatus struct {
 	Pod types.NamespacedName
 	// Output is the end of what the last failed attempt wrote.
 	Output string
-}
-
-// TestFailed says that one of the rule's tests has failed for good.
-func (v *Verdict) TestFailed() bool {
-	return slices.ContainsFunc(v.Tests, func(t TestStatus) bool { return t.State == TestFailed })
-}
-
-// OnlyTestsDue says that the node fails for no other reason than tests that are waiting or running.
-func (v *Verdict) OnlyTestsDue() bool {
-	return v.Outcome == Fail && v.withoutTests != Fail && !v.TestFailed()
 }
 
 // TestAction is what is to become of a run's pod.

@@ -61,9 +61,8 @@ type Verdict struct {
 	// Findings has the conditions and then the checks, in the rule's order.
 	Outcome  Outcome
 	Findings []Finding
-	// Tests has the rule's test checks, in its order. withoutTests is the outcome of all else.
-	Tests        []TestStatus
-	withoutTests Outcome
+	// Tests has the rule's test checks, in its order.
+	Tests []TestStatus
 
 	// WasHeld and WasTainted describe the node as given; Held and Tainted, after the plan.
 	// A node can be tainted by another rule without being held by this one.

@@ -80,6 +80,18 @@ func TestChartHonoursEveryValue(t *testing.T) {
 	}
 }
 
+func TestChartAllowsTestsOnlyWhereAsked(t *testing.T) {
+	if names := render(t).names(); slices.ContainsFunc(names, func(n string) bool { return strings.Contains(n, "tests") }) {
+		t.Errorf("by default it renders %v", names)
+	}
+	all := render(t, everyValue, "--set=nodeTests.namespaces={burn-in,burn-in}")
+	got := query(t, all.find(t, "Role", "node-tests-role"), "{.metadata.namespace} {..resources[*]} ") +
+		query(t, all.find(t, "RoleBinding", "node-tests-rolebinding"), "{.metadata.namespace} {.roleRef.name} {.subjects[0].name}")
+	if want := "burn-in podtemplates pods burn-in ready-node-tests-role account"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestChartWithCertificatesOfOnesOwn(t *testing.T) {
 	all := render(t, everyValue,
 		"--set=certManager.metricsCertificate.create=false,certManager.webhookCertificate.create=false,"+

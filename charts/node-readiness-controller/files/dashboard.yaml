@@ -799,6 +799,141 @@ data:
           }
         },
         {
+          "id": 26,
+          "type": "row",
+          "title": "Tests",
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 39
+          },
+          "panels": []
+        },
+        {
+          "id": 27,
+          "type": "timeseries",
+          "title": "Test runs per minute",
+          "description": "Only failed is the fault of a node. Requeued is a pod that did not start, or was deleted or evicted.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "60 * sum by (rule, check, result) (max by (rule, check, result, instance) (rate(node_readiness_test_runs_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}, {{check}}: {{result}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 28,
+          "type": "timeseries",
+          "title": "Test duration",
+          "description": "For how long the pods ran that passed or failed.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.5, sum by (rule, check, le) (rate(node_readiness_test_duration_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}, {{check}}: median"
+            },
+            {
+              "refId": "B",
+              "expr": "histogram_quantile(0.95, sum by (rule, check, le) (rate(node_readiness_test_duration_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}, {{check}}: 95th percentile"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 29,
+          "type": "timeseries",
+          "title": "Test queue",
+          "description": "Nodes wait while the pods are at maxConcurrent.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule, check) (node_readiness_test_queued_nodes{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}, {{check}}: queued"
+            },
+            {
+              "refId": "B",
+              "expr": "max by (rule, check) (node_readiness_test_pods{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}, {{check}}: pods"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
           "id": 16,
           "type": "row",
           "title": "Errors",
@@ -807,7 +942,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 39
+            "y": 48
           },
           "panels": []
         },
@@ -824,7 +959,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 0,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -864,7 +999,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 6,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -904,7 +1039,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 12,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -940,7 +1075,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 18,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {

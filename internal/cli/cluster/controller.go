@@ -54,6 +54,8 @@ type ControllerPod struct {
 	types.NamespacedName
 	// Elects says that its command has the flag for leader election.
 	Elects bool
+	// Account is its service account. A static pod has none.
+	Account string
 }
 
 // ControllerPods returns them all. A controller that runs without leader election has
@@ -67,7 +69,7 @@ func (c *Client) ControllerPods(ctx context.Context) ([]ControllerPod, error) {
 		}
 		for _, pod := range pods.Items {
 			name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-			found := ControllerPod{name, slices.ContainsFunc(pod.Spec.Containers, elects)}
+			found := ControllerPod{name, slices.ContainsFunc(pod.Spec.Containers, elects), pod.Spec.ServiceAccountName}
 			if check.PodReady(&pod) && !slices.Contains(ready, found) {
 				ready = append(ready, found)
 			}

@@ -92,7 +92,7 @@ func (e *exam) run(ctx context.Context) error {
 	}{
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
 		{"taints", e.checkTaints}, {"nodes", e.checkNodes},
-		{"conditions", e.checkConditions}, {"agents", e.checkAgents},
+		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"tests", e.checkTests},
 	} {
 		e.check = check.name
 		before := len(e.report.Findings)

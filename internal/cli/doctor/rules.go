@@ -82,6 +82,8 @@ var controllerFixes = map[string]string{
 	v1alpha1.ReasonAnnotationsFull:      "remove or shorten a large annotation on those nodes",
 	v1alpha1.ReasonWatchNotSynced:       "wait a moment",
 	v1alpha1.ReasonWatchFailed:          "check the API server",
+	v1alpha1.ReasonTestPodRefused:       "correct the test's PodTemplate, or what refuses its pod",
+	v1alpha1.ReasonTestPodNotStarting:   "correct the test's PodTemplate, or what its pod waits for",
 }
 
 func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {

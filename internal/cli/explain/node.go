@@ -48,6 +48,7 @@ type Requirement struct {
 	Outcome gate.Outcome             `json:"outcome"`
 	Wanted  string                   `json:"wanted"`
 	Seen    string                   `json:"seen"`
+	Test    *Test                    `json:"test,omitempty"`
 }
 
 // OtherTaint is a taint that no rule holds.

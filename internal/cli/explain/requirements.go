@@ -30,7 +30,7 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 			requirement.Wanted = wantedCondition(spec.Conditions[i])
 			requirement.Seen = seenCondition(node, spec.Conditions[i], finding)
 		} else {
-			requirement.Seen = finding.Reason
+			requirement.Seen, requirement.Test = finding.Reason, testOf(verdict, finding)
 			requirement.Wanted = check.Of(spec.Checks[i-len(spec.Conditions)]).Wanted()
 		}
 		all = append(all, requirement)

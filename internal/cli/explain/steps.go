@@ -43,6 +43,10 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 	}
 	problems := append(rule.Problems(), rules.Facts.Problems(rule)...)
 	for _, finding := range state.Verdict.Unmet() {
+		if test := testStatus(state.Verdict, finding); test != nil {
+			steps = append(steps, testSteps(rules.Source(rule.Name), node.Name, test)...)
+			continue
+		}
 		hasProblem := slices.ContainsFunc(problems, func(p gate.Problem) bool { return p.Check == finding.Name })
 		if finding.Kind == v1alpha1.RequirementCheck && finding.Outcome == gate.Unknown && hasProblem {
 			continue // The rule's problems, or the warnings, have the fix.

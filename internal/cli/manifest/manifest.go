@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
@@ -23,6 +24,8 @@ type Manifest struct {
 	Rules []Rule
 	// Skipped counts the objects of other kinds.
 	Skipped int
+	// Templates are the PodTemplates among those, which a test may name.
+	Templates []corev1.PodTemplate
 	// Faults are those that belong to no one rule. Each names its file.
 	Faults []string
 }

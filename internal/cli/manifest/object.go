@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
@@ -46,6 +48,18 @@ func (m *Manifest) add(file string, doc document, value any) {
 		m.Rules = append(m.Rules, rule)
 	default:
 		m.Skipped++
+		if kind == "PodTemplate" && apiVersion == "v1" {
+			m.addTemplate(object)
+		}
+	}
+}
+
+// addTemplate passes over one that does not parse. It is no rule, and kubectl will say what is wrong with it.
+func (m *Manifest) addTemplate(object map[string]any) {
+	var template corev1.PodTemplate
+	encoded, err := json.Marshal(object)
+	if err == nil && json.Unmarshal(encoded, &template) == nil {
+		m.Templates = append(m.Templates, template)
 	}
 }
 

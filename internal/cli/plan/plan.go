@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -35,7 +36,8 @@ func New(env *command.Env) *cobra.Command {
 
 It says whether each rule is valid, which nodes it would taint or release once
 its timers had run, which pods it would evict, which DaemonSets and kube-system
-Deployments do not tolerate it, and whether it clashes with another rule.`,
+Deployments do not tolerate it, and whether it clashes with another rule. Of a
+test it says which nodes would run it, and whether its pod could start.`,
 		Example: `  kubectl readiness plan -f rule.yaml
   kustomize build . | kubectl readiness plan -f -`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -63,7 +65,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 		return fmt.Errorf("no NodeReadinessRule in %s, only %s",
 			strings.Join(o.files, ", "), screen.Count(files.Skipped, "other object"))
 	}
-	p := &planner{client: client, report: newReport(files)}
+	p := &planner{client: client, report: newReport(files), templates: files.Templates}
 	if slices.ContainsFunc(p.report.Rules, (*Rule).sound) {
 		if err := p.plan(ctx); err != nil {
 			return err
@@ -81,6 +83,8 @@ type planner struct {
 	client *cluster.Client
 	report *Report
 	stored *cluster.Rules
+	// templates are those in the files.
+	templates []corev1.PodTemplate
 }
 
 func (p *planner) plan(ctx context.Context) (err error) {

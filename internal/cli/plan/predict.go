@@ -50,7 +50,8 @@ func (p *planner) predict(ctx context.Context) error {
 		if err == nil {
 			rule.sortNodes(survey)
 		}
-		rule.warn(survey)
+		rule.warn(survey, p.problems(rule, survey))
+		p.planTests(ctx, rule, survey)
 	}
 	if err := p.findLockedOut(ctx, planned, survey); err != nil {
 		return err
@@ -155,8 +156,8 @@ func (r *Rule) findClashes(all []v1alpha1.NodeReadinessRule) {
 	}
 }
 
-func (r *Rule) warn(survey *cluster.Survey) {
-	for _, problem := range survey.Problems(r.settled) {
+func (r *Rule) warn(survey *cluster.Survey, problems []gate.Problem) {
+	for _, problem := range problems {
 		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message())
 	}
 	r.Warnings = append(r.Warnings, advice.Warnings(&r.applied.Spec)...)

@@ -43,6 +43,7 @@ func (r *Rule) render(page *screen.Page) {
 	}
 	if r.Nodes != nil {
 		r.renderNodes(page)
+		r.renderTests(page)
 	}
 	r.renderWorkloads(page)
 	for _, warning := range r.Warnings {

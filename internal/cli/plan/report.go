@@ -85,6 +85,8 @@ type Nodes struct {
 	Quarantined []string `json:"quarantined,omitempty"`
 	// Unschedulable is the part of Taint, Keep and Spare that is in service, and takes no pods anyway.
 	Unschedulable []string `json:"unschedulable,omitempty"`
+	// Test is held with a run of a test due.
+	Test []string `json:"test,omitempty"`
 
 	// reason is why the first of the nodes to taint fails.
 	reason string

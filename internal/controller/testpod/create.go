@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// watchWait is how long the watch gets to show a write, before the API server is asked.
+	// watchWait is how long the watch gets to show a new pod, before the API server is asked.
 	watchWait = 5 * time.Second
 	// requestLifetime is how long a create with no answer may still be stored. The API server gives up after a minute.
 	requestLifetime = 70 * time.Second

@@ -19,6 +19,9 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 )
 
+// repeatWait is how long a delete or a halt that succeeded is trusted, if the watch does not show it.
+const repeatWait = time.Minute
+
 // nodeView is a copy of a node's state, for its worker to act on without the lock.
 type nodeView struct {
 	name        string
@@ -65,12 +68,16 @@ func (r *Runner) reconcile(ctx context.Context, name string) error {
 }
 
 func (r *Runner) tend(ctx context.Context, n *nodeView, pod pod) error {
-	if since := time.Since(pod.writtenAt); since < watchWait {
-		r.work.AddAfter(task{node: n.name}, watchWait-since)
+	// A pod that we have deleted needs more only if its node goes, and no kubelet ends it.
+	orphaned := pod.Phase == gate.TestPodDeleted && !pod.Removable && !n.decided
+	if !orphaned && r.awaitsWatch(pod, gate.TestStop) {
 		return nil
 	}
 	i := slices.IndexFunc(n.runs, func(run gate.TestRun) bool { return run.Pod == pod.Name })
 	switch {
+	case pod.Removable && pod.written != gate.TestStop:
+		// The API server marks a pod, and then removes it. A request that is cut off in between leaves it for ever.
+		return r.delete(ctx, pod, nil)
 	case pod.Phase == gate.TestPodDeleted && n.decided:
 		return nil
 	case i < 0:
@@ -90,9 +97,9 @@ func (r *Runner) deleteUnlessOnRecord(ctx context.Context, pod pod) error {
 	switch {
 	case err != nil:
 		return err
-	case node == nil:
+	case node == nil && !pod.Removable:
 		return r.delete(ctx, pod, new(int64(0))) // No kubelet is left to confirm its end.
-	case pod.Phase == gate.TestPodDeleted, gate.TestPodOnRecord(node, pod.Name).Named:
+	case pod.Phase == gate.TestPodDeleted, node != nil && gate.TestPodOnRecord(node, pod.Name).Named:
 		return nil
 	}
 	return r.delete(ctx, pod, nil)
@@ -120,7 +127,7 @@ func (r *Runner) delete(ctx context.Context, pod pod, gracePeriod *int64) error 
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		err = nil // It is gone, or its name is another pod's by now.
 	}
-	r.noteWrite(pod, err)
+	r.noteWrite(pod, gate.TestStop, err)
 	if err != nil {
 		return fmt.Errorf("delete pod %s: %w", pod.key(), err)
 	}
@@ -129,7 +136,7 @@ func (r *Runner) delete(ctx context.Context, pod pod, gracePeriod *int64) error 
 
 // halt ends a failed attempt's pod, which must not run on, and keeps its logs.
 func (r *Runner) halt(ctx context.Context, pod pod) error {
-	if pod.Ended || pod.Halted {
+	if pod.Ended || pod.Halted || r.awaitsWatch(pod, gate.TestHalt) {
 		return nil
 	}
 	if !r.Lease.Held() {
@@ -144,12 +151,22 @@ func (r *Runner) halt(ctx context.Context, pod pod) error {
 	case err != nil && !apierrors.IsNotFound(err):
 		return fmt.Errorf("stop pod %s: %w", pod.key(), err)
 	}
-	r.noteWrite(pod, nil)
+	r.noteWrite(pod, gate.TestHalt, nil)
 	return nil
 }
 
-// noteWrite keeps a write from being repeated while the watch has not shown it.
-func (r *Runner) noteWrite(written pod, err error) {
+// awaitsWatch keeps a write from being repeated before the watch can have shown it. It is repeated in the end,
+// as a restore of etcd may have undone it.
+func (r *Runner) awaitsWatch(pod pod, write gate.TestAction) bool {
+	left := time.Until(pod.writtenAt.Add(repeatWait))
+	if pod.written != write || left <= 0 {
+		return false
+	}
+	r.work.AddAfter(task{node: pod.Node}, left)
+	return true
+}
+
+func (r *Runner) noteWrite(written pod, write gate.TestAction, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.update(written.Node, func(n *nodeState) {
@@ -159,8 +176,8 @@ func (r *Runner) noteWrite(written pod, err error) {
 		}
 		known.foreign = apierrors.IsForbidden(err) && !r.testsRunIn(written.Namespace)
 		if err == nil {
-			known.writtenAt = time.Now()
-			r.work.AddAfter(task{node: n.name}, watchWait)
+			known.written, known.writtenAt = write, time.Now()
+			r.work.AddAfter(task{node: n.name}, repeatWait)
 		}
 		n.pods[written.key()] = known
 	})

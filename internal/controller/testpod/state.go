@@ -27,7 +27,8 @@ type nodeState struct {
 // pod is a watched pod, with what the runner has done about it.
 type pod struct {
 	*check.TestPod
-	// writtenAt is when it was last deleted or halted.
+	// written is the last write that succeeded, at writtenAt.
+	written   gate.TestAction
 	writtenAt time.Time
 	// foreign says that we may not delete it. Anyone can label a pod like ours, and such a pod takes no place.
 	foreign bool

@@ -146,7 +146,7 @@ func (r *Runner) podChanged(_ string, before, after *check.TestPod) {
 	r.update(after.Node, func(n *nodeState) {
 		next := pod{TestPod: after}
 		if known, exists := n.pods[next.key()]; exists && known.UID == after.UID {
-			next.writtenAt, next.foreign = known.writtenAt, known.foreign
+			next.written, next.writtenAt, next.foreign = known.written, known.writtenAt, known.foreign
 		}
 		n.pods[next.key()] = next
 	})

@@ -50,6 +50,7 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 
 	makeTrouble(e, rules)
 	makeBadNodes(e, rules)
+	runTests(e)
 	trouble := []string{
 		"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused",
 		"BypassLeftOn off", "RuleWritesFailing",
@@ -89,6 +90,10 @@ func createRules(e *harness.Env) map[string]*harness.Rule {
 	until := time.Now().Add(time.Hour).Format(time.RFC3339)
 	rules["off"].Annotations = map[string]string{v1alpha1.BypassAnnotation: until}
 	rules["flaps"], rules["swap"] = harness.NewRule("flaps", "flaps"), harness.NewRule("swap", "swap")
+	rules["burn"] = harness.NewTestRule("burn")
+	rules["burn"].Spec.Checks[0].Test.MaxConcurrent = new(int32(1))
+	e.Must(e.AllowTests(e.T.Context()))
+	e.Create(testcluster.NewPodTemplate("burn"))
 	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}
 	rules["swap"].Spec.Deadline = &v1alpha1.Deadline{
 		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace,
@@ -153,9 +158,21 @@ func makeBadNodes(e *harness.Env, rules map[string]*harness.Rule) {
 	e.SetAgent("flaps", corev1.ConditionFalse)
 }
 
+// runTests leaves one node failed, one being tested and two queued. This cluster has no scheduler.
+func runTests(e *harness.Env) {
+	e.Create(harness.NewNode("burn-0", "burn"))
+	e.Eventually("the test has a pod", func() error { return harness.Want(len(e.TestPods("burn-0")) == 1, "not yet") })
+	pod := &e.TestPods("burn-0")[0]
+	binding := &corev1.Binding{Target: corev1.ObjectReference{Kind: "Node", Name: "burn-0"}}
+	binding.Name = pod.Name
+	e.Must(e.Clientset.CoreV1().Pods(pod.Namespace).Bind(e.T.Context(), binding, metav1.CreateOptions{}))
+	e.EndTest("burn-0", 1, "")
+	e.Create(harness.NewNode("burn-1", "burn"), harness.NewNode("burn-2", "burn"), harness.NewNode("burn-3", "burn"))
+}
+
 func troubledDashboard() map[string]span {
 	return map[string]span{
-		"Leaders/": exactly(1), "Rules/": exactly(9), "Rules not Ready/": exactly(2),
+		"Leaders/": exactly(1), "Rules/": exactly(10), "Rules not Ready/": exactly(2),
 		"Other installations/": exactly(0),
 
 		// Two rules hold the same two nodes.
@@ -163,6 +180,9 @@ func troubledDashboard() map[string]span {
 		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
 		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1),
 		"Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+
+		"Test runs per minute/burn, burn-in: failed": steps(1), "Test duration/burn, burn-in: median": positive,
+		"Test queue/burn, burn-in: queued": exactly(2), "Test queue/burn, burn-in: pods": exactly(1),
 
 		"Quarantined nodes/flaps": exactly(1), "Replacements left/swap": exactly(0),
 		"Replacements requested per hour/swap":                              steps(60),

@@ -106,8 +106,11 @@ func checkPool(e *harness.Env, rule *harness.Rule, k *kubelets, recorded func() 
 	e.T.Helper()
 	e.AwaitTainted(rule.Name, rule, "pool-3", "pool-13", "pool-23")
 	e.Eventually("only the pods of failures are left", func() error {
-		pods := e.TestPods("")
-		return harness.Want(len(pods) == 3 && k.pods() == poolSize, "there are %d", len(pods))
+		var left []string
+		for _, pod := range e.TestPods("") {
+			left = append(left, fmt.Sprint(pod.Spec.NodeName, " ", pod.Status.Phase, " ", pod.DeletionTimestamp))
+		}
+		return harness.Want(len(left) == 3 && k.pods() == poolSize, "there are %q", left)
 	})
 	versions := recorded()
 	k.mu.Lock()

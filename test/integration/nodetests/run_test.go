@@ -74,6 +74,16 @@ func TestFailureStaysUntilRecheck(t *testing.T) {
 	passAtOnce(e, node, rule)
 }
 
+func TestFailureIsOverdueAtOnceUnderReplace(t *testing.T) {
+	e := shared(t)
+	rule := harness.NewTestRule("overdue")
+	rule.Spec.Deadline = &v1alpha1.Deadline{After: *span(time.Hour), Action: v1alpha1.DeadlineActionReplace}
+	node := join(e, rule)
+	e.EndTest(node, 1, "")
+	event := e.AwaitEvent(node, v1alpha1.ReasonDeadlineExceeded)
+	e.Must(harness.Want(strings.Contains(event.Message, "a test has failed"), "the event says %q", event.Message))
+}
+
 func TestTimeoutStopsThePodAndKeepsIt(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("timeout")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -34,6 +35,13 @@ func (g gate) awaitHeldBy(requirement, reason string) {
 				len(n.Unmet) == 1 && n.Unmet[0].Name == requirement && strings.Contains(n.Unmet[0].Reason, reason)
 		})
 	})
+}
+
+// passTest has the real scheduler place the pod of a test, and ends it well.
+func (g gate) passTest(check string) {
+	pod := g.AwaitTestPod(g.name)
+	g.awaitHeldBy(check, "is starting")
+	g.Must(g.EndPod(g.T.Context(), pod, 0, ""))
 }
 
 // stacks brings up the stack of each rule, and shows on the way that a part of it is not enough.
@@ -84,6 +92,12 @@ var stacks = map[string]func(gate){
 		g.awaitHeldBy("critical", "kube-system/node-problem-detector")
 		g.start(detector)
 	},
+	"gpu-burn-in": func(g gate) {
+		g.advertiseGPU()
+		g.passTest("burn-in")
+	},
+	"disk-smoke-test": func(g gate) { g.passTest("disk") },
+	"image-pre-pull":  func(g gate) { g.passTest("pull") },
 	"security-agent": func(g gate) {
 		healthy := g.runReporter(g.schedule(sidecar))
 		g.awaitHeldBy("example.com/SecurityAgentReady", "EndpointNotReady")
@@ -98,6 +112,11 @@ func enforceAll(t *testing.T) *harness.Env {
 	for _, a := range agents {
 		a.install(e)
 	}
+	templates, err := filepath.Glob(testcluster.RepoPath("examples/recipes/*/template.yaml"))
+	e.Must(err)
+	e.Must(e.AllowTests(t.Context()))
+	e.Must(e.ApplyFiles(t.Context(), templates...))
+	e.Create(&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "nvidia"}, Handler: "nvidia"})
 	files, err := filepath.Glob(testcluster.RepoPath("examples/recipes/*/rule.yaml"))
 	e.Must(err)
 	e.Must(e.ApplyFiles(t.Context(), append(files, testcluster.RepoPath("config/reporter/role.yaml"),
@@ -123,6 +142,9 @@ func join(e *harness.Env, name string, labels map[string]string, taints ...corev
 // pools has the labels of a node, for the rules that select a pool.
 var pools = map[string]map[string]string{
 	"nvidia-gpu-operator": {"example.com/pool": "gpu"},
+	"gpu-burn-in":         {"example.com/pool": "gpu"},
+	"disk-smoke-test":     {"example.com/pool": "storage"},
+	"image-pre-pull":      {"example.com/pool": "inference"},
 	"nvidia-dra":          {"example.com/pool": "gpu-dra"},
 	"karpenter":           {"karpenter.sh/nodepool": "default"},
 }
@@ -135,6 +157,9 @@ func TestRecipes(t *testing.T) {
 			e := cluster.For(t)
 			g := gate{join(e, name, pools[name]), e.Rule(name)}
 			e.AwaitHeld(g.name, g.rule)
+			if slices.ContainsFunc(g.rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Test != nil }) {
+				bringUpOthers(g)
+			}
 			bringUp(g)
 			e.AwaitReleased(g.name, g.rule)
 		})
@@ -174,6 +199,26 @@ func testSickNode(e *harness.Env) {
 	g.awaitHeldBy("quarantine", "KernelDeadlock")
 }
 
+// testsLast names the rules in an order in which they can pass: a test waits for the taints of the others.
+// It leaves out node-critical, which waits for the agents of other recipes.
+func testsLast() []string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(stacks)), func(name string) bool {
+		return name == "gpu-burn-in" || name == "node-critical"
+	})
+	return append(names, "gpu-burn-in")
+}
+
+// bringUpOthers has all other rules release a node, as a test waits for their taints to go.
+func bringUpOthers(g gate) {
+	for _, name := range testsLast() {
+		other := g.Rule(name)
+		if name != g.rule.Name && harness.HasTaint(g.Node(g.name), harness.TaintOf(other)) {
+			stacks[name](gate{g.machine, other})
+			g.AwaitReleased(g.name, other)
+		}
+	}
+}
+
 func testWorkload(e *harness.Env) {
 	m := join(e, "all", map[string]string{"example.com/pool": "gpu", "karpenter.sh/nodepool": "default"})
 	e.AwaitHeld(m.name, e.Rule("cilium"))
@@ -187,8 +232,8 @@ func testWorkload(e *harness.Env) {
 
 	workload := testcluster.NewPod("default", "workload", "", nil)
 	m.submit(workload)
-	for _, name := range slices.Sorted(maps.Keys(stacks)) {
-		if name != "nvidia-dra" {
+	for _, name := range testsLast() {
+		if pool := pools[name]["example.com/pool"]; pool == "" || pool == "gpu" {
 			e.Must(m.isScheduled(workload, false)())
 			stacks[name](gate{m, e.Rule(name)})
 			e.AwaitReleased(m.name, e.Rule(name))

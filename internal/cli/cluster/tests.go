@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// shippedAccount is the manager's in the release's manifests.
+var shippedAccount = types.NamespacedName{Namespace: "nrr-system", Name: "nrr-controller-manager"}
+
+// testRights are those without which no test can run. The others in the shipped Role have a fall-back.
+var testRights = []authorizationv1.ResourceAttributes{
+	{Verb: "list", Resource: "podtemplates"}, {Verb: "watch", Resource: "podtemplates"},
+	{Verb: "create", Resource: "pods"}, {Verb: "delete", Resource: "pods"},
+	{Verb: "list", Resource: "pods"}, {Verb: "watch", Resource: "pods"},
+}
+
+// TestInspection is what can be told of a rule's tests without running them.
+type TestInspection struct {
+	// Blockers keep a test from ever starting. Warnings may, or may cost money.
+	Blockers, Warnings []gate.Problem
+	// Unseen says what could not be checked.
+	Unseen []string
+}
+
+// InspectTests checks the manager's rights and the template of each test of a rule, and stores nothing. A
+// template among those given takes the place of the cluster's. A missing one is among the rule's Problems.
+func (c *Client) InspectTests(
+	ctx context.Context, survey *Survey, rule *gate.Rule, given []corev1.PodTemplate,
+) TestInspection {
+	var found TestInspection
+	if !rule.HasTests() {
+		return found
+	}
+	karpenter := c.CoreV1().RESTClient().Get().AbsPath("/apis/karpenter.sh").Do(ctx)
+	pool := advice.Pool{Karpenter: karpenter.Error() == nil}
+	for i := range survey.Nodes {
+		if node := survey.Nodes[i].Node; rule.Selects(node) {
+			pool.Nodes = append(pool.Nodes, node)
+		}
+	}
+	for _, spec := range rule.Spec.Checks {
+		if spec.Test == nil {
+			continue
+		}
+		found.add(c.checkTestRights(ctx, spec))
+		template := GivenTemplate(given, spec.Test)
+		if template == nil {
+			template = survey.Facts.TestTemplate(rule, spec)
+		}
+		if template != nil {
+			found.add(c.tryTestPod(ctx, &gate.TestRun{Rule: rule, Check: spec.Name, Spec: spec.Test, Template: template}))
+			found.Warnings = append(found.Warnings, advice.TestWarnings(spec, &template.Spec, pool)...)
+		}
+	}
+	return found
+}
+
+// GivenTemplate returns a test's template from a list, or nil.
+func GivenTemplate(given []corev1.PodTemplate, test *v1alpha1.TestCheck) *corev1.PodTemplateSpec {
+	for i := range given {
+		if test != nil && given[i].Namespace == test.Namespace && given[i].Name == test.PodTemplate {
+			return &given[i].Template
+		}
+	}
+	return nil
+}
+
+func (t *TestInspection) add(blocker *gate.Problem, unseen error) {
+	if blocker != nil {
+		t.Blockers = append(t.Blockers, *blocker)
+	}
+	if unseen != nil && !slices.Contains(t.Unseen, "could not "+unseen.Error()) {
+		t.Unseen = append(t.Unseen, "could not "+unseen.Error())
+	}
+}
+
+func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gate.Problem, error) {
+	account, err := c.managerAccount(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("check the manager's right to run tests: %w", err)
+	}
+	var missing []string
+	for _, right := range testRights {
+		right.Namespace = spec.Test.Namespace
+		review, err := c.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+				Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
+				ResourceAttributes: &right,
+			},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("check the manager's right to run tests: %w", err)
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, right.Verb+" "+right.Resource)
+		}
+	}
+	if len(missing) == 0 {
+		return nil, nil
+	}
+	return &gate.Problem{
+		Reason: v1alpha1.ReasonWatchForbidden, Check: spec.Name, Fix: check.TestRoleFix(spec.Test.Namespace),
+		Cause: fmt.Sprintf("the manager's account %s may not %s in namespace %s",
+			account, strings.Join(missing, ", "), spec.Test.Namespace),
+	}, nil
+}
+
+// managerAccount returns the service account of the controller's pods, or with no pod the shipped one.
+func (c *Client) managerAccount(ctx context.Context) (types.NamespacedName, error) {
+	pods, err := c.ControllerPods(ctx)
+	if err != nil {
+		return types.NamespacedName{}, err
+	}
+	account := shippedAccount
+	if len(pods) > 0 {
+		account = types.NamespacedName{Namespace: pods[0].Namespace, Name: pods[0].Account}
+	}
+	if account.Name == "" {
+		return account, fmt.Errorf("pod %s has no service account", pods[0].NamespacedName)
+	}
+	if len(pods) == 0 {
+		_, err = c.CoreV1().ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{})
+	}
+	return account, err
+}
+
+// tryTestPod has the API server, its admission and its quotas judge the pod, in a dry run.
+func (c *Client) tryTestPod(ctx context.Context, run *gate.TestRun) (*gate.Problem, error) {
+	namespace := run.Spec.Namespace
+	// A refusal for our own lack of rights would look like one by admission.
+	review, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Resource: "pods"},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil || !review.Status.Allowed {
+		return nil, fmt.Errorf("try the pod of check %s: that takes the right to create pods in namespace %s",
+			run.Check, namespace)
+	}
+	run.Pod = "dry-run"
+	_, err = c.CoreV1().Pods(namespace).Create(ctx, check.NewTestPod(run, "any-node", uuid.NewUUID()),
+		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case err == nil, apierrors.IsAlreadyExists(err):
+		return nil, nil
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):
+		return new(check.TestRefused(run, err)), nil
+	}
+	return nil, fmt.Errorf("try the pod of check %s: %w", run.Check, err)
+}

@@ -1,0 +1,70 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// Test is how far a test check is on the node.
+type Test struct {
+	State    gate.TestState `json:"state"`
+	Attempt  int64          `json:"attempt,omitempty"`
+	Attempts int64          `json:"attempts"`
+	// Output is the end of what the last failed attempt wrote.
+	Output string `json:"output,omitempty"`
+	// Pod, as namespace/name, and the command for its Logs are set while it exists.
+	Pod  string `json:"pod,omitempty"`
+	Logs string `json:"logs,omitempty"`
+}
+
+func testStatus(verdict *gate.Verdict, finding gate.Finding) *gate.TestStatus {
+	i := slices.IndexFunc(verdict.Tests, func(test gate.TestStatus) bool { return test.Check == finding.Name })
+	if i < 0 || finding.Kind != v1alpha1.RequirementCheck {
+		return nil
+	}
+	return &verdict.Tests[i]
+}
+
+// testOf returns nil for a finding that is about no test.
+func testOf(verdict *gate.Verdict, finding gate.Finding) *Test {
+	status := testStatus(verdict, finding)
+	if status == nil {
+		return nil
+	}
+	test := &Test{State: status.State, Attempt: status.Attempt, Attempts: status.Attempts, Output: status.Output}
+	if status.Pod.Name != "" {
+		test.Pod, test.Logs = status.Pod.String(), podCommand("logs", status)+" --all-containers"
+	}
+	return test
+}
+
+func podCommand(verb string, test *gate.TestStatus) string {
+	return fmt.Sprintf("kubectl %s -n %s %s", verb, test.Pod.Namespace, test.Pod.Name)
+}
+
+func testSteps(source *v1alpha1.NodeReadinessRule, node string, test *gate.TestStatus) []Step {
+	var steps []Step
+	hasRun := test.State == gate.TestRunning || test.State == gate.TestFailed
+	if test.Pod.Name != "" && hasRun {
+		steps = append(steps, try("Read the logs of test "+test.Check+":", podCommand("logs", test)+" --all-containers"))
+	}
+	ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case test.State == gate.TestFailed:
+		steps = append(steps, try("Once the node is fixed, test it again:",
+			"kubectl readiness recheck "+node+" --rule "+source.Name))
+	case test.State == gate.TestStarting:
+		steps = append(steps, try("If test "+test.Check+" does not start, see why:", podCommand("describe pod", test)))
+	case test.State == gate.TestQueued && ready != nil && ready.Reason == v1alpha1.ReasonTestPodRefused:
+		// Only the controller has seen this.
+		steps = append(steps, Step{Advice: "Fix " + ready.Message + "."})
+	case test.State == gate.TestQueued:
+		steps = append(steps, try("Test "+test.Check+" starts when maxConcurrent has room. If it does not:", doctor))
+	}
+	return steps
+}
