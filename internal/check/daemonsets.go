@@ -130,15 +130,20 @@ func (e daemonSetsEvaluator) observe(subject *gate.Subject) gate.Observation {
 		return unknown("no DaemonSet " + e.which + " runs on this node")
 	}
 	var missing []absentee
+	var ready []gate.PodID
 	for _, d := range eligible {
-		if seen := e.pods[d.podQuery()].observe(subject); seen.Outcome != gate.Pass {
+		if seen := e.pods[d.podQuery()].observe(subject); seen.Outcome == gate.Pass {
+			ready = append(ready, seen.Pods...)
+		} else {
 			missing = append(missing, absentee{d, seen})
 		}
 	}
-	if len(missing) == 0 {
-		return passed(fmt.Sprintf("%d of %d DaemonSets have a Ready pod", len(eligible), len(eligible)))
+	if len(missing) > 0 {
+		return e.judge(missing, subject)
 	}
-	return e.judge(missing, subject)
+	seen := passed(fmt.Sprintf("%d of %d DaemonSets have a Ready pod", len(eligible), len(eligible)))
+	seen.Pods = ready
+	return seen
 }
 
 func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) gate.Observation {
@@ -146,7 +151,7 @@ func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) ga
 	failing := slices.DeleteFunc(slices.Clone(missing), func(a absentee) bool { return a.seen.Outcome != gate.Fail })
 	seen := missing[0].seen
 	if len(failing) > 0 {
-		seen = failed("no Ready pod of " + nameDaemonSets(failing))
+		seen = failedFor(failing)
 	}
 	for _, a := range failing {
 		if cause, until := e.excuse(a.daemonSet, subject); cause != "" {
@@ -159,6 +164,18 @@ func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) ga
 		if due := a.seen.Due; !due.IsZero() && (seen.Due.IsZero() || due.Before(seen.Due)) {
 			seen.Due = due
 		}
+	}
+	return seen
+}
+
+// failedFor lets no roll-out of one DaemonSet excuse the crash of another.
+func failedFor(failing []absentee) gate.Observation {
+	seen := failed("no Ready pod of " + nameDaemonSets(failing))
+	for _, a := range failing {
+		seen.Pods = append(seen.Pods, a.seen.Pods...)
+	}
+	if len(seen.Pods) == 0 {
+		seen.Excuse = gate.ExcuseAgentReplaced
 	}
 	return seen
 }

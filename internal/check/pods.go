@@ -77,25 +77,40 @@ func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
 		return unknown(problem.Cause)
 	}
 	var best *pod
+	var alike []gate.PodID
 	bestState := podAbsent
 	for _, p := range e.pods.get(subject.Node.Name) {
 		if p.daemonSet != "" && p.daemonSet != e.daemonSet {
 			continue
 		}
 		state := p.state(subject)
+		switch {
+		case state > bestState:
+			alike = append(alike[:0], p.id)
+		case state == bestState:
+			alike = append(alike, p.id)
+		}
 		// Ties go by name, so that the reason does not depend on the order of events.
 		winsTie := best != nil && state == bestState && p.name < best.name
 		if state > bestState || winsTie {
 			best, bestState = p, state
 		}
 	}
-	if best == nil {
-		return failed(e.none)
+	seen := failed(e.none)
+	if best != nil {
+		seen = best.describe(bestState, subject.Node)
 	}
-	return best.describe(bestState, subject.Node)
+	// A quarantine tells a crash from a roll-out by whether it is the same pod that stops being Ready.
+	if bestState == podAbsent || bestState == podTerminating {
+		seen.Excuse = gate.ExcuseAgentReplaced
+	} else {
+		seen.Pods = alike
+	}
+	return seen
 }
 
 type pod struct {
+	id         gate.PodID
 	name, node string
 	// daemonSet is set where the pods of several share an index.
 	daemonSet          string
@@ -196,7 +211,7 @@ func (q podQuery) reduce(p *corev1.Pod) *pod {
 	}
 	reduced := &pod{
 		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
-		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan,
+		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan, id: gate.NewPodID(p.UID),
 	}
 	if q.daemonSet == anyDaemonSet {
 		reduced.daemonSet = controller.Name

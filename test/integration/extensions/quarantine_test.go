@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	checks "github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -178,6 +180,38 @@ func TestARollOutIsNoFailureButACrashIs(t *testing.T) {
 	e.AwaitHeld(node, rule)
 	e.Must(e.SetPodReady(t.Context(), next.Namespace, next.Name, yes))
 	awaitOnlyQuarantine(e, rule, node)
+}
+
+// The manager would wait 10 minutes for new DaemonSets, so this test decides by itself, an hour ahead.
+func TestOneDaemonSetsRollOutDoesNotExcuseTheCrashOfAnother(t *testing.T) {
+	e := shared(t)
+	rule := quarantineRule("several", 1)
+	rule.UID, rule.Generation = "several", 1
+	rule.Spec.Conditions, rule.Spec.Checks = nil, []check{daemonSetsCheck(rule.Name)}
+	node := e.CreatePool(rule.Name, 1)[0]
+	rolling := critical(rule.Name, "default", "several-rolling", anyTaint)
+	crashing := critical(rule.Name, "default", "several-crashing", anyTaint)
+	e.Create(rolling, crashing)
+	old := runPod(e, testcluster.NewDaemonPod(rolling, node), yes)
+	steady := runPod(e, testcluster.NewDaemonPod(crashing, node), yes)
+
+	rules, memory := []*gate.Rule{gate.Compile(rule)}, gate.Memory{}
+	want := func(outcome gate.Outcome, quarantined bool) {
+		t.Helper()
+		facts := gate.Facts{Observer: checks.Read(t.Context(), e.Clientset, rules, node), Memory: memory}
+		plan := gate.Decide(e.Node(node), rules, facts, time.Now().Add(time.Hour))
+		memory = plan.Memory
+		if v := plan.Verdicts[0]; v.Outcome != outcome || v.Quarantine.Active() != quarantined {
+			t.Fatalf("got %s for %q, want %s and a quarantine: %t", v.Outcome, v.Why(), outcome, quarantined)
+		}
+	}
+	want(gate.Pass, false)
+	e.Must(e.Client.Delete(t.Context(), old, client.GracePeriodSeconds(0)))
+	want(gate.Fail, false)
+	runPod(e, testcluster.NewDaemonPod(rolling, node), no)
+	want(gate.Fail, false)
+	e.Must(e.SetPodReady(t.Context(), steady.Namespace, steady.Name, no))
+	want(gate.Fail, true)
 }
 
 func TestAnEditAnOldHeartbeatAndADrainAreNoFailures(t *testing.T) {
