@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -107,8 +108,24 @@ func (e daemonSetEvaluator) observe(subject *gate.Subject) gate.Observation {
 		due := seen.Due
 		seen = unknown(problem.Cause)
 		seen.Due = due
+	} else if taint := e.keepsAway(subject); taint != nil {
+		return unknown(fmt.Sprintf("DaemonSet %s does not tolerate the node's taint %s", e.name(), gate.IDOf(*taint)))
 	}
 	return seen
+}
+
+// keepsAway returns another rule's taint that keeps the DaemonSet's pod off a joining node, or nil. Such a node
+// is held all the same, but is not at fault, and so is not replaced.
+func (e daemonSetEvaluator) keepsAway(subject *gate.Subject) *corev1.Taint {
+	d, taints := e.daemonSet(), subject.Node.Spec.Taints
+	if d == nil || !subject.Joining || len(e.pods.pods.get(subject.Node.Name)) > 0 {
+		return nil
+	}
+	i := slices.IndexFunc(taints, func(t corev1.Taint) bool { return gate.IDOf(t).Permitted() && !d.tolerates(t) })
+	if i < 0 {
+		return nil
+	}
+	return &taints[i]
 }
 
 func (e daemonSetEvaluator) problem() *gate.Problem {

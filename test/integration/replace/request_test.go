@@ -139,6 +139,13 @@ func TestNodesThatAreNeverReplaced(t *testing.T) {
 			rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{{Name: "agent", DaemonSet: missing}}
 			e.Create(rule, newNode(rule.Name, rule))
 		},
+		"agent-kept-away": func(e *harness.Env, rule *harness.Rule) {
+			agent := testcluster.NewDaemonSet("default", "kept-away", corev1.Toleration{Key: rule.Spec.Taint.Key, Operator: "Exists"})
+			check := v1alpha1.Check{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: agent.Name}}
+			rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{check}
+			othersTaint := harness.TaintOf(replacing("another"))
+			e.Create(agent, rule, harness.NewNode(rule.Name, rule.Name, harness.TaintOf(rule), othersTaint))
+		},
 		"has-a-workload": func(e *harness.Env, rule *harness.Rule) {
 			e.Create(testcluster.NewPod("default", "work", rule.Name, nil), rule, newNode(rule.Name, rule))
 			event := e.AwaitEvent(rule.Name, v1alpha1.ReasonReplacementVetoed)
