@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
 	"regexp"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // The first rounds grow maps and pools to their working size.
@@ -21,20 +17,17 @@ const warmRounds, churnRounds = 3, 10
 // runChurn has nodes and rules come and go under new names, and compares the live heap before and after.
 func runChurn(ctx context.Context, o options, t *table) error {
 	size := o.nodes / churnRounds
-	o.nodes, o.rules = 0, 1
+	o.nodes, o.rules, o.readsHeap = 0, 1, true
 	return withRig(ctx, o, func(r *rig) {
-		port, err := testcluster.FreePort()
-		r.check(err)
-		pprof := fmt.Sprint("127.0.0.1:", port)
-		r.startManager("--pprof-bind-address", pprof)
+		r.startManager()
 		var before float64
 		for round := range warmRounds + churnRounds {
 			if round == warmRounds {
-				before = r.liveHeap(pprof)
+				before = r.liveHeap()
 			}
 			r.churn(round, size)
 		}
-		after := r.liveHeap(pprof)
+		after := r.liveHeap()
 		t.add(fmt.Sprintf("Growth of the live heap after %d nodes and %d rules have come and gone",
 			size*churnRounds, churnRounds),
 			fmt.Sprintf("%.2f MiB", after), fmt.Sprintf("%.2f MiB", before), after-before, 0.25, " MiB")
@@ -56,17 +49,11 @@ var heapAlloc = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
 
 // liveHeap is in MiB. The text profile gives the heap as the forced collection left it,
 // whereas the live-heap metric may stem from a later one, and count the profile's own buffers.
-func (r *rig) liveHeap(pprof string) float64 {
+func (r *rig) liveHeap() float64 {
 	least := math.Inf(1)
 	// It takes two collections to empty the pools.
 	for range 3 {
-		response, err := http.Get("http://" + pprof + "/debug/pprof/heap?gc=1&debug=1")
-		if !r.check(err) {
-			return 0
-		}
-		profile, err := io.ReadAll(response.Body)
-		r.check(errors.Join(err, response.Body.Close()))
-		found := heapAlloc.FindSubmatch(profile)
+		found := heapAlloc.FindSubmatch(r.readProfile("heap?gc=1&debug=1"))
 		if found == nil {
 			r.fail(errors.New("the manager's heap profile has no HeapAlloc"))
 			return 0

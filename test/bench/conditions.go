@@ -8,14 +8,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 const (
-	singleSamples = 21
-	// singlePause lets the status writes of one change end before the next.
-	singlePause = 1500 * time.Millisecond
+	singleSamples         = 21
+	closeGap, singlePause = 200 * time.Millisecond, 1500 * time.Millisecond
 	// The idle case counts writes for idleWindow, from idleAfter on, at heartbeatRate a second.
 	idleAfter, idleWindow = 30 * time.Second, 15 * time.Second
 	heartbeatRate         = 50
@@ -23,7 +24,28 @@ const (
 )
 
 // times is what one run measured.
-type times struct{ rollOut, burst, single time.Duration }
+type times struct {
+	rollOut, burst time.Duration
+	// ownWait is the p99 of a node's wait in the burst. close is the median of changes closeGap apart.
+	ownWait, close, single time.Duration
+}
+
+func medians(runs []times) times {
+	median := func(of func(times) time.Duration) time.Duration {
+		samples := make([]time.Duration, len(runs))
+		for i, run := range runs {
+			samples[i] = of(run)
+		}
+		return percentile(samples, 0.5)
+	}
+	return times{
+		rollOut: median(func(t times) time.Duration { return t.rollOut }),
+		burst:   median(func(t times) time.Duration { return t.burst }),
+		ownWait: median(func(t times) time.Duration { return t.ownWait }),
+		close:   median(func(t times) time.Duration { return t.close }),
+		single:  runs[len(runs)-1].single,
+	}
+}
 
 // result is one cluster size.
 type result struct {
@@ -32,29 +54,35 @@ type result struct {
 	burstCPU, singleCPU time.Duration
 }
 
-// runConditions runs the cases in which rules wait for node conditions.
+// runConditions runs the cases in which rules wait for node conditions. The last run also has those cases
+// that are measured once.
 func runConditions(ctx context.Context, o options, t *table) (result, error) {
 	res := result{nodes: o.nodes}
 	err := withRig(ctx, o, func(r *rig) {
-		res.floor = r.floor()
-		r.startManager()
-		res.ours.rollOut = r.timed("roll-out", func() {
-			for i := range r.rules {
-				r.check(r.cluster.Client.Create(r.ctx, newRule(i)))
+		var floors, ours []times
+		var peaks []float64
+		for run := range r.runs {
+			r.cases, r.peak = nil, 0
+			once := &table{}
+			if run == r.runs-1 {
+				r.cases, once = o.cases, t
 			}
-			r.awaitAllHeld()
-		})
-		t.ratio(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules),
-			res.ours.rollOut, res.floor.rollOut, 3)
-		r.awaitQuiet()
-		r.startManager() // The start that takes most memory is one with every node held.
-		r.awaitQuiet()
-		if r.has("plugin") {
-			r.plugin(t)
+			r.reset()
+			floors = append(floors, r.floor())
+			r.reset()
+			ours = append(ours, r.ours(&res, once))
+			peaks = append(peaks, r.notePeak())
+			progress("run %d: floor %+v, ours %+v, %.1f MiB", run+1, floors[run], ours[run], peaks[run])
 		}
-		r.ourBurst(&res, t)
-		if r.has("single") || r.has("scale") {
-			r.ourSingles(&res, t)
+		res.floor, res.ours = medians(floors), medians(ours)
+		t.ratio(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules),
+			res.ours.rollOut, res.floor.rollOut, 1.25)
+		t.ratio("Burst: every node turns ready, until the last is released", res.ours.burst, res.floor.burst, 1.1)
+		t.ratio("A node's own wait in the burst, p99", res.ours.ownWait, res.floor.ownWait, 2)
+		t.ratio("Lone changes 200 ms apart, median", res.ours.close, res.floor.close, 1.25)
+		t.add("Peak resident memory, start-up included", "", "", percentile(peaks, 0.5), 64, " MiB")
+		if r.has("single") {
+			t.ratio("One node in a quiet cluster, median", res.ours.single, res.floor.single, 1.5)
 		}
 		if r.has("sweep") {
 			r.sweep(t)
@@ -62,26 +90,80 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 		if r.has("recovery") {
 			r.recovery(t)
 		}
-		t.add("Peak resident memory, start-up included", "", "", r.notePeak(), 100, " MiB")
 	})
 	return res, err
 }
 
+// reset leaves no rule, no manager, no taint and no node that is ready.
+func (r *rig) reset() {
+	if r.manager != nil {
+		r.check(r.cluster.Client.DeleteAllOf(r.ctx, &v1alpha1.NodeReadinessRule{}))
+		r.awaitMetric("node_readiness_rules_total", 0)
+		r.stopManager()
+		r.peak = 0
+	}
+	node, err := r.client.CoreV1().Nodes().Get(r.ctx, nodeName(0), metav1.GetOptions{})
+	if r.check(err) && r.isReady(node) {
+		r.ready = opposite(r.ready)
+	}
+}
+
+func (r *rig) isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return string(c.Type) == conditionOf(0) && c.Status == r.ready
+	})
+}
+
 func (r *rig) floor() (floor times) {
 	stop := startFloor(r, r.source("nodes", ""), 1, func(node *corev1.Node) readiness {
-		return readiness{node.Name, slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return string(c.Type) == conditionOf(0) && c.Status == corev1.ConditionTrue
-		})}
+		return readiness{node.Name, r.isReady(node)}
 	})
+	defer stop()
 	floor.rollOut = r.timed("floor roll-out", r.bareRollOut)
-	floor.burst = r.timed("floor burst", r.burst)
+	floor.burst, floor.ownWait = r.burst()
+	floor.close = r.singles(closeGap)
 	if r.has("single") {
-		r.holdSome(singleSamples)
-		floor.single = r.singles()
+		floor.single = r.singles(singlePause)
 	}
-	stop()
-	r.each(r.nodes, func(i int) error { return r.report(i, corev1.ConditionFalse) })
 	return floor
+}
+
+func (r *rig) ours(res *result, t *table) (ours times) {
+	r.startManager()
+	ours.rollOut = r.timed("roll-out", func() {
+		r.createRules()
+		r.awaitAllHeld()
+	})
+	r.awaitQuiet()
+	r.saveProfile("heap-after-roll-out", "heap?gc=1")
+	r.startManager() // The start that takes most memory is one with every node held.
+	r.awaitMetric("node_readiness_rule_ready", float64(r.rules))
+	if r.has("plugin") {
+		r.plugin(t)
+	}
+
+	before, cpu := r.requests(), r.managerCPU()
+	var profiling sync.WaitGroup
+	profiling.Go(func() { r.saveProfile("cpu-in-burst", fmt.Sprint("profile?seconds=", 1+r.nodes/250)) })
+	ours.burst, ours.ownWait = r.burst()
+	profiling.Wait()
+	r.saveProfile("heap-after-burst", "heap?gc=1")
+	if r.has("idle") {
+		r.idle(t)
+	}
+	r.awaitQuiet()
+	res.burstCPU = (r.managerCPU() - cpu) / time.Duration(r.nodes)
+	writes := r.requests().nodeWrites() - before.nodeWrites()
+	t.add("Node writes per change", fmt.Sprintf("%.0f writes", writes), fmt.Sprintf("%d changes", r.nodes),
+		writes/float64(r.nodes), 1.05, "")
+
+	ours.close = r.singles(closeGap)
+	if r.has("single") || r.has("scale") {
+		cpu = r.managerCPU()
+		ours.single = r.singles(singlePause)
+		res.singleCPU = (r.managerCPU() - cpu) / singleSamples
+	}
+	return ours
 }
 
 func (r *rig) bareRollOut() {
@@ -93,23 +175,22 @@ func (r *rig) awaitAllHeld() { r.taints.await(func() bool { return r.taints.all 
 
 func (r *rig) awaitAllReleased() { r.taints.await(func() bool { return r.taints.none == r.nodes }) }
 
-func (r *rig) burst() {
-	r.each(r.nodes, func(i int) error { return r.report(i, corev1.ConditionTrue) })
-	r.awaitAllReleased()
-}
-
-func (r *rig) ourBurst(res *result, t *table) {
-	before, cpu := r.requests(), r.managerCPU()
-	res.ours.burst = r.timed("burst", r.burst)
-	t.ratio("Burst: every node turns ready, until the last is released", res.ours.burst, res.floor.burst, 1.5)
-	if r.has("idle") {
-		r.idle(t)
-	}
-	r.awaitQuiet()
-	res.burstCPU = (r.managerCPU() - cpu) / time.Duration(r.nodes)
-	writes := r.requests().nodeWrites() - before.nodeWrites()
-	t.add("Node writes per change", fmt.Sprintf("%.0f writes", writes), fmt.Sprintf("%d changes", r.nodes),
-		writes/float64(r.nodes), 1.05, "")
+// burst also returns the p99 of the time from the answer to a node's report until its release.
+func (r *rig) burst() (took, ownWait time.Duration) {
+	reported, waits := make([]time.Time, r.nodes), make([]time.Duration, r.nodes)
+	took = r.timed("burst", func() {
+		r.each(r.nodes, func(i int) error {
+			defer func() { reported[i] = time.Now() }()
+			return r.report(i, true)
+		})
+		r.awaitAllReleased()
+	})
+	r.taints.update(func() {
+		for i := range waits {
+			waits[i] = r.taints.changedAt[nodeName(i)].Sub(reported[i])
+		}
+	})
+	return took, percentile(waits, 0.99)
 }
 
 // idle must follow the last change at once.
@@ -137,7 +218,7 @@ func (r *rig) idle(t *table) {
 func (r *rig) spread(i, n int) int { return i * r.nodes / n }
 
 func (r *rig) holdSome(n int) {
-	r.each(n, func(i int) error { return r.report(r.spread(i, n), corev1.ConditionFalse) })
+	r.each(n, func(i int) error { return r.report(r.spread(i, n), false) })
 	r.taints.await(func() bool { return r.taints.all == n })
 	r.awaitQuiet()
 }
@@ -145,28 +226,20 @@ func (r *rig) holdSome(n int) {
 // release times one node, from sending its conditions to seeing its taints gone.
 func (r *rig) release(node int) time.Duration {
 	start, name := time.Now(), nodeName(node)
-	r.check(r.report(node, corev1.ConditionTrue))
+	r.check(r.report(node, true))
 	r.taints.await(func() bool { return r.taints.byNode[name].none })
 	return time.Since(start)
 }
 
-func (r *rig) singles() time.Duration {
+// singles holds some nodes, releases them one by one with a pause after each, and returns the median time.
+func (r *rig) singles(pause time.Duration) time.Duration {
+	r.holdSome(singleSamples)
 	samples := make([]time.Duration, singleSamples)
 	for i := range samples {
 		samples[i] = r.release(r.spread(i, singleSamples))
-		r.sleep(singlePause)
+		r.sleep(pause)
 	}
 	return percentile(samples, 0.5)
-}
-
-func (r *rig) ourSingles(res *result, t *table) {
-	r.holdSome(singleSamples)
-	cpu := r.managerCPU()
-	res.ours.single = r.singles()
-	res.singleCPU = (r.managerCPU() - cpu) / singleSamples
-	if r.has("single") {
-		t.ratio("One node in a quiet cluster, median", res.ours.single, res.floor.single, 1.5)
-	}
 }
 
 // sweep releases nodes one after another for as long as a new rule is tainting all of them.
@@ -176,7 +249,7 @@ func (r *rig) sweep(t *table) {
 	swept := make(chan time.Duration, 1)
 	go func() {
 		swept <- r.timed("sweep", func() {
-			r.check(r.cluster.Client.Create(r.ctx, newRule(r.rules)))
+			r.check(r.cluster.Client.Create(r.ctx, r.newRule(r.rules)))
 			r.taints.await(func() bool { return r.taints.extra == r.nodes })
 		})
 	}()

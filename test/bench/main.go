@@ -19,20 +19,25 @@ import (
 )
 
 type options struct {
-	bin, plot, managerArgs string
-	nodes, rules           int
-	cases                  []string
+	bin, plot, profiles, managerArgs string
+	nodes, rules, runs               int
+	cases                            []string
 	// A case sets these if it needs kube-scheduler, or nodes that register with the first rule's taint.
 	scheduler, startUpTaint bool
+	// readsHeap has the manager serve its profiles.
+	readsHeap bool
 }
 
 var allCases = []string{
 	"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "daemonsets", "test", "churn",
+	"slices", "missing", "rules", "annotations", "steady", "plan",
 }
 
 // apart are the cases that have a cluster of their own, and need no burst.
 var apart = map[string]func(context.Context, options, *table) error{
 	"daemonset": runDaemonSet, "daemonsets": runDaemonSets, "test": runNodeTests, "churn": runChurn,
+	"slices": runSlices, "missing": runMissingDaemonSets, "rules": runManyRules, "annotations": runLargeAnnotations,
+	"steady": runSteady, "plan": runPlan,
 }
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
@@ -40,12 +45,14 @@ func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "Folder with the built commands.")
-	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100. The test case has a fifth of them.")
+	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100. The other loads scale with it.")
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
+	flag.IntVar(&o.runs, "runs", 3, "Runs of the roll-out and the burst, each after one of the floor. Medians count.")
+	flag.StringVar(&o.profiles, "profile", "", "Folder for profiles of the manager. Taking them changes the results.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
-	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager, such as --pprof-bind-address.")
+	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager.")
 	cases := flag.String("cases", strings.Join(allCases, ","),
-		"Cases to run. All but daemonset, daemonsets, test and churn also run burst.")
+		"Cases to run. Those up to scale also run burst.")
 	flag.Parse()
 	o.cases = strings.Split(*cases, ",")
 	log.SetLogger(logr.Discard())
@@ -60,8 +67,8 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
-	if o.nodes < 100 || o.rules < 1 {
-		return errors.New("use at least 100 nodes and 1 rule")
+	if o.nodes < 100 || o.rules < 1 || o.runs < 1 {
+		return errors.New("use at least 100 nodes, 1 rule and 1 run")
 	}
 	for _, name := range o.cases {
 		if !slices.Contains(allCases, name) {

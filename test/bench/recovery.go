@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +18,7 @@ const refusalLength = 15 * time.Second
 func (r *rig) recovery(t *table) {
 	r.each(r.nodes, func(i int) error {
 		if r.taints.holds(nodeName(i)) {
-			return r.report(i, corev1.ConditionTrue)
+			return r.report(i, true)
 		}
 		return nil
 	})
@@ -44,7 +43,7 @@ func (r *rig) recovery(t *table) {
 		mustJSON(map[string][]rbacv1.PolicyRule{"rules": readOnly}), metav1.PatchOptions{})
 	r.check(err)
 	r.sleep(time.Second)
-	r.check(r.report(r.spread(1, 2), corev1.ConditionTrue))
+	r.check(r.report(r.spread(1, 2), true))
 	r.sleep(refusalLength)
 	if !r.taints.holds(nodeName(r.spread(1, 2))) {
 		r.fail(errors.New("the write was not refused"))

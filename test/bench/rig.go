@@ -37,6 +37,11 @@ type rig struct {
 	client  kubernetes.Interface
 	taints  *observer
 	manager *testcluster.Manager
+	// pprof is the address of the manager's profiles, if they are served.
+	pprof string
+	// ready is the status that the rules require. A burst leaves every node with it, so the next run requires the
+	// other one, and needs no writes to set it up.
+	ready corev1.ConditionStatus
 	// peak is the most memory that any manager process has had resident, in MiB.
 	peak float64
 }
@@ -50,7 +55,7 @@ func withRig(ctx context.Context, o options, body func(*rig)) error {
 	defer cluster.Stop()
 	config := rest.CopyConfig(cluster.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	r := &rig{options: o, cluster: cluster}
+	r := &rig{options: o, cluster: cluster, ready: corev1.ConditionTrue}
 	if r.client, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
@@ -93,8 +98,31 @@ func (r *rig) sleep(length time.Duration) {
 	}
 }
 
-func (r *rig) report(node int, status corev1.ConditionStatus) error {
-	return r.patchConditions(node, conditions(r.rules, status))
+func (r *rig) report(node int, ready bool) error {
+	if ready {
+		return r.patchConditions(node, conditions(r.rules, r.ready))
+	}
+	return r.patchConditions(node, conditions(r.rules, opposite(r.ready)))
+}
+
+func opposite(status corev1.ConditionStatus) corev1.ConditionStatus {
+	if status == corev1.ConditionTrue {
+		return corev1.ConditionFalse
+	}
+	return corev1.ConditionTrue
+}
+
+// newRule returns a rule that requires the status of this run.
+func (r *rig) newRule(i int) *v1alpha1.NodeReadinessRule {
+	rule := newRule(i)
+	rule.Spec.Conditions[0].RequiredStatus = r.ready
+	return rule
+}
+
+func (r *rig) createRules() {
+	for i := range r.rules {
+		r.check(r.cluster.Client.Create(r.ctx, r.newRule(i)))
+	}
 }
 
 func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
@@ -105,14 +133,36 @@ func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
 
 // startManager replaces the running manager, if there is one.
 func (r *rig) startManager(args ...string) {
-	if r.manager != nil {
-		r.notePeak()
-		r.manager.Stop()
+	r.stopManager()
+	if r.profiles != "" || r.readsHeap {
+		port, err := testcluster.FreePort()
+		r.check(err)
+		r.pprof = fmt.Sprint("127.0.0.1:", port)
+		args = append(args, "--pprof-bind-address", r.pprof)
 	}
 	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"),
 		append(args, strings.Fields(r.managerArgs)...)...)
 	if r.check(err) {
 		r.manager = manager
+	}
+}
+
+func (r *rig) stopManager() {
+	if r.manager != nil {
+		r.notePeak()
+		r.manager.Stop()
+		r.manager = nil
+	}
+}
+
+// awaitMetric waits until the series of one of the manager's metrics add up to a value.
+func (r *rig) awaitMetric(family string, want float64) {
+	for ; r.ctx.Err() == nil; r.sleep(time.Second) {
+		metrics, err := r.manager.Metrics(r.ctx)
+		r.check(err)
+		if sum, _ := metrics.Sum(family, nil); sum == want {
+			return
+		}
 	}
 }
 
@@ -155,10 +205,14 @@ func (r *rig) requests() requests {
 func (q requests) count(labels map[string]string, verbs ...string) (total float64) {
 	for _, verb := range verbs {
 		labels["verb"] = verb
-		sum, _ := testcluster.Metrics(q).Sum("apiserver_request_total", labels)
-		total += sum
+		total += q.sum("apiserver_request_total", labels)
 	}
 	return total
+}
+
+func (q requests) sum(family string, labels map[string]string) float64 {
+	sum, _ := testcluster.Metrics(q).Sum(family, labels)
+	return sum
 }
 
 var writeVerbs = []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}

@@ -14,7 +14,7 @@ func runScale(ctx context.Context, o options, full result, t *table) error {
 	var results []result
 	for _, tenths := range []int{1, 4} {
 		smaller := o
-		smaller.nodes, smaller.cases = max(singleSamples, o.nodes*tenths/10), nil
+		smaller.nodes, smaller.cases, smaller.runs = max(singleSamples, o.nodes*tenths/10), nil, 1
 		if tenths == 1 {
 			smaller.cases = []string{"scale"}
 		}

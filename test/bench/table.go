@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -51,7 +52,7 @@ func short(d time.Duration) string {
 }
 
 // percentile uses the nearest rank.
-func percentile(samples []time.Duration, fraction float64) time.Duration {
+func percentile[T cmp.Ordered](samples []T, fraction float64) T {
 	return slices.Sorted(slices.Values(samples))[int(math.Ceil(fraction*float64(len(samples))))-1]
 }
 

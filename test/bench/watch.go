@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,8 +34,7 @@ func follow[O metav1.Object, T comparable](
 }
 
 func (r *rig) source(resource, labels string) cache.ListerWatcherWithContext {
-	return cache.NewFilteredListWatchFromClient(r.client.CoreV1().RESTClient(), resource, "",
-		func(o *metav1.ListOptions) { o.LabelSelector = labels })
+	return &watchcache.Source{Client: r.client.CoreV1().RESTClient(), Resource: resource, Labels: labels}
 }
 
 // observer knows how many taints each node has. It is the stopwatch for the manager and the floor alike.
@@ -42,6 +42,8 @@ type observer struct {
 	ctx     context.Context
 	changed *sync.Cond
 	byNode  map[string]tainted
+	// changedAt has when each node's taints last changed.
+	changedAt map[string]time.Time
 	// all, none and extra count the nodes with every rule's taint, with none of those, and with one more.
 	all, none, extra int
 }
@@ -52,7 +54,10 @@ type tainted struct {
 }
 
 func (r *rig) observe() *observer {
-	o := &observer{ctx: r.ctx, changed: sync.NewCond(&sync.Mutex{}), byNode: map[string]tainted{}}
+	o := &observer{
+		ctx: r.ctx, changed: sync.NewCond(&sync.Mutex{}),
+		byNode: map[string]tainted{}, changedAt: map[string]time.Time{},
+	}
 	context.AfterFunc(r.ctx, func() { o.update(func() {}) })
 	extraKey := taintOf(r.rules).Key
 	follow(r.ctx, r.source("nodes", ""), func(node *corev1.Node) tainted {
@@ -62,7 +67,7 @@ func (r *rig) observe() *observer {
 	}, func(_, after *tainted) {
 		o.update(func() {
 			before := o.byNode[after.node]
-			o.byNode[after.node] = *after
+			o.byNode[after.node], o.changedAt[after.node] = *after, time.Now()
 			o.all += one(after.all) - one(before.all)
 			o.none += one(after.none) - one(before.none)
 			o.extra += one(after.extra) - one(before.extra)
