@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
@@ -52,25 +53,26 @@ func TestOpenWatchesGoSilent(t *testing.T) {
 	})
 	// Each watch keeps the switch that it began with, so later ones work.
 	silent.Swap(&atomic.Bool{}).Store(true)
-	awaitFollowing(e, rule, pod)
+	late := harness.NewRule("late", "late")
+	e.Create(late, harness.NewNode(late.Name, late.Name))
+	e.Must(e.SetPodReady(t.Context(), pod.Namespace, pod.Name, yes))
+	e.Within(silenceLimit, "it has seen the new rule, the new node and the pod", func() error {
+		return errors.Join(e.IsTainted(late.Name, late, true)(), e.IsTainted(rule.Name, rule, false)())
+	})
 }
 
 func TestNewWatchesAreSilentToo(t *testing.T) {
 	var silent atomic.Bool
 	e, rule, pod := runWatching(t, silenceWatches(&silent))
 	silent.Store(true)
-	awaitFollowing(e, rule, pod)
-}
-
-// awaitFollowing changes one object of each watched kind, and waits until the manager has acted on all.
-func awaitFollowing(e *harness.Env, rule *harness.Rule, pod *corev1.Pod) {
-	e.T.Helper()
-	late := harness.NewRule("late", "late")
-	e.Create(late, harness.NewNode(late.Name, late.Name))
-	e.Must(e.SetPodReady(e.T.Context(), pod.Namespace, pod.Name, yes))
-	e.Within(silenceLimit, "it has seen the new rule, the new node and the pod", func() error {
-		return errors.Join(e.IsTainted(late.Name, late, true)(), e.IsTainted(rule.Name, rule, false)())
+	e.Within(silenceLimit, "the rule stops saying that it is in force", func() error {
+		conditions := e.Rule(rule.Name).Status.Conditions
+		return harness.Want(meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady), "it has %v", conditions)
 	})
+	e.Must(e.SetPodReady(t.Context(), pod.Namespace, pod.Name, yes))
+	silent.Store(false)
+	e.Within(silenceLimit, "it has seen the pod", e.IsTainted(rule.Name, rule, false))
+	awaitEnforced(e, rule)
 }
 
 func TestIdleClusterIsNotListedAgain(t *testing.T) {
