@@ -11,6 +11,9 @@ import (
 
 const agentNamespace, criticalLabel = "agents", "example.com/node-critical"
 
+// gracePeriod is the finalizer that keeps a deleted pod until its kubelet has ended it.
+const gracePeriod = "example.com/grace-period"
+
 var daemonSetNames = []string{"network", "storage"}
 
 // daemonSetForm is one way for a DaemonSet to be. With no spec it is missing.
@@ -99,7 +102,7 @@ func setAgent(w world, name string, node *corev1.Node, state string) {
 	case "orphaned":
 		pod.OwnerReferences = nil
 	case "terminating":
-		pod.DeletionTimestamp, pod.Finalizers = new(apiserver.Now()), []string{"example.com/grace-period"}
+		pod.DeletionTimestamp, pod.Finalizers = new(apiserver.Now()), []string{gracePeriod}
 	}
 	w.Put(apiserver.Pods, pod)
 }

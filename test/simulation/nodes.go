@@ -15,7 +15,7 @@ import (
 
 // clusterActions are the changes that a scenario may or may not have.
 var clusterActions = []action{
-	{10, func(g *generator) step { return g.join(g.node()) }},
+	{10, (*generator).rejoin},
 	{2, (*generator).deleteNode},
 	{8, (*generator).movePool},
 	{12, (*generator).toggleTaint},
@@ -45,13 +45,17 @@ func nodeChange(name string, do func(*corev1.Node), format string, args ...any) 
 
 func (g *generator) state(f fact) string { return pick(g, f.states[0], pick(g, f.states...)) }
 
-// join creates a node, in place of any that has its name. What the former one left stays, for a while.
+func (g *generator) rejoin() step { return g.join(g.node()) }
+
 func (g *generator) join(name string) step {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": g.pool()}}}
-	node.Status.NodeInfo.BootID = "first"
+	node.Annotations, node.Status.NodeInfo.BootID = map[string]string{}, "first"
 	text := fmt.Sprintf("%s joins pool %s", name, node.Labels["pool"])
 	if clockError := pick(g, "", "", "", "3m", "-3m"); clockError != "" {
-		node.Annotations, text = map[string]string{clockAnnotation: clockError}, text+", with a clock off by "+clockError
+		node.Annotations[clockAnnotation], text = clockError, text+", with a clock off by "+clockError
+	}
+	if kind := pick(g, "", ownedByKarpenter, inDemand); g.Replace && kind != "" {
+		node.Annotations[kindAnnotation], text = kind, text+", "+kind
 	}
 	for _, taint := range subset(g, ruleTaints[:2], 50) {
 		node.Spec.Taints, text = append(node.Spec.Taints, taint), text+", with "+taint.ToString()
@@ -62,8 +66,7 @@ func (g *generator) join(name string) step {
 		text += ", " + f.name + " " + states[len(states)-1]
 	}
 	return change(func(w world) {
-		w.remove(apiserver.Nodes, name)
-		w.Put(apiserver.Nodes, node.DeepCopy())
+		w.register(node.DeepCopy())
 		for i, f := range chosen {
 			f.set(w, w.node(name), states[i])
 		}

@@ -46,13 +46,11 @@ func (c *cluster) startReplicas() {
 		})
 	}
 	if c.settings.Heartbeats {
-		c.beat()
+		c.every(heartbeatInterval, world.beatAll)
 	}
-}
-
-func (c *cluster) beat() {
-	c.change(world.beatAll)
-	c.after(heartbeatInterval, c.beat)
+	if c.settings.Tests || c.settings.Replace {
+		c.every(tickInterval, world.tick)
+	}
 }
 
 func (r *replica) serve(c *cluster) error {

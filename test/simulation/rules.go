@@ -84,6 +84,13 @@ func (g *generator) specFor(mode v1alpha1.EnforcementMode, taint corev1.Taint) s
 	for _, option := range subset(g, g.options, 60) {
 		option(g, &s)
 	}
+	_, selectsOverdue := s.NodeSelector.MatchLabels[v1alpha1.OverdueLabel]
+	if g.Replace && !selectsOverdue && g.chance(70) {
+		s.Deadline = &v1alpha1.Deadline{
+			After:  metav1.Duration{Duration: g.seconds(3, 10)},
+			Action: v1alpha1.DeadlineActionReplace, MaxReplacements: new(1 + g.Int32N(3)),
+		}
+	}
 	return s
 }
 
@@ -94,10 +101,13 @@ type ruleSlot struct {
 }
 
 func (g *generator) newSlot() ruleSlot {
-	continuous := v1alpha1.EnforcementModeContinuous
+	continuous, taints := v1alpha1.EnforcementModeContinuous, ruleTaints
+	if g.Tests || g.Replace {
+		taints = taints[:3] // The schema refuses both with PreferNoSchedule.
+	}
 	return ruleSlot{
 		mode:  pick(g, continuous, continuous, v1alpha1.EnforcementModeBootstrapOnly),
-		taint: pick(g, pick(g, ruleTaints[:2]...), pick(g, ruleTaints...)),
+		taint: pick(g, pick(g, ruleTaints[:2]...), pick(g, taints...)),
 	}
 }
 

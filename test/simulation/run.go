@@ -129,6 +129,11 @@ func (c *cluster) after(delay time.Duration, f func()) {
 	})
 }
 
+func (c *cluster) every(interval time.Duration, do func(world)) {
+	c.change(do)
+	c.after(interval, func() { c.every(interval, do) })
+}
+
 // fail ends the scenario. Only the first failure counts.
 func (c *cluster) fail(err error) { c.end(err) }
 

@@ -19,11 +19,11 @@ type Scenario struct {
 type settings struct {
 	Nodes, Rules int
 	// With one replica there is no leader election.
-	Replicas, Workers, QPS int
-	StatusNodes            int
-	Latency                time.Duration
-	PageSize               int
-	Heartbeats             bool
+	Replicas, Workers, QPS     int
+	StatusNodes                int
+	Latency                    time.Duration
+	PageSize                   int
+	Heartbeats, Tests, Replace bool
 }
 
 type step struct {
@@ -61,6 +61,7 @@ func Generate(seed uint64, length int) Scenario {
 	g.settings = settings{
 		Nodes: 3 + g.IntN(6), Rules: 1 + g.IntN(3), Replicas: pick(g, 1, 1, 2), Workers: pick(g, 1, 4, 16),
 		QPS: pick(g, -1, -1, -1, -1, 20), PageSize: pick(g, 0, 0, 3), Heartbeats: g.chance(25),
+		Tests: g.chance(25), Replace: g.chance(25),
 		StatusNodes: pick(g, 0, 0, 0, 2, 500), Latency: pick(g, 0, 2*time.Millisecond, 30*time.Millisecond),
 	}
 	g.facts, g.options = g.chooseFacts(), subset(g, ruleOptions, 55)
@@ -77,6 +78,12 @@ func Generate(seed uint64, length int) Scenario {
 // enough to reach the faults that lie deep in it.
 func (g *generator) chooseActions() (weighted []action) {
 	actions := append(subset(g, clusterActions, 70), subset(g, faultActions, 50)...)
+	if g.Tests {
+		actions = append(actions, testActions...)
+	}
+	if g.Replace {
+		actions = append(actions, action{15, (*generator).rejoin})
+	}
 	for _, a := range append(actions, basicActions...) {
 		for range a.weight {
 			weighted = append(weighted, a)
@@ -97,6 +104,7 @@ func (g *generator) setUp() (steps []step) {
 	for _, name := range daemonSetNames {
 		steps = append(steps, putDaemonSet(name, daemonSetForms[0]))
 	}
+	steps = append(steps, putTemplate("tolerates all"))
 	for i := range g.Nodes {
 		steps = append(steps, g.join(nodeName(i)))
 	}

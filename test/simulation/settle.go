@@ -43,8 +43,8 @@ func (g *generator) settleAroundBadNode() step {
 }
 
 func (g *generator) idle() step {
-	if g.Replicas == 1 && !g.Heartbeats && g.chance(30) {
-		// Renewing a lease and heartbeats would make this slow.
+	if g.Replicas == 1 && !g.Heartbeats && !g.Tests && g.chance(30) {
+		// Renewing a lease, heartbeats and tests that never start would make this slow.
 		wait := newStep(func(*cluster) { time.Sleep(10 * time.Minute) }, "10m pass")
 		return together(g.settle(), wait)
 	}

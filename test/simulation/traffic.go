@@ -29,7 +29,11 @@ type traffic struct {
 
 // requestsToSettle allows a restart's lists, a few writes and events for each node and rule, and renewing watches.
 func (s settings) requestsToSettle(took time.Duration) int {
-	return 60*s.Replicas + 12*s.Nodes*s.Rules + 3*int(took.Seconds())
+	eachSecond := 3
+	if s.Tests {
+		eachSecond += s.Nodes // A pod that cannot start is replaced for ever.
+	}
+	return 60*s.Replicas + 12*s.Nodes*s.Rules + eachSecond*int(took.Seconds())
 }
 
 // work counts a request or a reconcile.

@@ -14,7 +14,7 @@ func (w write) checkClaims() error {
 		}{
 			{"complete", w.after.complete(r.UID) && !w.before.complete(r.UID), w.mayComplete},
 			{"waived", is.Waived && !was.Waived, func(r rule) bool { return r.releasedByDeadline(w.before, w.now) }},
-			{"overdue", is.Overdue && !was.Overdue, func(r rule) bool { return r.overdue(w.before, w.now) }},
+			{"overdue", is.Overdue && !was.Overdue, w.mayGoOverdue},
 			{"joining", is.Joining && !was.Joining, w.mayJoin},
 			{"passed", is.Passed && !was.Passed, w.mayServeNow},
 			{"quarantined", is.quarantined() && !was.quarantined(), w.mayQuarantine},
@@ -26,6 +26,11 @@ func (w write) checkClaims() error {
 		}
 	}
 	return nil
+}
+
+func (w write) mayGoOverdue(r rule) bool {
+	failedNow := r.replaces() && r.testFailed(w.after) && r.deadlineApplies(w.before, w.Decided)
+	return failedNow || r.overdue(w.before, w.now)
 }
 
 func (w write) mayPass(r rule) bool {

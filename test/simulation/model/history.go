@@ -3,6 +3,7 @@ package model
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,7 +22,16 @@ func (v view) changes(resource *apiserver.Resource) []apiserver.Change {
 	if v.atRest {
 		return nil
 	}
-	return v.store.Changes(resource, v.Since(resource))
+	return v.store.Changes(resource, v.Since(resource).Add(-v.longer))
+}
+
+// slowWork bounds work that takes several requests, each of which may hang or be tried again.
+const slowWork = 90 * time.Second
+
+// unhurried is for a write that follows such work, and so may have been decided much earlier.
+func (v view) unhurried() view {
+	v.longer = slowWork
+	return v
 }
 
 // lives returns the objects that exist, or did within the horizon, in the order of their creation.
@@ -82,7 +92,8 @@ func states[T apiserver.Object](v view, resource *apiserver.Resource, matters fu
 type versions struct {
 	// rule is the last of them. Its UID, name, mode and taint are those of all.
 	rule
-	all              []rule
+	// all leaves out most of the versions that differ only in their status. withStatus has those too.
+	all, withStatus  []rule
 	created, deleted bool
 }
 
@@ -92,12 +103,12 @@ func (v view) ruleVersions() []versions {
 		r := versions{created: l.created, deleted: l.deleted}
 		for _, object := range l.versions {
 			r.rule = rule{object.(*v1alpha1.NodeReadinessRule)}
-			r.all = append(r.all, r.rule)
+			r.withStatus = append(r.withStatus, r.rule)
 		}
-		// Most versions differ in their status alone. A restore can use a generation twice.
-		r.all = slices.CompactFunc(r.all, func(a, b rule) bool {
+		// A restore can use a generation twice.
+		r.all = slices.CompactFunc(slices.Clone(r.withStatus), func(a, b rule) bool {
 			return a.Generation == b.Generation && maps.Equal(a.Annotations, b.Annotations) &&
-				v.store.RestoredAt().Before(v.Since(apiserver.Rules))
+				v.store.RestoredAt().Before(v.Since(apiserver.Rules).Add(-v.longer))
 		})
 		rules = append(rules, r)
 	}
@@ -110,4 +121,11 @@ func (r versions) some(is func(rule) bool) bool { return slices.ContainsFunc(r.a
 // every says whether something is true of the rule, whichever version the manager believes in.
 func (r versions) every(is func(rule) bool) bool {
 	return !r.some(func(version rule) bool { return !is(version) })
+}
+
+// someNode says whether something is true of any node, in a version that the manager may believe in.
+func (v view) someNode(is func(*node) bool) bool {
+	return slices.ContainsFunc(v.lives(apiserver.Nodes), func(l *life) bool {
+		return slices.ContainsFunc(l.versions, func(version apiserver.Object) bool { return is(v.node(version)) })
+	})
 }

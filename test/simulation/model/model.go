@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
@@ -21,36 +22,67 @@ type Model struct {
 	store *apiserver.Store
 	// nodes has every version of every node. A restore brings an old version back, and so what was known then.
 	nodes map[*corev1.Node]*node
+	// createdAt is exact, which an object's own timestamp is not.
+	createdAt map[types.UID]time.Time
+	// credit counts, by rule, the nodes that have passed for the first time, less the replacements given back.
+	credit map[types.UID]int32
 	// Checked counts the writes of each kind that an invariant has looked at.
 	Checked map[string]int
 }
 
 // New returns a model of an empty store.
 func New(store *apiserver.Store) *Model {
-	return &Model{store: store, nodes: map[*corev1.Node]*node{}, Checked: map[string]int{}}
+	return &Model{
+		store: store, nodes: map[*corev1.Node]*node{}, createdAt: map[types.UID]time.Time{},
+		credit: map[types.UID]int32{}, Checked: map[string]int{},
+	}
 }
 
 // Observe must be told of every change. It returns the invariant that a write of the manager breaks, if any.
 func (m *Model) Observe(change apiserver.Change) error {
-	if change.Resource != apiserver.Nodes || change.After == nil {
+	if change.Before == nil {
+		m.createdAt[change.After.GetUID()] = change.At
+	}
+	if change.Resource == apiserver.Nodes && change.After != nil {
+		return m.observeNode(change)
+	}
+	if change.By == nil {
 		return nil
 	}
+	switch v := m.viewAt(change.By.Horizon); change.Resource {
+	case apiserver.Pods:
+		return v.checkPodWrite(change)
+	case apiserver.NodeClaims:
+		return v.checkClaimDeleted(change.Before)
+	case apiserver.Rules:
+		return v.checkBudget(change)
+	case apiserver.Nodes:
+		return fmt.Errorf("%s was deleted", change.Before.GetName())
+	}
+	return nil
+}
+
+func (m *Model) observeNode(change apiserver.Change) error {
 	before := m.node(change.Before)
 	stored := newNode(change.After.(*corev1.Node), before)
 	m.nodes[stored.Node] = stored
 	if change.By == nil {
+		stored.tampered = before != nil && (before.tampered || !sameRecord(stored, before))
 		return nil
 	}
 	w := write{
 		view:   m.viewAt(change.By.Horizon),
 		before: before, after: newNode(change.By.Asked.(*corev1.Node), before), stored: stored,
 	}
+	stored.tampered = stored.tampered || !sameRecord(stored, w.after)
 	if _, stays := w.after.Annotations[v1alpha1.RecheckAnnotation]; !stays {
 		w.before = new(*before)
 		w.before.recheck = before.Annotations[v1alpha1.RecheckAnnotation]
 	}
 	w.rules = w.ruleVersions()
-	if err := cmp.Or(w.checkForeign(), w.checkTaints(), w.checkClaims()); err != nil {
+	w.noteService()
+	err := cmp.Or(w.checkForeign(), w.checkTaints(), w.checkClaims(), w.checkRuns(), w.checkRequest())
+	if err != nil {
 		return fmt.Errorf("%s: %w", stored.Name, err)
 	}
 	return nil
@@ -67,6 +99,8 @@ type view struct {
 	apiserver.Horizon
 	now    time.Time
 	atRest bool
+	// longer extends the horizon.
+	longer time.Duration
 }
 
 func (m *Model) viewAt(horizon apiserver.Horizon) view {

@@ -26,6 +26,8 @@ type entry struct {
 	HeldSince, RebootedAt            time.Time
 	Overdue, Waived, Joining, Passed bool
 	BootID                           string
+	Opened, NeverPassed              bool
+	Tests                            map[string]run
 	Heartbeats                       map[string]string
 	Failures                         []time.Time
 	Quarantine                       struct{ Since time.Time }
@@ -46,6 +48,10 @@ type node struct {
 	atReboot map[types.UID]*node
 	// recheck is the value of the annotation, in the node before a write that acts on it.
 	recheck string
+	// served has the rules that have let the node take work, and passed those under which it has passed.
+	served, passed map[types.UID]bool
+	// tampered says that someone else has changed the record, so that the manager may not know the node's past.
+	tampered bool
 	// limited says when a rule added its taint to the node in service, while that hold lasts.
 	limited map[types.UID]grant
 }
@@ -61,7 +67,7 @@ func newNode(object *corev1.Node, before *node) *node {
 		return n
 	}
 	n.record = before.record
-	if object.Annotations[v1alpha1.RecordAnnotation] != before.Annotations[v1alpha1.RecordAnnotation] {
+	if !sameRecord(n, before) {
 		n.record = readRecord(object)
 	}
 	if n.heartbeat().Equal(before.heartbeat()) {
@@ -70,6 +76,7 @@ func newNode(object *corev1.Node, before *node) *node {
 	if object.Status.NodeInfo.BootID == before.Status.NodeInfo.BootID {
 		n.booted = before.booted
 	}
+	n.served, n.passed, n.tampered = before.served, before.passed, before.tampered
 	maps.Copy(n.atReboot, before.atReboot)
 	for uid, e := range n.record {
 		if !e.RebootedAt.Equal(before.record[uid].RebootedAt) {
@@ -82,6 +89,10 @@ func newNode(object *corev1.Node, before *node) *node {
 		}
 	}
 	return n
+}
+
+func sameRecord(a, b *node) bool {
+	return a.Annotations[v1alpha1.RecordAnnotation] == b.Annotations[v1alpha1.RecordAnnotation]
 }
 
 func readRecord(object *corev1.Node) map[types.UID]entry {

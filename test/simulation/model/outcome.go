@@ -53,6 +53,14 @@ func (o outcomes) or(other outcomes) outcomes {
 
 // judge returns what a rule may find on a node.
 func (v view) judge(r rule, n *node) outcomes {
+	result := v.judgeWithoutTests(r, n)
+	for _, check := range r.tests() {
+		result = result.and(v.test(r, check, n))
+	}
+	return result
+}
+
+func (v view) judgeWithoutTests(r rule, n *node) outcomes {
 	if r.quarantines(n) {
 		return fail
 	}
@@ -65,7 +73,9 @@ func (v view) judge(r rule, n *node) outcomes {
 		}
 	}
 	for _, check := range r.Spec.Checks {
-		result = result.and(v.check(r, check, n)).and(v.sinceReboot(r, n))
+		if check.Test == nil {
+			result = result.and(v.check(r, check, n)).and(v.sinceReboot(r, n))
+		}
 	}
 	return result
 }

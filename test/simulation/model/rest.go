@@ -39,9 +39,12 @@ func (m *Model) AtRest(unwritable string) error {
 		r.rules[each.UID] = each.rule
 	}
 	for _, n := range r.cluster {
-		if err := r.checkLeftovers(n); err != nil {
+		if err := cmp.Or(r.checkLeftovers(n), r.checkRequestStands(n)); err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
+	}
+	if err := r.checkPodsLeft(); err != nil {
+		return err
 	}
 	for _, each := range rules {
 		if err := r.checkRule(each.rule); err != nil {
@@ -130,7 +133,7 @@ func (s rest) checkNode(r rule, n *node, c *census) error {
 		if !joining {
 			c.usage.addHold(n.schedulable())
 		}
-		return s.checkHeld(r, n, found)
+		return cmp.Or(s.checkHeld(r, n, found), s.checkRunsGoOn(r, n), s.checkRequested(r, n))
 	case r.bypassed(n, s.now) || r.spent(n):
 	case found == pass && r.bootstrapOnly():
 		return errors.New("it passes, and has no completion marker")

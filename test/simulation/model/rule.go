@@ -22,6 +22,10 @@ func (r rule) bootstrapOnly() bool {
 	return r.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly
 }
 
+func (r rule) replaces() bool {
+	return r.Spec.Deadline != nil && r.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
+}
+
 func (r rule) selects(n *node) bool { return matches(r.Spec.NodeSelector, n.Labels) }
 
 func (r rule) enforces(n *node) bool {
@@ -77,7 +81,8 @@ func (r rule) heldTooLong(n *node, at time.Time) bool {
 
 // overdue says that the deadline has passed. A node that is overdue stays so when it is cordoned.
 func (r rule) overdue(n *node, at time.Time) bool {
-	return r.heldTooLong(n, at) && (r.deadlineApplies(n, at) || n.record[r.UID].Overdue)
+	late := r.heldTooLong(n, at) || r.replaces() && n.holds(r.UID) && r.testFailed(n)
+	return late && (r.deadlineApplies(n, at) || n.record[r.UID].Overdue)
 }
 
 func (r rule) releasedByDeadline(n *node, at time.Time) bool {
