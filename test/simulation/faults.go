@@ -30,6 +30,7 @@ var faultActions = []action{
 	{1, (*generator).partitionReplica},
 	{1, (*generator).settleAroundBadNode},
 	{1, (*generator).idle},
+	{1, (*generator).failOnce},
 }
 
 var (
@@ -57,6 +58,10 @@ func describe(scope apiserver.Scope) string {
 func inject(fault apiserver.Fault) step {
 	return newStep(func(c *cluster) { c.server.Inject(fault) },
 		"for %s, %s %s", fault.For, describe(fault.Scope), fault.Effect)
+}
+
+func wait(length time.Duration) step {
+	return newStep(func(*cluster) { time.Sleep(length) }, "%s pass", length)
 }
 
 // together makes one step of several.
@@ -99,7 +104,7 @@ func (g *generator) failPatches() step {
 	const length = 12 * time.Second
 	return together(
 		inject(apiserver.Fault{Scope: scope, Effect: apiserver.Forbid, For: length}), g.setFactEverywhere(),
-		newStep(func(*cluster) { time.Sleep(length) }, "%s pass", length))
+		wait(length))
 }
 
 func (g *generator) undoRecords() step {
@@ -153,14 +158,19 @@ func (g *generator) backUpOrRestore() step {
 	}
 	g.backups++
 	if g.backups%2 == 1 {
-		return newStep(func(c *cluster) { c.change(func(w world) { c.backup = w.Backup() }) }, "etcd is backed up")
+		return backUp
 	}
 	outage := apiserver.Fault{Effect: pick(g, apiserver.Hang, apiserver.Unreachable), For: g.seconds(0, 3, 20)}
-	return together(inject(outage), newStep(func(c *cluster) {
+	return together(inject(outage), restore)
+}
+
+var (
+	backUp  = newStep(func(c *cluster) { c.change(func(w world) { c.backup = w.Backup() }) }, "etcd is backed up")
+	restore = newStep(func(c *cluster) {
 		c.server.Restore(c.backup)
 		c.allowToNotice(noticeRestore)
-	}, "etcd is restored"))
-}
+	}, "etcd is restored")
+)
 
 func (g *generator) restartReplica() step {
 	i, how := g.IntN(g.Replicas), pick(g, "is killed", "is stopped")

@@ -68,7 +68,7 @@ func (g *generator) join(name string) step {
 	return change(func(w world) {
 		w.register(node.DeepCopy())
 		for i, f := range chosen {
-			f.set(w, w.node(name), states[i])
+			w.set(name, f, states[i])
 		}
 	}, "%s", text)
 }
@@ -84,23 +84,27 @@ func (g *generator) deleteNode() step {
 	}, "%s is deleted, and after %s: %s", name, again, rejoin.text)
 }
 
-func (g *generator) setFact() step {
-	name, f := g.node(), pick(g, g.facts...)
-	state := g.state(f)
-	return change(func(w world) {
-		if node := w.node(name); node != nil {
-			f.set(w, node, state)
-		}
-	}, "%s: %s is %s", name, f.name, state)
+func (w world) set(name string, f fact, state string) {
+	if node := w.node(name); node != nil {
+		f.set(w, node, state)
+	}
 }
 
-func (g *generator) fixNode() step {
-	name := g.node()
+func setFact(name string, f fact, state string) step {
+	return change(func(w world) { w.set(name, f, state) }, "%s: %s is %s", name, f.name, state)
+}
+
+func (g *generator) changeFact() step {
+	name, f := g.node(), pick(g, g.facts...)
+	return setFact(name, f, g.state(f))
+}
+
+func (g *generator) fixNode() step { return g.fix(g.node()) }
+
+func (g *generator) fix(name string) step {
 	return change(func(w world) {
 		for _, f := range g.facts {
-			if node := w.node(name); node != nil {
-				f.set(w, node, f.states[0])
-			}
+			w.set(name, f, f.states[0])
 		}
 	}, "%s: all is well", name)
 }

@@ -93,7 +93,7 @@ func (g *generator) chooseActions() (weighted []action) {
 }
 
 var basicActions = []action{
-	{120, (*generator).setFact},
+	{120, (*generator).changeFact},
 	{20, (*generator).fixNode},
 	{6, (*generator).applyRule},
 	{6, (*generator).settle},

@@ -42,11 +42,32 @@ func (g *generator) settleAroundBadNode() step {
 		}, "all other nodes must match the model"))
 }
 
+// failOnce shows that a failure counts exactly once towards a quarantine, though it goes on across a restart.
+func (g *generator) failOnce() step {
+	const takeOver = 20 * time.Second
+	name, driver, restart := g.node(), g.facts[0], g.restartReplica()
+	return together(g.settle(), g.fix(name), newStep(func(c *cluster) {
+		time.Sleep(max(takeOver, time.Until(c.noticedBy)))
+		var counted func() error
+		c.change(func(w world) {
+			counted = c.model.ExpectFailure(name)
+			w.set(name, driver, driver.states[1])
+		})
+		time.Sleep(5 * time.Second)
+		restart.do(c)
+		time.Sleep(takeOver)
+		c.change(func(world) {
+			if err := counted(); err != nil {
+				c.fail(err)
+			}
+		})
+	}, "a while later its %s is %s, and then %s", driver.name, driver.states[1], restart.text))
+}
+
 func (g *generator) idle() step {
 	if g.Replicas == 1 && !g.Heartbeats && !g.Tests && g.chance(30) {
 		// Renewing a lease, heartbeats and tests that never start would make this slow.
-		wait := newStep(func(*cluster) { time.Sleep(10 * time.Minute) }, "10m pass")
-		return together(g.settle(), wait)
+		return together(g.settle(), wait(10*time.Minute))
 	}
 	return g.rest()
 }
@@ -73,7 +94,7 @@ func (c *cluster) awaitModel(unwritable string) {
 	}
 	c.toNotice = 0
 	allowed := max(0, c.noticedBy.Sub(start)) + settleTime
-	for wait := 100 * time.Millisecond; !c.failed(); wait = min(2*wait, 2*time.Second) {
+	for pause := 100 * time.Millisecond; !c.failed(); pause = min(2*pause, 2*time.Second) {
 		synctest.Wait()
 		var difference error
 		c.change(func(world) { difference = c.model.AtRest(unwritable) })
@@ -87,6 +108,6 @@ func (c *cluster) awaitModel(unwritable string) {
 		case took > allowed:
 			c.fail(fmt.Errorf("%s after the last fault: %w", took, difference))
 		}
-		time.Sleep(wait)
+		time.Sleep(pause)
 	}
 }

@@ -30,7 +30,7 @@ const (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "The seed of the first scenario. Each further one takes the next.")
-	steps     = flag.Int("steps", 20_000, "How many steps to take in all.")
+	steps     = flag.Uint64("steps", 20_000, "How many steps to take in all.")
 	verbose   = flag.Bool("story", false, "Print each scenario with every request and the manager's log.")
 	keepGoing = flag.Bool("keep-going", false, "Go on after a failure, and print only one line for each.")
 )
@@ -46,16 +46,20 @@ func TestMain(m *testing.M) {
 
 func TestSimulation(t *testing.T) {
 	var (
-		next    atomic.Int64
+		next    atomic.Uint64
 		workers sync.WaitGroup
 		mu      sync.Mutex
 		checked = map[string]int{}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := int(next.Add(1) - 1); i*scenarioLength < *steps && (*keepGoing || !t.Failed()); i = int(next.Add(1) - 1) {
-				seed := *firstSeed + uint64(i)
-				result := play(t, seed)
+			for *keepGoing || !t.Failed() {
+				i := next.Add(1) - 1
+				if i*scenarioLength >= *steps {
+					return
+				}
+				seed := *firstSeed + i
+				result := play(t, fmt.Sprint("seed ", seed), Generate(seed, scenarioLength))
 				mu.Lock()
 				report(t, seed, result)
 				checked["steps"] += result.Steps
@@ -72,10 +76,10 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func play(t *testing.T, seed uint64) (result Result) {
+func play(t *testing.T, name string, scenario Scenario) (result Result) {
 	watchdog := time.AfterFunc(freezeTimeout, func() {
 		_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1)
-		panic(fmt.Sprintf("seed %d is frozen: a goroutine spins, or waits for a mutex whose holder waits for time", seed))
+		panic(name + " is frozen: a goroutine spins, or waits for a mutex whose holder waits for time")
 	})
 	defer watchdog.Stop()
 	defer func() {
@@ -85,7 +89,6 @@ func play(t *testing.T, seed uint64) (result Result) {
 			result.Failure = errors.Join(result.Failure, fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	scenario := Generate(seed, scenarioLength)
 	synctest.Test(t, func(*testing.T) { result = scenario.Run(*verbose) })
 	return result
 }

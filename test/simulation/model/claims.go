@@ -50,7 +50,7 @@ func (w write) mayServeNow(r rule) bool {
 	return w.mayPass(r) || r.rechecks(w.before) && w.before.complete(r.UID)
 }
 
-// mayQuarantine does not count the failures, as the manager may remember some that it could not write yet.
+// mayQuarantine does not count, as the manager may remember failures that it could not write. ExpectFailure counts.
 func (w write) mayQuarantine(r rule) bool {
 	for _, e := range w.before.record {
 		if e.quarantined() {

@@ -18,8 +18,9 @@ const twoLeaders = 15 * time.Second
 
 // grant is a taint that a rule added to a node in service.
 type grant struct {
-	taint taint
-	at    time.Time
+	taint       taint
+	at          time.Time
+	schedulable bool
 }
 
 // limit returns maxHeld for so many nodes.
@@ -65,7 +66,7 @@ func (w write) checkLimit(r versions) error {
 	if !r.some(func(r rule) bool { return r.Spec.MaxHeld == nil || r.hasRoom(w.leastUsage(r), w.before) }) {
 		return fmt.Errorf("rule %s tainted the node in service, past its maxHeld of %s", r.Name, r.all[0].Spec.MaxHeld)
 	}
-	w.stored.limited[r.UID] = grant{r.taint(), w.now}
+	w.stored.limited[r.UID] = grant{r.taint(), w.now, w.before.schedulable()}
 	return nil
 }
 
@@ -74,8 +75,15 @@ func (w write) leastUsage(r rule) (u usage) {
 		if slices.ContainsFunc(l.versions, func(o apiserver.Object) bool { return w.mayServe(r, w.node(o)) }) {
 			u.inService++
 		}
-		if seen := w.surelyHeld(r, l); seen != nil {
-			u.addHold(!slices.ContainsFunc(seen, func(n *node) bool { return !n.schedulable() }))
+		seen := w.surelyHeld(r, l)
+		if seen == nil {
+			continue
+		}
+		schedulable := !slices.ContainsFunc(seen, func(n *node) bool { return !n.schedulable() })
+		// A schedulable node may rightly have got its place after an unschedulable one, and been written first.
+		own := seen[len(seen)-1].limited[r.UID]
+		if overtook := own.schedulable && !own.at.Before(w.Decided); w.before.schedulable() || !overtook {
+			u.addHold(schedulable)
 		}
 	}
 	return u

@@ -74,6 +74,7 @@ func (m *Model) observeNode(change apiserver.Change) error {
 		view:   m.viewAt(change.By.Horizon),
 		before: before, after: newNode(change.By.Asked.(*corev1.Node), before), stored: stored,
 	}
+	stored.ours = true
 	stored.tampered = stored.tampered || !sameRecord(stored, w.after)
 	if _, stays := w.after.Annotations[v1alpha1.RecheckAnnotation]; !stays {
 		w.before = new(*before)

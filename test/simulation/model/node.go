@@ -39,6 +39,9 @@ func (e entry) quarantined() bool { return !e.Quarantine.Since.IsZero() }
 type node struct {
 	*corev1.Node
 	record map[types.UID]entry
+	// previous is the version before, and ours says that the manager wrote this one, and so has seen it.
+	previous *node
+	ours     bool
 	// beatAt is when the heartbeat last changed, by the cluster's clock.
 	beatAt time.Time
 	// booted is the first version with this boot ID, and at is when a version was written.
@@ -58,7 +61,7 @@ type node struct {
 
 func newNode(object *corev1.Node, before *node) *node {
 	n := &node{
-		Node: object, at: time.Now(), beatAt: time.Now(),
+		Node: object, previous: before, at: time.Now(), beatAt: time.Now(),
 		atReboot: map[types.UID]*node{}, limited: map[types.UID]grant{},
 	}
 	n.booted = n

@@ -104,9 +104,9 @@ func (v view) from(moment time.Time) outcomes {
 func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n *node) outcomes {
 	seen := n.condition(want.Type)
 	if seen == nil {
-		return passIf(cmp.Or(want.DefaultStatus, corev1.ConditionUnknown) == want.RequiredStatus && !r.rebooted(n))
+		return passIf(n.hasStatus(want) && (want.DefaultStatus != "" || !r.rebooted(n)))
 	}
-	result := passIf(seen.Status == want.RequiredStatus)
+	result := passIf(n.hasStatus(want))
 	if r.rebooted(n) {
 		// The reboot was noticed somewhere between its first sign and the write that recorded it.
 		recorded := n.atReboot[r.UID]
@@ -123,6 +123,13 @@ func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n *node) out
 		result = result.and(v.heartbeat(n, want.MaxHeartbeatAge.Duration))
 	}
 	return result
+}
+
+func (n *node) hasStatus(want v1alpha1.ConditionRequirement) bool {
+	if seen := n.condition(want.Type); seen != nil {
+		return seen.Status == want.RequiredStatus
+	}
+	return cmp.Or(want.DefaultStatus, corev1.ConditionUnknown) == want.RequiredStatus
 }
 
 func beatSince(earlier *node, condition *corev1.NodeCondition) outcomes {

@@ -24,20 +24,24 @@ type rest struct {
 	cluster    []*node
 }
 
+func (m *Model) rest(unwritable string) rest {
+	s := rest{view: m.viewAt(apiserver.Horizon{Decided: time.Now()}), rules: map[types.UID]rule{}}
+	s.atRest, s.unwritable = true, unwritable
+	for _, object := range m.store.List(apiserver.Nodes) {
+		if object.GetName() != unwritable {
+			s.cluster = append(s.cluster, m.node(object))
+		}
+	}
+	for _, object := range m.store.List(apiserver.Rules) {
+		s.rules[object.GetUID()] = rule{object.(*v1alpha1.NodeReadinessRule)}
+	}
+	return s
+}
+
 // AtRest returns the first way in which the cluster differs from where the manager must bring it, if any.
 // With the name of a node that cannot be written, it checks only that the other nodes do not suffer for that.
 func (m *Model) AtRest(unwritable string) error {
-	r := rest{view: m.viewAt(apiserver.Horizon{Decided: time.Now()}), rules: map[types.UID]rule{}, unwritable: unwritable}
-	r.atRest = true
-	for _, object := range m.store.List(apiserver.Nodes) {
-		if object.GetName() != unwritable {
-			r.cluster = append(r.cluster, m.node(object))
-		}
-	}
-	rules := r.ruleVersions()
-	for _, each := range rules {
-		r.rules[each.UID] = each.rule
-	}
+	r := m.rest(unwritable)
 	for _, n := range r.cluster {
 		if err := cmp.Or(r.checkLeftovers(n), r.checkRequestStands(n)); err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
@@ -46,8 +50,8 @@ func (m *Model) AtRest(unwritable string) error {
 	if err := r.checkPodsLeft(); err != nil {
 		return err
 	}
-	for _, each := range rules {
-		if err := r.checkRule(each.rule); err != nil {
+	for _, each := range r.rules {
+		if err := r.checkRule(each); err != nil {
 			return fmt.Errorf("rule %s: %w", each.Name, err)
 		}
 	}

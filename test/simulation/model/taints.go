@@ -89,8 +89,10 @@ func (w write) mustKeep(r rule) bool {
 		return false
 	case r.Spec.DryRun:
 		return n.holds(r.UID)
-	case !r.selects(n), r.bypassed(n, w.Decided), r.releasedByDeadline(n, w.now), w.judge(r, n).may(pass):
+	case !r.selects(n), r.bypassed(n, w.Decided), r.releasedByDeadline(n, w.now):
 		return false
+	case w.judge(r, n).may(pass):
+		return w.tooSoonToRelease(r)
 	}
 	return n.holds(r.UID) || w.adopts(r) || r.joining(n, w.now) && !r.spent(n)
 }
@@ -141,6 +143,6 @@ func (w write) mayHold(r rule) bool {
 	if r.joining(n, w.Decided) {
 		cause |= unknown
 	}
-	fails := w.judge(r, n).may(cause) || w.after.record[r.UID].quarantined()
+	fails := w.judge(r, n).may(cause) && !w.tooSoonToHold(r) || w.after.record[r.UID].quarantined()
 	return fails && r.enforces(n) && !r.bypassed(n, w.now) && !r.spent(n)
 }
