@@ -85,7 +85,7 @@ func setAgent(w world, name string, node *corev1.Node, state string) {
 				{APIVersion: "apps/v1", Kind: "DaemonSet", Name: name, Controller: new(true)},
 			},
 		},
-		Spec: corev1.PodSpec{NodeName: node.Name},
+		Spec: corev1.PodSpec{NodeName: node.Name, Tolerations: tolerateAll},
 		Status: corev1.PodStatus{
 			Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}},
 		},

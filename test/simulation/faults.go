@@ -30,7 +30,6 @@ var faultActions = []action{
 	{1, (*generator).partitionReplica},
 	{1, (*generator).settleAroundBadNode},
 	{1, (*generator).idle},
-	{1, (*generator).failOnce},
 }
 
 var (

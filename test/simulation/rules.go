@@ -33,12 +33,6 @@ var ruleOptions = []ruleOption{
 	func(g *generator, s *spec) { s.DryRun = g.chance(20) },
 	func(g *generator, s *spec) { s.RearmOnReboot = true },
 	func(g *generator, s *spec) {
-		if s.EnforcementMode == v1alpha1.EnforcementModeContinuous {
-			within := metav1.Duration{Duration: pick(g, 30*time.Second, time.Hour)}
-			s.Quarantine = &v1alpha1.Quarantine{Failures: 1 + g.Int32N(3), Within: within}
-		}
-	},
-	func(g *generator, s *spec) {
 		s.Deadline = &v1alpha1.Deadline{
 			After:  metav1.Duration{Duration: pick(g, 5*time.Second, 20*time.Second, 1000*time.Hour)},
 			Action: pick(g, v1alpha1.DeadlineActionReport, v1alpha1.DeadlineActionRelease),
@@ -83,6 +77,10 @@ func (g *generator) specFor(mode v1alpha1.EnforcementMode, taint corev1.Taint) s
 	}
 	for _, option := range subset(g, g.options, 60) {
 		option(g, &s)
+	}
+	if g.Quarantine && mode == v1alpha1.EnforcementModeContinuous && g.chance(80) {
+		within := metav1.Duration{Duration: pick(g, time.Minute, time.Hour)}
+		s.Quarantine = &v1alpha1.Quarantine{Failures: 1 + g.Int32N(4), Within: within}
 	}
 	_, selectsOverdue := s.NodeSelector.MatchLabels[v1alpha1.OverdueLabel]
 	if g.Replace && !selectsOverdue && g.chance(70) {

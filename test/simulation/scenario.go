@@ -19,11 +19,11 @@ type Scenario struct {
 type settings struct {
 	Nodes, Rules int
 	// With one replica there is no leader election.
-	Replicas, Workers, QPS     int
-	StatusNodes                int
-	Latency                    time.Duration
-	PageSize                   int
-	Heartbeats, Tests, Replace bool
+	Replicas, Workers, QPS                 int
+	StatusNodes                            int
+	Latency                                time.Duration
+	PageSize                               int
+	Heartbeats, Tests, Replace, Quarantine bool
 }
 
 type step struct {
@@ -61,7 +61,7 @@ func Generate(seed uint64, length int) Scenario {
 	g.settings = settings{
 		Nodes: 3 + g.IntN(6), Rules: 1 + g.IntN(3), Replicas: pick(g, 1, 1, 2), Workers: pick(g, 1, 4, 16),
 		QPS: pick(g, -1, -1, -1, -1, 20), PageSize: pick(g, 0, 0, 3), Heartbeats: g.chance(25),
-		Tests: g.chance(25), Replace: g.chance(25),
+		Tests: g.chance(25), Replace: g.chance(25), Quarantine: g.chance(25),
 		StatusNodes: pick(g, 0, 0, 0, 2, 500), Latency: pick(g, 0, 2*time.Millisecond, 30*time.Millisecond),
 	}
 	g.facts, g.options = g.chooseFacts(), subset(g, ruleOptions, 55)
@@ -80,6 +80,9 @@ func (g *generator) chooseActions() (weighted []action) {
 	actions := append(subset(g, clusterActions, 70), subset(g, faultActions, 50)...)
 	if g.Tests {
 		actions = append(actions, testActions...)
+	}
+	if g.Quarantine {
+		actions = append(actions, action{2, (*generator).failOnce}, action{8, (*generator).recheck})
 	}
 	if g.Replace {
 		actions = append(actions, action{15, (*generator).rejoin})
