@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -14,7 +15,12 @@ import (
 
 // These are faults that the simulation has found, each cut down to the steps that matter.
 
-var driver = facts[0]
+var (
+	driver  = facts[0]
+	recheck = nodeChange(nodeName(0), func(node *corev1.Node) {
+		setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, v1alpha1.RecheckAll)
+	}, "gets a recheck")
+)
 
 func driverRule(change func(*spec)) step {
 	rule := &v1alpha1.NodeReadinessRule{ObjectMeta: metav1.ObjectMeta{Name: ruleName(0)}, Spec: spec{
@@ -47,13 +53,12 @@ func tell(t *testing.T, steps ...step) {
 }
 
 func TestANodeThatBacksOffDoesNotSpinForAPlace(t *testing.T) {
-	recheck := func(node *corev1.Node) { setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, "*") }
 	refusal := apiserver.Fault{
 		Scope: apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes}, Effect: apiserver.Forbid, For: time.Minute,
 	}
 	tell(t,
 		driverRule(func(s *spec) { s.MaxHeld = new(intstr.FromInt(1)) }), wait(time.Second),
-		inject(refusal), nodeChange(nodeName(0), recheck, "needs a write that is no hold"), wait(10*time.Second),
+		inject(refusal), recheck, wait(10*time.Second),
 		setFact(nodeName(0), driver, "False"), wait(10*time.Second))
 }
 
@@ -67,6 +72,25 @@ func TestAGenerationThatComesAgainAfterARestoreIsNotTakenForTheOldOne(t *testing
 		wants("True", v1alpha1.ConditionPolicyAnyOf), g.settle(),
 		inject(apiserver.Fault{Effect: apiserver.Unreachable, For: time.Minute}), restore,
 		wants("False", v1alpha1.ConditionPolicyAllOf), wait(time.Second))
+}
+
+func TestAWriteFromBeforeARestoreDoesNotOutrankTheListAfterIt(t *testing.T) {
+	g, rules := new(generator), apiserver.Scope{Verbs: lists, Resource: apiserver.Rules}
+	tell(t,
+		driverRule(func(*spec) {}), g.settle(), backUp,
+		inject(apiserver.Fault{Scope: rules, Effect: apiserver.Hang, For: 20 * time.Second}),
+		interrupt(apiserver.Scope{Resource: apiserver.Rules}, apiserver.Expire), wait(time.Second),
+		setFact(nodeName(0), driver, "False"), wait(10*time.Second), // The manager writes the rule's status.
+		restore, wait(time.Minute),
+		driverRule(func(s *spec) { s.Conditions[0].RequiredStatus = corev1.ConditionFalse }))
+}
+
+func TestATestPodThatARestoreBringsBackIsDeleted(t *testing.T) {
+	g := &generator{Rand: rand.New(rand.NewPCG(1, 1))}
+	deleteRule := change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
+	tell(t,
+		putTemplate("tolerates all"), driverRule(func(s *spec) { testFact.require(g, s) }), recheck, wait(time.Second),
+		backUp, deleteRule, g.settle(), wait(time.Minute), restore, deleteRule)
 }
 
 func TestAManagerThatNeverSyncedStops(t *testing.T) {

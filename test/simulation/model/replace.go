@@ -36,7 +36,9 @@ func (w write) noteService() {
 			w.stored.passed = with(w.stored.passed, r.UID)
 			w.credit[r.UID]++
 		}
-		if passes || w.before.holds(r.UID) && !w.after.has(r.taint()) {
+		// A node that the rule has left is like one that it has never met: only pods can tell that it has served.
+		opens := w.before.holds(r.UID) && !w.after.has(r.taint())
+		if passes || opens && r.every(func(r rule) bool { return r.selects(w.before) }) {
 			w.stored.served = with(w.stored.served, r.UID)
 		}
 	}

@@ -75,7 +75,8 @@ func (r rule) deadlineApplies(n *node, at time.Time) bool {
 // heldTooLong says that the rule has held the node for longer than its deadline.
 func (r rule) heldTooLong(n *node, at time.Time) bool {
 	e := n.record[r.UID]
-	startsAgain := r.rechecks(n) || r.rearms(n) && !e.Joining
+	// A reboot before the node has passed does not start the deadline again.
+	startsAgain := r.rechecks(n) || r.rearms(n) && !e.Joining && !e.awaitsTest()
 	return r.Spec.Deadline != nil && n.holds(r.UID) && !startsAgain && at.Sub(e.HeldSince) >= r.Spec.Deadline.After.Duration
 }
 

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,10 @@ type run struct {
 const passed, failed = "passed", "failed"
 
 func (r run) due() bool { return !r.DueAt.IsZero() && r.Result == "" }
+
+func (e entry) awaitsTest() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(e.Tests)), func(r run) bool { return r.Result != passed })
+}
 
 func (r rule) tests() []v1alpha1.Check {
 	return slices.DeleteFunc(slices.Clone(r.Spec.Checks), func(check v1alpha1.Check) bool { return check.Test == nil })
