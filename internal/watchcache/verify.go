@@ -53,7 +53,11 @@ func newVerifier[O metav1.Object, T any](cache *Cache[O, T]) *verifier[O, T] {
 
 func (v *verifier[O, T]) ask(what verification, version string) {
 	v.mu.Lock()
-	v.owed[probe], v.owed[what] = version, version
+	for _, owed := range []verification{probe, what} {
+		if !older(version, v.owed[owed]) {
+			v.owed[owed] = version
+		}
+	}
 	v.mu.Unlock()
 	select {
 	case v.asked <- struct{}{}:
@@ -107,6 +111,17 @@ func (v *verifier[O, T]) rationedAudit(ctx context.Context, version string) erro
 		return errors.New("no audit is due yet")
 	}
 	return v.cache.audit(ctx, version)
+}
+
+func (c *Cache[O, T]) newestVersion() (newest string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, known := range c.items {
+		if newest == "" || older(newest, known.version) {
+			newest = known.version
+		}
+	}
+	return newest
 }
 
 // ProbeOptions ask for a list with no objects, which still has the API server's current version.

@@ -83,6 +83,11 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int)
 	verifying.Go(func() { fail(verifier.run(ctx)) })
 	defer verifying.Wait()
 	defer fail(nil)
+	// An object that is ahead of the list was written while the list ran. That may have been before a restore, and
+	// then its version would outrank all that the watch brings.
+	if newest := c.newestVersion(); older(version, newest) {
+		verifier.ask(probe, newest)
+	}
 
 	for reconnect := true; ; {
 		end, err := c.watch(ctx, version, func(showedLife bool) {
