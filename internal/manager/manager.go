@@ -117,7 +117,14 @@ func (p *parts) build(env Environment) (err error) {
 	if p.metadata, err = metadata.NewForConfigAndClient(p.config, httpClient); err != nil {
 		return fmt.Errorf("create the client for metadata: %w", err)
 	}
-	if p.rules, err = rulecache.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
+	diagnoseRules := p.diagnose(rulesResource)
+	onRulesHealth := func(health error) {
+		diagnoseRules(health)
+		if health == nil {
+			p.tests.SearchAgain()
+		}
+	}
+	if p.rules, err = rulecache.New(p.config, httpClient, onRulesHealth); err != nil {
 		return err
 	}
 	p.metrics, err = metrics.New(env.Registry, metrics.Options{

@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -49,6 +50,8 @@ type Runner struct {
 	work workqueue.TypedRateLimitingInterface[task]
 	// changed tells the owner of the watch to look at whether it is needed.
 	changed chan struct{}
+	// searched says that pods which no rule names have been looked for.
+	searched atomic.Bool
 
 	// mu is never held across a request or a callback.
 	mu     sync.Mutex

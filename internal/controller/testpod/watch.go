@@ -27,15 +27,22 @@ var errNotWatching = errors.New("test pods are not being watched")
 // watchWhileNeeded watches our pods while a rule has a test, and afterwards until the last one is gone. The
 // watch covers all namespaces: a rule that went while no manager ran no longer says where its pods are.
 func (r *Runner) watchWhileNeeded(ctx context.Context) {
-	if r.findLeftovers(ctx) {
-		r.watch(ctx)
-	}
-	for r.await(ctx, r.needsWatch) {
-		r.watch(ctx)
+	for r.await(ctx, func() bool { return !r.searched.Load() || r.needsWatch() }) {
+		r.searched.Store(true)
+		if r.findLeftovers(ctx) {
+			r.watch(ctx)
+		}
 	}
 }
 
-// findLeftovers says whether pods may be left from before this replica led. It costs one list.
+// SearchAgain follows a break in the watch of rules. A restore of etcd may have brought pods back, and with no
+// rule that has a test, nothing would see them.
+func (r *Runner) SearchAgain() {
+	r.searched.Store(false)
+	r.reviewWatch()
+}
+
+// findLeftovers says whether there may be pods to watch. Unless that is plain, it costs one list.
 func (r *Runner) findLeftovers(ctx context.Context) bool {
 	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, slowestRetry) {
 		if r.holds(r.needsWatch) {
