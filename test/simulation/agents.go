@@ -63,13 +63,15 @@ func agentFact(name string) fact {
 	states := []string{"Ready", "not Ready", "terminating", "orphaned", "absent"}
 	return checkFact(name, states, set, func(g *generator) v1alpha1.Check {
 		if g.chance(25) {
-			namespaces := pick(g, nil, []string{agentNamespace})
+			critical, namespaces := withLabel(criticalLabel, "true"), pick(g, nil, []string{agentNamespace})
 			return v1alpha1.Check{
-				DaemonSets: &v1alpha1.DaemonSetsCheck{Selector: withLabel(criticalLabel, "true"), Namespaces: namespaces},
+				DaemonSets: &v1alpha1.DaemonSetsCheck{Selector: critical, Namespaces: namespaces},
 			}
 		}
 		if g.chance(30) {
-			return v1alpha1.Check{Pods: &v1alpha1.PodsCheck{Namespace: agentNamespace, Selector: withLabel("app", name)}}
+			return v1alpha1.Check{
+				Pods: &v1alpha1.PodsCheck{Namespace: agentNamespace, Selector: withLabel("app", name)},
+			}
 		}
 		return v1alpha1.Check{
 			DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agentNamespace, Name: name, IfEligible: g.chance(50)},

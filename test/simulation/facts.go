@@ -85,7 +85,8 @@ func conditionFact(name string, states ...string) fact {
 
 func setCondition(node *corev1.Node, name, state string) {
 	condition := corev1.NodeCondition{
-		Type: corev1.NodeConditionType(name), Status: corev1.ConditionStatus(state), LastTransitionTime: apiserver.Now(),
+		Type: corev1.NodeConditionType(name), Status: corev1.ConditionStatus(state),
+		LastTransitionTime: apiserver.Now(),
 	}
 	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type })
 	switch {

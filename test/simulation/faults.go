@@ -112,7 +112,9 @@ func (g *generator) undoRecords() step {
 }
 
 func (g *generator) delayWatches() step {
-	late := apiserver.Fault{Scope: g.scope(watches), Effect: apiserver.Late, For: g.seconds(5, 20), Delay: g.seconds(1, 8)}
+	late := apiserver.Fault{
+		Scope: g.scope(watches), Effect: apiserver.Late, For: g.seconds(5, 20), Delay: g.seconds(1, 8),
+	}
 	s := inject(late)
 	s.text += " by " + late.Delay.String()
 	return s
@@ -178,6 +180,6 @@ func (g *generator) restartReplica() step {
 
 // partitionReplica cuts one replica off for longer than its lease lasts.
 func (g *generator) partitionReplica() step {
-	scope := apiserver.Scope{Client: g.replica()}
-	return inject(apiserver.Fault{Scope: scope, Effect: pick(g, apiserver.Hang, apiserver.Unreachable), For: g.seconds(25)})
+	scope, effect := apiserver.Scope{Client: g.replica()}, pick(g, apiserver.Hang, apiserver.Unreachable)
+	return inject(apiserver.Fault{Scope: scope, Effect: effect, For: 25 * time.Second})
 }

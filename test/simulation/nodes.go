@@ -140,7 +140,8 @@ func setTaint(node *corev1.Node, taint corev1.Taint, present bool) {
 
 func (g *generator) reboot() step {
 	bootID := fmt.Sprintf("%08x", g.Uint32())
-	return nodeChange(g.node(), func(node *corev1.Node) { node.Status.NodeInfo.BootID = bootID }, "reboots as %s", bootID)
+	return nodeChange(g.node(), func(node *corev1.Node) { node.Status.NodeInfo.BootID = bootID },
+		"reboots as %s", bootID)
 }
 
 // cordon makes a node unschedulable in one of the ways there are, or undoes that.

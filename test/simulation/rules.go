@@ -167,5 +167,6 @@ func (g *generator) bypassRule() step {
 
 func (g *generator) switchDryRun() step {
 	text := pick(g, "is a dry run", "is enforced", "is enforced")
-	return ruleChange(g.rule(), func(rule *v1alpha1.NodeReadinessRule) { rule.Spec.DryRun = text != "is enforced" }, text)
+	dryRun := text == "is a dry run"
+	return ruleChange(g.rule(), func(rule *v1alpha1.NodeReadinessRule) { rule.Spec.DryRun = dryRun }, text)
 }

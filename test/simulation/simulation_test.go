@@ -98,7 +98,8 @@ func report(t *testing.T, seed uint64, result Result) {
 		t.Logf("seed %d:\n%s", seed, result.Story)
 	}
 	if result.Failure != nil {
-		t.Errorf("seed %d fails at step %d: %v\nRepeat it with: make simulate SEED=%d STEPS=%d ARGS='-count=10 -failfast'",
+		t.Errorf("seed %d fails at step %d: %v\n"+
+			"Repeat it with: make simulate SEED=%d STEPS=%d ARGS='-count=10 -failfast'",
 			seed, result.Steps, result.Failure, seed, scenarioLength)
 	}
 }

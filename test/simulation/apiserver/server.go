@@ -80,6 +80,8 @@ func (s *Server) Restore(backup *Backup) {
 
 func (s *Server) serve(r *Request) (*http.Response, error) {
 	switch {
+	case r.plural == "events" && r.Verb == Patch:
+		return respond(http.StatusOK, jsonType, []byte("{}")), nil
 	case r.plural == "events":
 		return respond(http.StatusCreated, r.contentType, r.body), nil
 	case r.plural == "selfsubjectaccessreviews":

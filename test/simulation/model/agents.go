@@ -109,8 +109,8 @@ func eligible(daemonSet *appsv1.DaemonSet, n *node) bool {
 
 // admits says whether a taint lets a pod start. Values play no part in the simulation.
 func (t taint) admits(pod *corev1.PodSpec) bool {
-	tolerates := func(toleration corev1.Toleration) bool {
-		return (toleration.Key == "" || toleration.Key == t.Key) && (toleration.Effect == "" || toleration.Effect == t.Effect)
+	tolerates := func(has corev1.Toleration) bool {
+		return (has.Key == "" || has.Key == t.Key) && (has.Effect == "" || has.Effect == t.Effect)
 	}
 	return t.Effect == corev1.TaintEffectPreferNoSchedule || slices.ContainsFunc(pod.Tolerations, tolerates)
 }

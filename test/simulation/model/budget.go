@@ -18,7 +18,8 @@ func (r rule) budget() v1alpha1.ReplacementBudget {
 }
 
 func (r rule) lists(node types.UID) bool {
-	return slices.ContainsFunc(r.budget().Requests, func(r v1alpha1.ReplacementRequest) bool { return r.NodeUID == node })
+	isFor := func(request v1alpha1.ReplacementRequest) bool { return request.NodeUID == node }
+	return slices.ContainsFunc(r.budget().Requests, isFor)
 }
 
 func (r versions) charged(n *node) bool {

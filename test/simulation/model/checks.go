@@ -44,8 +44,9 @@ func (v view) watchedCheck(r rule, check v1alpha1.Check, n *node) (result outcom
 	case check.DaemonSets != nil:
 		return v.daemonSets(r, check.DaemonSets, n)
 	case check.Pods != nil:
+		selected := func(pod *corev1.Pod) bool { return matches(check.Pods.Selector, pod.Labels) }
 		for _, pods := range v.podsOn(n, check.Pods.Namespace) {
-			result |= v.anyReady(pods, n, func(pod *corev1.Pod) bool { return matches(check.Pods.Selector, pod.Labels) })
+			result |= v.anyReady(pods, n, selected)
 		}
 	case check.CSIDriver != nil:
 		return v.csiDriver(check.CSIDriver, n)

@@ -77,7 +77,8 @@ func (r rule) heldTooLong(n *node, at time.Time) bool {
 	e := n.record[r.UID]
 	// A reboot before the node has passed does not start the deadline again.
 	startsAgain := r.rechecks(n) || r.rearms(n) && !e.Joining && !e.awaitsTest()
-	return r.Spec.Deadline != nil && n.holds(r.UID) && !startsAgain && at.Sub(e.HeldSince) >= r.Spec.Deadline.After.Duration
+	return r.Spec.Deadline != nil && n.holds(r.UID) && !startsAgain &&
+		at.Sub(e.HeldSince) >= r.Spec.Deadline.After.Duration
 }
 
 // overdue says that the deadline has passed. A node that is overdue stays so when it is cordoned.
