@@ -37,6 +37,8 @@ var (
 type refusal struct {
 	code    int
 	message string
+	// lacks is the verb that the authorizer denied, if it was the one to refuse.
+	lacks string
 }
 
 func (r *refusal) Error() string { return r.message }
@@ -46,6 +48,12 @@ func (r *refusal) Error() string { return r.message }
 func overtaken(err error) bool {
 	r, ok := errors.AsType[*refusal](err)
 	return ok && (r.code == http.StatusConflict || r.code == http.StatusUnprocessableEntity)
+}
+
+// lacksRight says whether a request failed because its verb is not allowed.
+func lacksRight(err error, verb string) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.lacks == verb
 }
 
 // send makes a request, and returns the Node that the API server answers with.
@@ -81,25 +89,30 @@ func (w *Writer) roundTrip(ctx context.Context, c call, body []byte) ([]byte, er
 	status := struct{ Message string }{Message: response.Status}
 	_ = json.Unmarshal(answer, &status) // A proxy's error page is no Status; its status line stands in.
 	message := text.Plain(status.Message, maxRefusal)
-	return nil, &refusal{code: response.StatusCode, message: message + w.mend(c, response.StatusCode, message)}
+	refused := &refusal{code: response.StatusCode, message: message}
+	if refused.code == http.StatusForbidden && strings.Contains(message, "cannot "+c.verb) {
+		refused.lacks = c.verb
+	}
+	refused.message += w.fix(c, refused)
+	return nil, refused
 }
 
-// mend says what to do about a refusal that needs a person.
-func (w *Writer) mend(c call, code int, message string) string {
+// fix says what to do about a refusal that needs a person.
+func (w *Writer) fix(c call, r *refusal) string {
 	const rule = `{apiGroups: [""], resources: [%s], verbs: [%s]}`
 	switch {
-	case code == http.StatusNotFound:
+	case r.code == http.StatusNotFound:
 		return "; check NODE_NAME, unless the node has yet to register"
-	case code != http.StatusForbidden:
+	case r.code != http.StatusForbidden:
 		return ""
-	case strings.Contains(message, "cannot impersonate"):
+	case strings.Contains(r.message, "cannot impersonate"):
 		return fmt.Sprintf(`; add to the reporter's ClusterRole: `+
 			`{apiGroups: [authentication.k8s.io], resources: [nodes], `+
 			`verbs: ["impersonate:associated-node"]} and `+rule+
 			`, or without constrained impersonation `+
 			`{apiGroups: [""], resources: [users], resourceNames: [%q], verbs: [impersonate]}`,
 			c.resource, `"impersonate-on:associated-node:`+c.verb+`"`, nodeUser(w.node))
-	case !strings.Contains(message, "cannot "+c.verb):
+	case r.lacks == "":
 		return "" // Admission refused, and no right would help.
 	case w.impersonate:
 		return fmt.Sprintf("; add to a ClusterRole of the user %s: "+rule, nodeUser(w.node), c.resource, c.verb)

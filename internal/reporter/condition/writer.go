@@ -28,6 +28,8 @@ type Writer struct {
 	node, conditionType string
 	impersonate         bool
 
+	// updates says that writes are updates, not patches.
+	updates bool
 	// seen is from the API server's last answer, and nil before the first.
 	seen *sighting
 }
@@ -49,7 +51,8 @@ func NewWriter(config *rest.Config, node, conditionType string, impersonate bool
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	return &Writer{
-		client: client, server: server, node: node, conditionType: conditionType, impersonate: impersonate,
+		client: client, server: server, node: node, conditionType: conditionType,
+		impersonate: impersonate, updates: impersonate,
 	}, nil
 }
 
@@ -63,9 +66,25 @@ func (w *Writer) Stored() Condition {
 
 // Write stores the chosen condition with now as its heartbeat, and says whether there was one to store.
 func (w *Writer) Write(ctx context.Context, choose Choice, now time.Time) (written bool, err error) {
+	written, err = w.write(ctx, choose, now)
+	if !w.updates && lacksRight(err, editStatus.verb) {
+		// Some roles allow update alone.
+		patchErr := err
+		w.updates = true
+		if written, err = w.write(ctx, choose, now); lacksRight(err, updateStatus.verb) {
+			err = patchErr // With neither right, ask for the one that costs the API server less.
+		}
+	}
+	if !w.impersonate && (lacksRight(err, updateStatus.verb) || lacksRight(err, editStatus.verb)) {
+		w.updates = false // The role may have changed, so the next write tries both again.
+	}
+	return written, err
+}
+
+func (w *Writer) write(ctx context.Context, choose Choice, now time.Time) (written bool, err error) {
 	for attempt := range attempts {
 		// An update replaces the whole status, so it always starts from a read.
-		read := w.impersonate || w.seen == nil || attempt > 0
+		read := w.updates || w.seen == nil || attempt > 0
 		if written, err = w.try(ctx, choose, now, read); !overtaken(err) {
 			break
 		}
@@ -90,7 +109,7 @@ func (w *Writer) try(ctx context.Context, choose Choice, now time.Time, read boo
 		next.LastTransitionTime = next.LastHeartbeatTime
 	}
 	c, body := updateStatus, []byte(nil)
-	if !w.impersonate {
+	if !w.updates {
 		c, body = patch(w.seen, next)
 	} else if body, err = replace(node, w.seen, next); err != nil {
 		return false, err

@@ -21,8 +21,8 @@ const (
 	maxHeaders   = 64 << 10
 )
 
-// HTTP passes while a GET of the URL is answered with 2xx. An HTTPS server is
-// verified against caFile, or without one against the system's roots.
+// HTTP passes while a GET of the URL is answered with 2xx, or with a redirect to another host.
+// An HTTPS server is verified against caFile, or without one against the system's roots.
 func HTTP(endpoint, caFile string) (Probe, error) {
 	// The parser's error would quote the URL, credentials and all.
 	u, err := url.Parse(endpoint)
@@ -63,6 +63,9 @@ func get(ctx context.Context, endpoint, caFile string) (Outcome, string) {
 	if response.StatusCode/100 == 2 {
 		return Healthy, response.Status
 	}
+	if leavesHost(response) {
+		return Healthy, response.Status + ": a redirect to another host, which is not followed"
+	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRead)) // The status has decided already.
 	return Unhealthy, withOutput(response.Status, string(body))
 }
@@ -73,6 +76,12 @@ func stayOnHost(next *http.Request, via []*http.Request) error {
 		return http.ErrUseLastResponse
 	}
 	return nil
+}
+
+// leavesHost says that the answer is a redirect to another host. The kubelet counts that as a pass.
+func leavesHost(response *http.Response) bool {
+	location, err := response.Location()
+	return err == nil && response.StatusCode/100 == 3 && location.Hostname() != response.Request.URL.Hostname()
 }
 
 // newTransport returns a transport with no proxy and no kept connections. Each

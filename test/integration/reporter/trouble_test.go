@@ -47,6 +47,7 @@ func TestTrouble(t *testing.T) {
 	e := harness.Bare(t, testcluster.Options{})
 	for name, test := range map[string]func(*rig){
 		"missing-rights":            namesMissingRights,
+		"update-alone":              worksWithUpdateAlone,
 		"missing-impersonation":     namesMissingImpersonation,
 		"constrained-impersonation": impersonatesWithConstraints,
 		"missing-node":              waitsForItsNode,
@@ -69,6 +70,21 @@ func namesMissingRights(r *rig) {
 		grant(r.Env, r.account(), rule)
 	}
 	r.await(corev1.ConditionTrue, "EndpointOK")
+}
+
+func worksWithUpdateAlone(r *rig) {
+	grant(r.Env, r.account(), getNodes, updateStatus)
+	r.plant("example.com/Other", corev1.ConditionTrue)
+	methods := r.spy(func(*http.Request) {})
+	p := r.start()
+	r.await(corev1.ConditionTrue, "EndpointOK")
+	r.agentCode.Store(http.StatusServiceUnavailable)
+	r.await(corev1.ConditionFalse, "EndpointNotReady")
+	sent := strings.Join(methods(), " ")
+	r.Must(harness.Want(strings.Count(sent, http.MethodPatch) == 1, "it must try a patch once, but sent %s", sent))
+	r.Must(harness.Want(!strings.Contains(p.Log(), "Cannot write"), "it logged an error"))
+	r.conditionType = "example.com/Other"
+	r.await(corev1.ConditionTrue, "Planted")
 }
 
 func namesMissingImpersonation(r *rig) {
