@@ -8,6 +8,8 @@ nameOverride: ""
 fullnameOverride: ""
 # Namespace to install into, instead of the release's. It must exist.
 namespaceOverride: ""
+# Use the names and the metrics port of Kubernetes SIGs' chart, so that an upgrade from it changes none.
+sigsNames: false
 # Labels for every object.
 commonLabels: {}
 
@@ -31,6 +33,9 @@ resources:
   limits: {cpu: 500m, memory: 128Mi}
 # The pods' priority class.
 priorityClassName: system-cluster-critical
+resourceQuota:
+  # Create the ResourceQuota without which GKE refuses pods of a system priority class. It limits nothing.
+  enabled: true
 # More labels for the pods of the manager and the hook Jobs.
 podLabels: {}
 # More annotations for them.
@@ -49,11 +54,13 @@ terminationGracePeriodSeconds: 30
 # Nodes that the pods may run on.
 nodeSelector:
   kubernetes.io/os: linux
-# The pods must tolerate the rules' taints, or nothing releases a new cluster's nodes.
+# The pods must tolerate the rules' taints, or nothing releases a new cluster's nodes. The first entry
+# has a replica on a dead node replaced, and must stay before the last.
 tolerations:
+- {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
 - {operator: Exists, effect: NoSchedule}
 - {operator: Exists, effect: NoExecute}
-# The pods' affinity.
+# The pods' affinity. Without a `podAntiAffinity` here, a new replica avoids nodes that have one.
 affinity: {}
 # How to spread the replicas. Empty spreads them over nodes where it can.
 topologySpreadConstraints: []
@@ -64,12 +71,26 @@ hostNetwork: false
 extraArgs: []
 # More environment variables for the manager and the hook Jobs, such as `KUBERNETES_SERVICE_HOST`.
 extraEnv: []
+# More volumes for the manager's pods.
+extraVolumes: []
+# More volume mounts for the manager.
+extraVolumeMounts: []
+networkPolicy:
+  # Create a NetworkPolicy. It admits the probe, metrics and webhook ports, and allows DNS and TCP to 443 and 6443.
+  enabled: false
+  # More ingress rules.
+  ingress: []
+  # More egress rules, such as for an API server on another port. The hook Jobs get them too.
+  egress: []
 podDisruptionBudget:
   # Create a PodDisruptionBudget.
   enabled: false
   # Replicas that must stay up: a count or a percentage.
-  # @schema {"type": ["integer", "string"]}
+  # @schema {"type": ["integer", "string", "null"]}
   minAvailable: 1
+  # Replicas that may be down. If set, it is used in place of `minAvailable`.
+  # @schema {"type": ["integer", "string", "null"]}
+  maxUnavailable: null
 # Address of `/healthz` and `/readyz`. `0` turns them and the probes off.
 # @schema {"type": ["string", "integer"], "pattern": "^(0|.*:[0-9]+)$", "maximum": 0}
 healthProbeBindAddress: ":8081"
@@ -102,6 +123,8 @@ controller:
   ruleConcurrentReconciles: null
   # Export `node_readiness_nodes_by_state`.
   enableNodeStateMetrics: false
+  # Keep a NodeReadinessEvaluation for each node.
+  enableNodeReadinessEvaluation: false
   # Address to serve Go's profiles on. Empty is off.
   # @schema {"type": ["string", "integer"], "maximum": 0}
   pprofBindAddress: ""
@@ -127,6 +150,8 @@ serviceAccount:
   name: ""
   # Its annotations.
   annotations: {}
+  # Mount its token in the manager's pods. Without it, bring one in `extraVolumes`.
+  automountServiceAccountToken: true
 
 metrics:
   # Serve metrics, and create their Service.
@@ -147,6 +172,23 @@ metrics:
   certDir: /tmp/k8s-metrics-server/metrics-certs
   # Secret with the certificate. Empty is `metrics-server-cert` with cert-manager, and else a self-signed certificate.
   certSecretName: ""
+  serviceMonitor:
+    # Create a ServiceMonitor for the Prometheus Operator. Needs `metrics.enabled`.
+    enabled: false
+    # More labels for it.
+    labels: {}
+    # Time between two scrapes.
+    interval: 30s
+    # When a scrape gives up. Keep it at or below `interval`.
+    scrapeTimeout: 10s
+    # With `metrics.secure`, the file with Prometheus' token. Empty is that of its service account.
+    bearerTokenFile: ""
+    # With `metrics.secure`, how Prometheus verifies the manager. Empty trusts the CA in the certificate's Secret.
+    tlsConfig: {}
+    # Relabelings of the samples.
+    metricRelabelings: []
+    # Relabelings of the target.
+    relabelings: []
 
 webhook:
   # Serve the validating webhook, and create its Service.
@@ -208,9 +250,17 @@ certManager:
 taintAtRegistration:
   # Have the API server taint nodes as they register. Needs MutatingAdmissionPolicy.
   enabled: false
+mutatingAdmissionPolicy:
+  # Have the API server give DaemonSets a toleration for each rule's taint. Needs MutatingAdmissionPolicy.
+  enabled: false
+  # Not used, as the policy reads the rules themselves. Kubernetes SIGs' chart has it.
+  configMapName: readiness-taints
+  # Whether the policy runs again after a webhook has changed the DaemonSet.
+  # @schema {"enum": ["Never", "IfNeeded"]}
+  reinvocationPolicy: Never
 monitoring:
   serviceMonitor:
-    # Create a ServiceMonitor for the Prometheus Operator. Needs `metrics.enabled`.
+    # The same as `metrics.serviceMonitor.enabled`.
     enabled: false
     # More labels for it.
     labels: {}
@@ -228,9 +278,9 @@ monitoring:
 # The release's rules: each a `name` and the fields of a rule's spec.
 nodeReadinessRules: []
 crds:
-  # Refuse a fresh install if the CRD exists already.
+  # Refuse a fresh install if the rules' CRD exists already.
   preInstallCheck: true
-  # Create and update the CRD. Turn it off where someone else manages it.
+  # Create and update the CRDs. Turn it off where someone else manages them.
   install: true
 hook:
   # An account of yours for the hook Jobs. Empty creates one, with its role, for as long as a Job runs.

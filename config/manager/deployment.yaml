@@ -28,8 +28,22 @@ spec:
         kubernetes.io/os: linux
       # It must run on the nodes that it holds, or nothing would release them.
       tolerations:
+      # A replica on a dead node must be replaced. The first toleration that matches a taint counts.
+      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
       - {operator: Exists, effect: NoSchedule}
       - {operator: Exists, effect: NoExecute}
+      # The replacement tolerates the dead node too. The old pod stays there as Terminating, and
+      # anti-affinity counts such a pod, which a spread constraint does not.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: nrrcontroller
+                  control-plane: controller-manager
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

@@ -10,6 +10,9 @@ rules:
 - apiGroups: [readiness.node.x-k8s.io]
   resources: [nodereadinessrules/status]
   verbs: [get]
+- apiGroups: [readiness.node.x-k8s.io]
+  resources: [nodereadinessevaluations]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -22,6 +25,9 @@ rules:
 - apiGroups: [readiness.node.x-k8s.io]
   resources: [nodereadinessrules/status]
   verbs: [get]
+- apiGroups: [readiness.node.x-k8s.io]
+  resources: [nodereadinessevaluations]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -34,3 +40,6 @@ rules:
 - apiGroups: [readiness.node.x-k8s.io]
   resources: [nodereadinessrules/status]
   verbs: [get]
+- apiGroups: [readiness.node.x-k8s.io]
+  resources: [nodereadinessevaluations]
+  verbs: [get, list, watch]

@@ -12,7 +12,7 @@ import (
 const chartDir = "charts/node-readiness-controller/"
 
 // writeChartFiles gives the templates the objects of config/ that they are built on:
-// the CRD whole, and the others without kind and metadata, which depend on the release.
+// the CRDs whole, and the others without kind and metadata, which depend on the release.
 func writeChartFiles() error {
 	objects, err := build("hack/manifests/chart")
 	if err != nil {
@@ -30,7 +30,7 @@ func writeChartFiles() error {
 		if err != nil {
 			return fmt.Errorf("read %s: %w", object.CurId(), err)
 		}
-		if name != "crd" {
+		if object.GetKind() != "CustomResourceDefinition" {
 			delete(fields, "apiVersion")
 			delete(fields, "kind")
 			delete(fields, "metadata")
@@ -51,11 +51,14 @@ func chartFileName(object *resource.Resource) string {
 	name := strings.TrimPrefix(object.GetName(), "nrr-")
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
+		if strings.HasPrefix(name, "nodereadinessevaluations.") {
+			return "evaluation-crd"
+		}
 		return "crd"
 	case "MutatingAdmissionPolicyBinding":
 		return name + "-binding"
 	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
-		"ServiceMonitor", "PrometheusRule", "ConfigMap":
+		"ServiceMonitor", "PrometheusRule", "ConfigMap", "ResourceQuota":
 		return name
 	case "Certificate":
 		if name == "ca" {

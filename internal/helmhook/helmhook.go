@@ -1,4 +1,4 @@
-// Package helmhook does for the chart what Helm cannot: update a CRD that it does not own,
+// Package helmhook does for the chart what Helm cannot: update CRDs that it does not own,
 // create rules in the release that brings their CRD, and delete them while the controller
 // still runs.
 package helmhook
@@ -24,16 +24,20 @@ var crdResource = schema.GroupVersionResource{
 
 // Options says what one run does.
 type Options struct {
-	kubeconfig, crd, rules string
-	release, namespace     string
-	remove                 bool
-	timeout                time.Duration
+	kubeconfig, rules  string
+	crds               []string
+	release, namespace string
+	remove             bool
+	timeout            time.Duration
 }
 
 // AddFlags binds the options to flags.
 func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig to use outside a pod.")
-	flags.StringVar(&o.crd, "crd", "", "JSON file with the CRD to create or update.")
+	flags.Func("crd", "JSON file with a CRD to create or update. Give it once for each.", func(path string) error {
+		o.crds = append(o.crds, path)
+		return nil
+	})
 	flags.StringVar(&o.rules, "rules", "", "JSON file with a list of the release's rules. Its other rules are deleted.")
 	flags.BoolVar(&o.remove, "delete-rules", false, "Delete the release's rules, and wait until they are gone.")
 	flags.StringVar(&o.release, "release", "", "Name of the release.")
@@ -41,7 +45,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.DurationVar(&o.timeout, "timeout", 4*time.Minute, "When to give up.")
 }
 
-// Run writes the CRD, and then writes or deletes the release's rules.
+// Run writes the CRDs, and then writes or deletes the release's rules.
 func Run(ctx context.Context, o Options) error {
 	if o.release == "" || o.namespace == "" {
 		return errors.New("--release and --release-namespace are required")
@@ -58,8 +62,8 @@ func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 
-	if o.crd != "" {
-		if err := writeCRD(ctx, client.Resource(crdResource), o.crd); err != nil {
+	for _, path := range o.crds {
+		if err := writeCRD(ctx, client.Resource(crdResource), path); err != nil {
 			return err
 		}
 	}

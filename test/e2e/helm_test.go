@@ -17,6 +17,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 const fullname = "nrc-node-readiness-controller"
@@ -53,8 +54,9 @@ func (e env) wantRules(want ...string) {
 func (e env) uninstallChart(before []string) {
 	e.T.Helper()
 	e.run(helm("uninstall", "nrc")...)
-	want := slices.Sorted(slices.Values(append(before, "CustomResourceDefinition//"+v1alpha1.CRDName)))
-	e.Eventually("only the CRD is left", func() error {
+	want := slices.Sorted(slices.Values(append(before,
+		"CustomResourceDefinition//"+v1alpha1.CRDName, "CustomResourceDefinition//"+v1alpha1.EvaluationCRDName)))
+	e.Eventually("only the CRDs are left", func() error {
 		diff := cmp.Diff(want, e.inventory())
 		return harness.Want(diff == "", "(-want +got):\n%s", diff)
 	})
@@ -83,7 +85,8 @@ func TestHelm(t *testing.T) {
 	foreign := harness.NewRule("foreign", "none")
 	e.Create(foreign)
 	e.refused(e.withChart("upgrade", values, gate, foreign), fullname+"-sync")
-	if log := e.kubectl("logs", "-n", namespace, "-l", "app.kubernetes.io/component=hook"); !strings.Contains(log, "foreign: it exists and does not belong to this release") {
+	log := e.kubectl("logs", "-n", namespace, "-l", "app.kubernetes.io/component=hook")
+	if !strings.Contains(log, "foreign: it exists and does not belong to this release") {
 		t.Errorf("the failed Job's log is:\n%s", log)
 	}
 	e.wantRules("dropped", "foreign", "gate")
@@ -109,7 +112,7 @@ func TestHelm(t *testing.T) {
 	e.wantRules("foreign")
 	e.Must(harness.Want(e.Rule("foreign").DeletionTimestamp == nil, "the foreign rule is being deleted"))
 	e.kubectl("patch", "nrr", "foreign", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
-	e.kubectl("delete", crd, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
 }
 
 // TestHelmUpgradeFromCRDsFolder starts from a release whose CRD is older and not Helm's own.
@@ -129,10 +132,12 @@ func TestHelmUpgradeFromCRDsFolder(t *testing.T) {
 		t.Errorf("with hostNetwork the pod has the address %s", leader.Status.PodIP)
 	}
 	e.wantRules("kept")
-	if live := e.Rule("kept"); live.UID != uid || len(live.Spec.Checks) != 1 || len(live.Spec.NodeSelector.MatchLabels) != 1 {
+	live := e.Rule("kept")
+	if live.UID != uid || len(live.Spec.Checks) != 1 || len(live.Spec.NodeSelector.MatchLabels) != 1 {
 		t.Errorf("the rule with UID %s should have gained a check and lost a label in place, but is %+v", uid, live)
 	}
-	if owner := e.kubectl("get", crd, "-o", `jsonpath={.metadata.labels.app\.kubernetes\.io/managed-by}`); owner != "a-provider" {
+	owner := e.kubectl("get", crd, "-o", `jsonpath={.metadata.labels.app\.kubernetes\.io/managed-by}`)
+	if owner != "a-provider" {
 		t.Errorf("the CRD is now managed by %q", owner)
 	}
 	e.seeGating("kept", e.agentPasses)
@@ -149,14 +154,14 @@ func TestHelmUpgradeFromCRDsFolder(t *testing.T) {
 	}
 	e.uninstallChart(before)
 	e.wantRules()
-	e.kubectl("delete", crd, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
 }
 
 func (e env) earlierChart() string {
 	dir := state("earlier-chart")
 	e.Must(os.CopyFS(dir, os.DirFS(testdata("earlier-chart"))))
 	var older apiextensionsv1.CustomResourceDefinition
-	e.Must(yaml.Unmarshal([]byte(e.read(dist("crds.yaml"))), &older))
+	e.Must(yaml.Unmarshal([]byte(e.read(testcluster.RepoPath(testcluster.CRDFile))), &older))
 	older.Labels["app.kubernetes.io/managed-by"] = "a-provider"
 	fields := older.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
 	spec := fields["spec"]
@@ -174,7 +179,8 @@ func (e env) earlierChart() string {
 func TestHelmWithWebhook(t *testing.T) {
 	e := begin(t)
 	e.rejoin()
-	const values = "metrics: {enabled: true, secure: true}\nwebhook: {enabled: true}\nvalidatingWebhook: {enabled: true}\ncertManager: {enabled: true}"
+	const values = "metrics: {enabled: true, secure: true}\nwebhook: {enabled: true}\n" +
+		"validatingWebhook: {enabled: true}\ncertManager: {enabled: true}"
 	gate := newRule("gate")
 	e.run(append(e.withChart("install", values, gate), "--create-namespace")...)
 	issuer := e.actAsCertManager()
@@ -195,5 +201,5 @@ func TestHelmWithWebhook(t *testing.T) {
 	e.seeGating("renamed", e.agentPasses)
 	e.run(helm("uninstall", "nrc")...)
 	e.wantRules()
-	e.kubectl("delete", crd, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
 }

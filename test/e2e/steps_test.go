@@ -23,10 +23,11 @@ import (
 )
 
 const (
-	namespace   = testcluster.Namespace
-	deployment  = "deployment/nrr-controller-manager"
-	managerPods = "component=node-readiness-controller"
-	crd         = "crd/" + v1alpha1.CRDName
+	namespace     = testcluster.Namespace
+	deployment    = "deployment/nrr-controller-manager"
+	managerPods   = "component=node-readiness-controller"
+	crd           = "crd/" + v1alpha1.CRDName
+	evaluationCRD = "crd/" + v1alpha1.EvaluationCRDName
 )
 
 // env adds the steps of a person at a terminal to the harness.
@@ -65,8 +66,10 @@ func begin(t *testing.T) env {
 
 // inventory names the objects of every kind that an installation has, and the controller's marks on the node.
 func (e env) inventory() []string {
-	const kinds = "namespaces,crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
-		"roles,rolebindings,serviceaccounts,configmaps,secrets,services,leases,pods,jobs,deployments,daemonsets,poddisruptionbudgets,issuers,certificates"
+	const kinds = "namespaces,crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations," +
+		"mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
+		"roles,rolebindings,serviceaccounts,configmaps,secrets,services,leases,pods,jobs," +
+		"deployments,daemonsets,poddisruptionbudgets,resourcequotas,issuers,certificates"
 	names := strings.Fields(e.kubectl("get", kinds, "-A", "-o", `jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}`))
 	// Kubernetes makes these for itself, some a while after its start.
 	names = slices.DeleteFunc(names, func(name string) bool {

@@ -27,10 +27,21 @@ func query(t *testing.T, object *unstructured.Unstructured, path string) string 
 	return out.String()
 }
 
+// field is what a JSONPath must find in the object of a kind whose name ends as given.
+type field struct{ kind, name, path, want string }
+
+func (all objects) want(t *testing.T, fields []field) {
+	t.Helper()
+	for _, f := range fields {
+		if got := query(t, all.find(t, f.kind, f.name), f.path); got != f.want {
+			t.Errorf("%s %s:\n got %s\nwant %s", f.kind, f.path, got, f.want)
+		}
+	}
+}
+
 func TestChartHonoursEveryValue(t *testing.T) {
 	const pod, manager = ".spec.template.spec", ".spec.template.spec.containers[0]"
-	all := render(t, everyValue)
-	for _, tc := range []struct{ kind, name, path, want string }{
+	render(t, everyValue).want(t, []field{
 		{"Deployment", "ready-manager", "{.metadata.namespace} {.metadata.labels.tier} {.spec.replicas}",
 			"kube-public 1 3"},
 		{"Deployment", "", "{.spec.selector.matchLabels}",
@@ -42,7 +53,8 @@ func TestChartHonoursEveryValue(t *testing.T) {
 		{"Deployment", "", "{" + pod + "['serviceAccountName','priorityClassName','terminationGracePeriodSeconds'," +
 			"'tolerations','imagePullSecrets']}",
 			`account system-node-critical 10 [{"operator":"Exists"}] [{"name":"pull"}]`},
-		{"Deployment", "", "{..fsGroup} {..nodeSelector.pool} {..weight} {..topologyKey} " +
+		{"Deployment", "", "{..fsGroup} {..nodeSelector.pool} {..nodeAffinity..weight} " +
+			"{..topologySpreadConstraints..topologyKey} " +
 			"{..limits.memory} {" + manager + "..runAsUser}",
 			"7 system 1 zone 256Mi 7"},
 		{"Deployment", "", "{..image} {..imagePullPolicy} {..containerPort} {..mountPath} {..secretName}",
@@ -72,24 +84,9 @@ func TestChartHonoursEveryValue(t *testing.T) {
 			"m ours example ready-metrics-service.kube-public.svc"},
 		{"Certificate", "for-webhook", "{.spec.secretName}", "w"},
 		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus} {.metadata.annotations}",
-			`readiness.k8s.io/agent True {"argocd.argoproj.io/sync-wave":"1"}`},
-	} {
-		if got := query(t, all.find(t, tc.kind, tc.name), tc.path); got != tc.want {
-			t.Errorf("%s %s:\n got %s\nwant %s", tc.kind, tc.path, got, tc.want)
-		}
-	}
-}
-
-func TestChartAllowsTestsOnlyWhereAsked(t *testing.T) {
-	if names := render(t).names(); slices.ContainsFunc(names, func(n string) bool { return strings.Contains(n, "tests") }) {
-		t.Errorf("by default it renders %v", names)
-	}
-	all := render(t, everyValue, "--set=nodeTests.namespaces={burn-in,burn-in}")
-	got := query(t, all.find(t, "Role", "node-tests-role"), "{.metadata.namespace} {..resources[*]} ") +
-		query(t, all.find(t, "RoleBinding", "node-tests-rolebinding"), "{.metadata.namespace} {.roleRef.name} {.subjects[0].name}")
-	if want := "burn-in podtemplates pods burn-in ready-node-tests-role account"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
+			`readiness.k8s.io/agent True {"argocd.argoproj.io/sync-options":"SkipDryRunOnMissingResource=true",` +
+				`"argocd.argoproj.io/sync-wave":"1"}`},
+	})
 }
 
 func TestChartWithCertificatesOfOnesOwn(t *testing.T) {
@@ -125,6 +122,7 @@ func TestChartRunsSamePodAsManifests(t *testing.T) {
 	own := cmp.Options{
 		cmpopts.IgnoreFields(corev1.PodSpec{}, "ServiceAccountName"),
 		cmpopts.IgnoreFields(corev1.Container{}, "Command", "Args"),
+		cmpopts.IgnoreFields(corev1.PodAffinityTerm{}, "LabelSelector"),
 		cmpopts.IgnoreFields(corev1.TopologySpreadConstraint{}, "LabelSelector"),
 	}
 	diff := cmp.Diff(kustomize(t, "config/default").deployment(t).Spec.Template.Spec,
@@ -136,6 +134,7 @@ func TestChartRunsSamePodAsManifests(t *testing.T) {
 
 func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
 	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,"+
+		"resourceQuota.enabled=false,"+
 		"leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0",
 		"--set-string=metrics.bindAddress=0")
 	manager := all.deployment(t).Spec.Template.Spec.Containers[0]
@@ -175,21 +174,27 @@ func TestChartMonitoring(t *testing.T) {
 	}
 }
 
-// A tool that renders with a cluster's kinds, and deletes its hooks, must never get the CRD as one.
+// A tool that renders with a cluster's kinds, and deletes its hooks, must never get a CRD as one. It must
+// get the rules from the first time on, or it would not track them.
 func TestChartForToolsThatOnlyRender(t *testing.T) {
-	for kinds, want := range map[string]struct{ rule, job string }{
-		"apps/v1/Deployment": {"", "--crd=/hook/crd.json --rules=/hook/rules.json"},
-		"apps/v1/Deployment,readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule": {
-			"NodeReadinessRule/agent", "--crd=/hook/crd.json",
-		},
-	} {
-		all := render(t, everyValue, "--api-versions="+kinds)
+	const rules, evaluations = ",readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule",
+		",readiness.node.x-k8s.io/v1alpha1/NodeReadinessEvaluation"
+	for kinds, createsCRDs := range map[string]bool{"": true, rules: true, rules + evaluations: false} {
+		all := render(t, everyValue, "--api-versions=apps/v1/Deployment"+kinds)
 		custom := slices.DeleteFunc(all.names(), func(name string) bool {
-			return !strings.Contains(strings.ToLower(name), "nodereadinessrule/") && !strings.HasPrefix(name, "Custom")
+			return !strings.HasPrefix(name, "NodeReadinessRule/") && !strings.HasPrefix(name, "Custom")
 		})
 		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
-		if strings.Join(custom, " ") != want.rule || job != want.job {
-			t.Errorf("with %s it renders %v, and a Job with %s", kinds, custom, job)
+		verbs := query(t, all.find(t, "ClusterRole", "-hook"), "{..verbs}")
+		if strings.Join(custom, " ") != "NodeReadinessRule/agent" || strings.Contains(verbs, "create") != createsCRDs ||
+			job != "--crd=/hook/evaluation-crd.json --crd=/hook/crd.json" {
+			t.Errorf("with %q it renders %v, and a Job with %s that may %s", kinds, custom, job, verbs)
+		}
+		// Argo CD 3.3.3 and 3.3.4 skip an object whose hooks include pre-delete.
+		for _, object := range all {
+			if hooks := object.GetAnnotations()["helm.sh/hook"]; hooks != "" && hooks != "pre-install,pre-upgrade" {
+				t.Errorf("with %q, %s %s has the hooks %s", kinds, object.GetKind(), object.GetName(), hooks)
+			}
 		}
 	}
 }
@@ -204,6 +209,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"--set=leaderElection.enabled=false":                       "needs replicaCount=1",
 		"--set=validatingWebhook.enabled=true":                     "needs webhook.enabled",
 		"--set=monitoring.serviceMonitor.enabled=true":             "needs metrics.enabled",
+		"--set=metrics.serviceMonitor.enabled=true":                "needs metrics.enabled",
+		"--set=mutatingAdmissionPolicy.reinvocationPolicy=Always":  "reinvocationPolicy",
 		"--set=monitoring.prometheusRule.enabled=true":             "needs metrics.enabled",
 		`--set-json=metrics={"enabled": true, "bindAddress": "0"}`: "turns metrics off",
 		"--set=webhook.enabled=true,validatingWebhook.enabled=true,validatingWebhook.path=/p": "" +

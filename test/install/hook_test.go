@@ -37,7 +37,7 @@ func TestHookWhenThingsGoWrong(t *testing.T) {
 		must(t, os.WriteFile(dir+"/rules.json", content, 0o600))
 		return "--rules=" + dir + "/rules.json"
 	}
-	crd, err := kustomize(t, "config/crd")[0].MarshalJSON()
+	crd, err := kustomize(t, "config/crd").find(t, "CustomResourceDefinition", v1alpha1.CRDName).MarshalJSON()
 	must(t, err)
 	must(t, os.WriteFile(dir+"/crd.json", crd, 0o600))
 

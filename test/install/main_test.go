@@ -53,6 +53,13 @@ func helm(t *testing.T, kubeconfig string, args ...string) (output string, ok bo
 	return string(stdout), true
 }
 
+func mustHelm(t *testing.T, e *harness.Env, args ...string) {
+	t.Helper()
+	if output, ok := helm(t, e.Kubeconfig, append(args, "--timeout=2m")...); !ok {
+		t.Fatalf("helm %v: %s", args, output)
+	}
+}
+
 type objects []*unstructured.Unstructured
 
 func decode(t *testing.T, manifest string) objects {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/install/minikube"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -21,7 +22,10 @@ func TestOverlays(t *testing.T) {
 		"ClusterRole/nrr-manager-role", "ClusterRoleBinding/nrr-manager-rolebinding",
 		"Role/nrr-leader-election-role", "RoleBinding/nrr-leader-election-rolebinding",
 		"ClusterRole/nrr-nodereadinessrule-admin-role", "ClusterRole/nrr-nodereadinessrule-editor-role",
-		"ClusterRole/nrr-nodereadinessrule-viewer-role",
+		"ClusterRole/nrr-nodereadinessrule-viewer-role", "ResourceQuota/nrr-critical-pods",
+	}
+	crds := []string{
+		"CustomResourceDefinition/" + v1alpha1.CRDName, "CustomResourceDefinition/" + v1alpha1.EvaluationCRDName,
 	}
 	issuer := []string{"Issuer/nrr-selfsigned-issuer", "Certificate/nrr-ca", "Issuer/nrr-ca-issuer"}
 	metrics := []string{"Service/nrr-metrics-service"}
@@ -44,7 +48,7 @@ func TestOverlays(t *testing.T) {
 		"overlays/tls":      {slices.Concat(base, issuer, metrics, tls), tlsFlags},
 		"overlays/webhook":  {slices.Concat(base, issuer, webhook), " --enable-webhook"},
 		"overlays/full":     {slices.Concat(base, issuer, metrics, tls, webhook), tlsFlags + " --enable-webhook"},
-		"overlays/minikube": {append(base, "CustomResourceDefinition/nodereadinessrules.readiness.node.x-k8s.io"), ""},
+		"overlays/minikube": {slices.Concat(base, crds), ""},
 	} {
 		t.Run(dir, func(t *testing.T) {
 			built := kustomize(t, "config/"+dir)
@@ -71,8 +75,11 @@ func TestProviderCanRelabelCRD(t *testing.T) {
 	for dir, want := range map[string]string{
 		"config/crd": "node-readiness-controller", "test/install/testdata/provider": "my-platform",
 	} {
-		if got := kustomize(t, dir)[0].GetLabels()["app.kubernetes.io/managed-by"]; got != want {
-			t.Errorf("%s is managed by %q, want %q", dir, got, want)
+		for _, name := range []string{v1alpha1.CRDName, v1alpha1.EvaluationCRDName} {
+			crd := kustomize(t, dir).find(t, "CustomResourceDefinition", name)
+			if got := crd.GetLabels()["app.kubernetes.io/managed-by"]; got != want {
+				t.Errorf("in %s, %s is managed by %q, want %q", dir, name, got, want)
+			}
 		}
 	}
 }

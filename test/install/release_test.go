@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,12 +16,12 @@ import (
 // With no kubelet here, a command that ran a Job would time out: these run none.
 func TestHelmReleaseWithoutRules(t *testing.T) {
 	t.Parallel()
-	e := harness.Bare(t, testcluster.Options{})
+	e := harness.Bare(t, testcluster.Options{APIServerArgs: []string{
+		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+	}})
 	succeeds := func(args ...string) {
 		t.Helper()
-		if output, ok := helm(t, e.Kubeconfig, append(args, "--timeout=1m")...); !ok {
-			t.Fatalf("helm %v: %s", args, output)
-		}
+		mustHelm(t, e, args...)
 	}
 	fails := func(want []string, args ...string) {
 		t.Helper()
@@ -37,6 +38,8 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 		`"conditions": [{"type": "A", "requiredStatus": "True"}]}]`
 	succeeds("install", "nrc", chart, "--dry-run", rules)
 	succeeds("install", "nrc", chart)
+	e.Must(e.Client.List(t.Context(), &v1alpha1.NodeReadinessEvaluationList{}))
+	awaitOptInRights(e, "default", "nrc-node-readiness-controller-manager", false)
 
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	crd.Name = v1alpha1.CRDName
@@ -47,9 +50,10 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 	succeeds("install", "second", chart, "--dry-run", rules)
 	succeeds("template", "second", chart)
 	succeeds("upgrade", "nrc", chart, "--dry-run", rules)
-	// The API server accepts what the values give. cert-manager's kinds are not served here.
-	succeeds("upgrade", "nrc", chart, everyValue,
-		"--set=certManager.enabled=false,nameOverride=", "--set-json=nodeReadinessRules=[]")
+	// The API server accepts what the values give. The kinds of cert-manager and Prometheus are not served here.
+	succeeds("upgrade", "nrc", chart, everyValue, moreValues, "--set-json=nodeReadinessRules=[]",
+		"--set=certManager.enabled=false,metrics.serviceMonitor.enabled=false,nameOverride=")
+	awaitOptInRights(e, "kube-public", "account", true)
 	succeeds("uninstall", "nrc")
 
 	e.Update(crd, func() { crd.Labels = nil })
@@ -60,5 +64,27 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 	e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(crd), crd))
 	if crd.UID != uid || crd.DeletionTimestamp != nil {
 		t.Errorf("the CRD has been replaced or deleted: %+v", crd.ObjectMeta)
+	}
+}
+
+// awaitOptInRights waits until an account has the rights of replace.enabled and nodeTests.namespaces
+// in more-values.yaml, or has none of them.
+func awaitOptInRights(e *harness.Env, namespace, account string, granted bool) {
+	e.T.Helper()
+	for request, want := range map[authorizationv1.ResourceAttributes]bool{
+		{Verb: "patch", Resource: "nodes"}:                               true,
+		{Verb: "patch", Resource: "nodes", Subresource: "status"}:        granted,
+		{Verb: "delete", Group: "karpenter.sh", Resource: "nodeclaims"}:  granted,
+		{Verb: "create", Resource: "pods", Namespace: "default"}:         granted,
+		{Verb: "create", Resource: "pods", Namespace: "kube-node-lease"}: granted,
+		{Verb: "create", Resource: "pods", Namespace: "kube-system"}:     false,
+	} {
+		e.Eventually("the account has the rights that it should", func() error {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: "system:serviceaccount:" + namespace + ":" + account, ResourceAttributes: &request,
+			}}
+			e.Must(e.Client.Create(e.T.Context(), review))
+			return harness.Want(review.Status.Allowed == want, "%+v is allowed: %t", request, !want)
+		})
 	}
 }

@@ -41,17 +41,28 @@ rules:
 - apiGroups:
   - readiness.node.x-k8s.io
   resources:
-  - nodereadinessrules
+  - nodereadinessevaluations
   verbs:
+  - create
+  - get
   - list
   - patch
   - watch
 - apiGroups:
   - readiness.node.x-k8s.io
   resources:
+  - nodereadinessevaluations/status
   - nodereadinessrules/status
   verbs:
   - update
+- apiGroups:
+  - readiness.node.x-k8s.io
+  resources:
+  - nodereadinessrules
+  verbs:
+  - list
+  - patch
+  - watch
 - apiGroups:
   - resource.k8s.io
   resources:

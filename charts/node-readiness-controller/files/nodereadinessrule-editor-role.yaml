@@ -18,3 +18,11 @@ rules:
   - nodereadinessrules/status
   verbs:
   - get
+- apiGroups:
+  - readiness.node.x-k8s.io
+  resources:
+  - nodereadinessevaluations
+  verbs:
+  - get
+  - list
+  - watch

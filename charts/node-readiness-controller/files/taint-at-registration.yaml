@@ -9,17 +9,6 @@ spec:
         .exists(prefix, params.spec.taint.key.startsWith(prefix)) &&
       !format.qualifiedName().validate(params.spec.taint.key).hasValue() && !format.labelValue().validate(params.spec.taint.?value.orValue('')).hasValue() && params.spec.taint.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']
     name: taint-is-valid
-  - expression: params.spec.?nodeSelector.?matchLabels.orValue({}).all(key, value,
-      object.metadata.?labels[?key] == optional.of(value))
-    name: labels-match
-  - expression: |-
-      params.spec.?nodeSelector.?matchExpressions.orValue([]).all(e,
-        !format.qualifiedName().validate(e.key).hasValue() &&
-        e.?values.orValue([]).all(value, !format.labelValue().validate(value).hasValue()) &&
-        (size(e.?values.orValue([])) > 0
-          ? e.operator == (object.metadata.?labels[?e.key].optMap(value, value in e.values).orValue(false) ? 'In' : 'NotIn')
-          : e.operator == (object.metadata.?labels[?e.key].hasValue() ? 'Exists' : 'DoesNotExist')))
-    name: expressions-match
   - expression: '!object.?spec.?taints.orValue([]).exists(t, t.key == params.spec.taint.key
       && t.effect == params.spec.taint.effect)'
     name: taint-is-absent
@@ -47,13 +36,13 @@ spec:
       - nodes
   mutations:
   - jsonPatch:
-      expression: '(size(object.?spec.?taints.orValue([])) > 0 ? [] : [JSONPatch{op:
-        ''add'', path: ''/spec/taints'', value: []}]) + [JSONPatch{op: ''add'', path:
-        ''/spec/taints/-'', value: variables.taint}]'
+      expression: '!variables.selected ? [] : (size(object.?spec.?taints.orValue([]))
+        > 0 ? [] : [JSONPatch{op: ''add'', path: ''/spec/taints'', value: []}]) +
+        [JSONPatch{op: ''add'', path: ''/spec/taints/-'', value: variables.taint}]'
     patchType: JSONPatch
   - jsonPatch:
       expression: |-
-        !variables.recordable ? [] : (size(variables.annotations) > 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) + [JSONPatch{op: 'add', path: '/metadata/annotations/readiness.k8s.io~1record',
+        !(variables.selected && variables.recordable) ? [] : (size(variables.annotations) > 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) + [JSONPatch{op: 'add', path: '/metadata/annotations/readiness.k8s.io~1record',
           value: variables.recordStart + variables.entry + (variables.otherEntries.startsWith('"') ? ',' : '') + variables.otherEntries}]
     patchType: JSONPatch
   paramKind:
@@ -61,6 +50,19 @@ spec:
     kind: NodeReadinessRule
   reinvocationPolicy: IfNeeded
   variables:
+  - expression: params.spec.?nodeSelector.?matchLabels.orValue({}).all(key, value,
+      object.metadata.?labels[?key] == optional.of(value))
+    name: labelsMatch
+  - expression: |-
+      params.spec.?nodeSelector.?matchExpressions.orValue([]).all(e,
+        !format.qualifiedName().validate(e.key).hasValue() &&
+        e.?values.orValue([]).all(value, !format.labelValue().validate(value).hasValue()) &&
+        (size(e.?values.orValue([])) > 0
+          ? e.operator == (object.metadata.?labels[?e.key].optMap(value, value in e.values).orValue(false) ? 'In' : 'NotIn')
+          : e.operator == (object.metadata.?labels[?e.key].hasValue() ? 'Exists' : 'DoesNotExist')))
+    name: expressionsMatch
+  - expression: variables.labelsMatch && variables.expressionsMatch
+    name: selected
   - expression: '{''key'': string(params.spec.taint.key), ''value'': string(params.spec.taint.?value.orValue('''')),
       ''effect'': string(params.spec.taint.effect)}'
     name: taint

@@ -8,9 +8,22 @@
 {{- if lookup "v1" "Namespace" "" "default" }}true{{ end }}
 {{- end }}
 
-{{/* The cluster's CRD as JSON, or {}. */}}
+{{/*
+Not empty under `helm template`, and so under Argo CD. It adds the API versions that it is
+given to all that Helm was built with, and no cluster serves this one any more.
+*/}}
+{{- define "nrc.onlyRenders" -}}
+{{- if and (.Capabilities.APIVersions.Has "apps/v1beta1") (not (include "nrc.connected" .)) }}true{{ end }}
+{{- end }}
+
+{{/* The names in files/ of the CRDs to install. The rules' is last: an older /helm-hook takes only the last. */}}
+{{- define "nrc.crdFiles" -}}
+{{- ternary (list "evaluation-crd" "crd") list (dig "install" true .Values.crds) | toJson }}
+{{- end }}
+
+{{/* (name): that CRD of the cluster as JSON, or {}. */}}
 {{- define "nrc.liveCRD" -}}
-{{- lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "nodereadinessrules.readiness.node.x-k8s.io" | toJson }}
+{{- lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" . | toJson }}
 {{- end }}
 
 {{- define "nrc.rulesAreServed" -}}
@@ -20,10 +33,12 @@
 {{/*
 Not empty if a hook writes the rules. Helm refuses a manifest with a kind that is not served
 yet, and would miss the removal of a rule that an earlier manifest lacked, so under Helm a
-hook always does. Tools that only render get plain objects once they can apply them.
+hook always does. Tools that only render get plain objects, and so track them from the start.
 */}}
 {{- define "nrc.hookWritesRules" -}}
-{{- if and (include "nrc.knowsCluster" .) (or (include "nrc.connected" .) (not (include "nrc.rulesAreServed" .))) }}true{{ end }}
+{{- if and (include "nrc.knowsCluster" .) (not (include "nrc.onlyRenders" .)) }}
+{{- if or (include "nrc.connected" .) (not (include "nrc.rulesAreServed" .)) }}true{{ end }}
+{{- end }}
 {{- end }}
 
 {{/* The rules of the values, as a JSON list of objects. */}}
@@ -37,6 +52,8 @@ hook always does. Tools that only render get plain objects once they can apply t
 {{- else }}
 {{- /* Argo CD then deletes the rules first, and waits for their finalizers. */}}
 {{- $_ := set $metadata "annotations" (dict "argocd.argoproj.io/sync-wave" "1") }}
+{{- /* In the first sync their CRD comes from a hook, which runs after Argo CD's dry run. */}}
+{{- $_ := set $metadata.annotations "argocd.argoproj.io/sync-options" "SkipDryRunOnMissingResource=true" }}
 {{- end }}
 {{- $rules = append $rules (dict "apiVersion" "readiness.node.x-k8s.io/v1alpha1" "kind" "NodeReadinessRule" "metadata" $metadata "spec" (omit . "name")) }}
 {{- end }}

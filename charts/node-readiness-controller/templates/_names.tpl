@@ -22,12 +22,26 @@
 {{- .Values.leaderElection.namespace | default (include "nrc.namespace" .) }}
 {{- end }}
 
+{{/* The name of the manager's PodDisruptionBudget, and by default of its account. */}}
+{{- define "nrc.managerName" -}}
+{{- include "nrc.fullname" . }}{{ if not .Values.sigsNames }}-manager{{ end }}
+{{- end }}
+
 {{- define "nrc.serviceAccount" -}}
-{{- .Values.serviceAccount.name | default (ternary (printf "%s-manager" (include "nrc.fullname" .)) "default" .Values.serviceAccount.create) }}
+{{- .Values.serviceAccount.name | default (ternary (include "nrc.managerName" .) "default" .Values.serviceAccount.create) }}
+{{- end }}
+
+{{/* (list $ value suffix): a name that a value can set. Kubernetes SIGs' chart puts the full name before the value too. */}}
+{{- define "nrc.chosenName" -}}
+{{- $ := first . }}
+{{- $value := index . 1 }}
+{{- if and $value (not $.Values.sigsNames) }}{{ $value }}
+{{- else }}{{ include "nrc.fullname" $ }}-{{ $value | default (last .) }}
+{{- end }}
 {{- end }}
 
 {{- define "nrc.webhookCertificate" -}}
-{{- .Values.certManager.webhookCertificate.name | default (printf "%s-serving-cert" (include "nrc.fullname" .)) }}
+{{- include "nrc.chosenName" (list . .Values.certManager.webhookCertificate.name "serving-cert") }}
 {{- end }}
 
 {{/* Empty unless metrics are served with a certificate from a Secret. */}}
@@ -39,7 +53,12 @@
 
 {{- define "nrc.metricsAddress" -}}
 {{- $target := toString .Values.metrics.service.targetPort | regexFind "^[0-9]+$" }}
-{{- .Values.metrics.bindAddress | default (printf ":%s" ($target | default (ternary "8443" "8080" .Values.metrics.secure))) }}
+{{- $usual := ternary "8443" "8080" (or .Values.metrics.secure (not (empty .Values.sigsNames))) }}
+{{- .Values.metrics.bindAddress | default (printf ":%s" ($target | default $usual)) }}
+{{- end }}
+
+{{- define "nrc.metricsPort" -}}
+{{- include "nrc.metricsAddress" . | splitList ":" | last }}
 {{- end }}
 
 {{- define "nrc.metricsScheme" -}}

@@ -15,6 +15,22 @@ dnsPolicy: Default
 {{- end }}
 {{- end }}
 
+{{/* Not empty if GKE would refuse the pods without a ResourceQuota for their priority class. */}}
+{{- define "nrc.needsQuota" -}}
+{{- $wanted := dig "enabled" true (.Values.resourceQuota | default dict) }}
+{{- $critical := has .Values.priorityClassName (list "system-cluster-critical" "system-node-critical") }}
+{{- if and $wanted $critical (ne (include "nrc.namespace" .) "kube-system") }}true{{ end }}
+{{- end }}
+
+{{/* A NetworkPolicy's egress: DNS, the ports that API servers usually have, and what the values add. */}}
+{{- define "nrc.egress" -}}
+- ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
+- ports: [{protocol: TCP, port: 443}, {protocol: TCP, port: 6443}]
+{{- with .Values.networkPolicy.egress }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{- define "nrc.container" -}}
 image: {{ printf "%s:%s" .Values.image.repository (ternary (toJson .Values.image.tag) (.Values.image.tag | default .Chart.AppVersion) (kindIs "float64" .Values.image.tag) | toString) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -35,7 +51,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 - --leader-election-namespace={{ include "nrc.leaseNamespace" . }}
 {{- end }}
 {{- with .Values.controller }}
-{{- range $flag, $value := dict "kube-api-qps" .kubeAPIQPS "kube-api-burst" .kubeAPIBurst "node-concurrent-reconciles" .nodeConcurrentReconciles "rule-concurrent-reconciles" .ruleConcurrentReconciles "enable-node-state-metrics" .enableNodeStateMetrics "pprof-bind-address" .pprofBindAddress }}
+{{- range $flag, $value := dict "kube-api-qps" .kubeAPIQPS "kube-api-burst" .kubeAPIBurst "node-concurrent-reconciles" .nodeConcurrentReconciles "rule-concurrent-reconciles" .ruleConcurrentReconciles "enable-node-state-metrics" .enableNodeStateMetrics "enable-node-readiness-evaluation" .enableNodeReadinessEvaluation "pprof-bind-address" .pprofBindAddress }}
 {{- with $value }}
 - {{ printf "--%s=%s" $flag (ternary . (toJson .) (kindIs "string" .)) | quote }}
 {{- end }}

@@ -1,10 +1,10 @@
 {{- if .Values.certManager.enabled }}
 {{- $name := include "nrc.fullname" . }}
 {{- $manager := .Values.certManager }}
-{{- $issuer := $manager.issuer.name | default (printf "%s-issuer" $name) }}
+{{- $issuer := include "nrc.chosenName" (list . $manager.issuer.name (ternary "issuer" "selfsigned-issuer" (empty .Values.sigsNames))) }}
 {{- $wanted := list }}
 {{- if and (include "nrc.metricsSecret" .) $manager.metricsCertificate.create }}
-{{- $wanted = append $wanted (dict "name" ($manager.metricsCertificate.name | default (printf "%s-metrics-certs" $name)) "secret" (include "nrc.metricsSecret" .) "service" "metrics-service") }}
+{{- $wanted = append $wanted (dict "name" (include "nrc.chosenName" (list . $manager.metricsCertificate.name "metrics-certs")) "secret" (include "nrc.metricsSecret" .) "service" "metrics-service") }}
 {{- end }}
 {{- if and .Values.webhook.enabled $manager.webhookCertificate.create }}
 {{- $wanted = append $wanted (dict "name" (include "nrc.webhookCertificate" .) "secret" .Values.webhook.certSecretName "service" "webhook-service") }}

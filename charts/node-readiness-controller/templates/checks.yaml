@@ -1,6 +1,6 @@
 {{- /* What the schema cannot check. The chart has no crds/ folder, so a CRD that is found was there before. */}}
 {{- if and .Release.IsInstall .Values.crds.preInstallCheck }}
-{{- with include "nrc.liveCRD" . | fromJson }}
+{{- with include "nrc.liveCRD" "nodereadinessrules.readiness.node.x-k8s.io" | fromJson }}
 {{- fail (printf "node-readiness-controller is already installed in this cluster. The CRD %s exists, with app.kubernetes.io/managed-by=%s. Look for the controller with `kubectl get pods -A -l component=node-readiness-controller`. If there is none, as after an uninstall, install with --set crds.preInstallCheck=false." .metadata.name (dig "labels" "app.kubernetes.io/managed-by" "(not set)" .metadata)) }}
 {{- end }}
 {{- end }}
@@ -21,6 +21,9 @@
 {{- if and (dig . "enabled" false ($.Values.monitoring | default dict)) (not $.Values.metrics.enabled) }}
 {{- fail (printf "monitoring.%s.enabled needs metrics.enabled" .) }}
 {{- end }}
+{{- end }}
+{{- if and (.Values.metrics.serviceMonitor).enabled (not .Values.metrics.enabled) }}
+{{- fail "metrics.serviceMonitor.enabled needs metrics.enabled" }}
 {{- end }}
 {{- $seen := dict }}
 {{- range .Values.nodeReadinessRules }}

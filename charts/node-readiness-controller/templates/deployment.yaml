@@ -2,7 +2,17 @@
 {{- $component := dict "component" "node-readiness-controller" }}
 {{- $probeAddress := toString .Values.healthProbeBindAddress }}
 {{- $probes := ne $probeAddress "0" }}
-{{- $metricsSecret := include "nrc.metricsSecret" . -}}
+{{- $metricsSecret := include "nrc.metricsSecret" . }}
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- if .Values.webhook.enabled }}
+{{- $volumes = prepend $volumes (dict "name" "webhook-certs" "secret" (dict "secretName" .Values.webhook.certSecretName)) }}
+{{- $mounts = prepend $mounts (dict "name" "webhook-certs" "mountPath" .Values.webhook.certDir "readOnly" true) }}
+{{- end }}
+{{- if $metricsSecret }}
+{{- $volumes = prepend $volumes (dict "name" "metrics-certs" "secret" (dict "secretName" $metricsSecret)) }}
+{{- $mounts = prepend $mounts (dict "name" "metrics-certs" "mountPath" .Values.metrics.certDir "readOnly" true) }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "nrc.metadata" (list . (printf "%s-manager" (include "nrc.fullname" .)) $component $selector) }}
@@ -21,11 +31,25 @@ spec:
       annotations: {{- include "nrc.strings" (list (dict "kubectl.kubernetes.io/default-container" "manager") .Values.podAnnotations) | nindent 8 }}
     spec:
       serviceAccountName: {{ include "nrc.serviceAccount" . | quote }}
+      {{- if not (dig "automountServiceAccountToken" true .Values.serviceAccount) }}
+      automountServiceAccountToken: false
+      {{- end }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       {{- include "nrc.pod" . | trim | nindent 6 }}
-      {{- with .Values.affinity }}
-      affinity: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- if not (hasKey (.Values.affinity | default dict) "podAntiAffinity") }}
+        {{- /* Keeps a replacement off a dead node, where the old pod stays as Terminating. */}}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {{- toYaml $selector | nindent 18 }}
+        {{- end }}
       topologySpreadConstraints:
       {{- with .Values.topologySpreadConstraints }}
       {{- toYaml . | nindent 6 }}
@@ -51,7 +75,7 @@ spec:
         - {name: health, containerPort: {{ splitList ":" $probeAddress | last }}}
         {{- end }}
         {{- if .Values.metrics.enabled }}
-        - {name: {{ include "nrc.metricsScheme" . }}, containerPort: {{ include "nrc.metricsAddress" . | splitList ":" | last }}}
+        - {name: {{ include "nrc.metricsScheme" . }}, containerPort: {{ include "nrc.metricsPort" . }}}
         {{- end }}
         {{- if .Values.webhook.enabled }}
         - {name: webhook-server, containerPort: {{ .Values.webhook.port }}}
@@ -70,29 +94,26 @@ spec:
           timeoutSeconds: 5
         {{- end }}
         {{- end }}
-        {{- if or $metricsSecret .Values.webhook.enabled }}
-        volumeMounts:
-        {{- if $metricsSecret }}
-        - {name: metrics-certs, mountPath: {{ .Values.metrics.certDir | quote }}, readOnly: true}
+        {{- with $mounts }}
+        volumeMounts: {{- toYaml . | nindent 8 }}
         {{- end }}
-        {{- if .Values.webhook.enabled }}
-        - {name: webhook-certs, mountPath: {{ .Values.webhook.certDir | quote }}, readOnly: true}
-        {{- end }}
-      volumes:
-      {{- with $metricsSecret }}
-      - {name: metrics-certs, secret: {secretName: {{ quote . }}}}
-      {{- end }}
-      {{- if .Values.webhook.enabled }}
-      - {name: webhook-certs, secret: {secretName: {{ .Values.webhook.certSecretName | quote }}}}
-      {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 6 }}
       {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "nrc.metadata" (list . (printf "%s-manager" (include "nrc.fullname" .))) }}
+{{ include "nrc.metadata" (list . (include "nrc.managerName" .)) }}
 spec:
-  minAvailable: {{ .Values.podDisruptionBudget.minAvailable }}
+  {{- with .Values.podDisruptionBudget }}
+  {{- /* 0 is a value. */}}
+  {{- if has .maxUnavailable (list nil "") }}
+  minAvailable: {{ .minAvailable }}
+  {{- else }}
+  maxUnavailable: {{ .maxUnavailable }}
+  {{- end }}
+  {{- end }}
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
 {{- end }}

@@ -1,14 +1,26 @@
 {{- /* Jobs that run /helm-hook. Each is left out where it would have nothing to do. */}}
 {{- if include "nrc.knowsCluster" . }}
-{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
-{{- $live := include "nrc.liveCRD" . | fromJson }}
 {{- $connected := include "nrc.connected" . }}
-{{- $stale := or (not $connected) (and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions))) }}
-{{- $writesCRD := and (dig "install" true .Values.crds) $stale }}
 {{- $writesRules := and (include "nrc.hookWritesRules" .) (include "nrc.hasRules" .) }}
+{{- $sync := list }}
+{{- $crds := dict }}
+{{- $createsCRD := false }}
+{{- range include "nrc.crdFiles" . | fromJsonArray }}
+{{- $crd := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
+{{- $live := include "nrc.liveCRD" $crd.metadata.name | fromJson }}
+{{- $stale := and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions)) }}
+{{- if or $stale (not $connected) }}
+{{- $_ := set $crds . $crd }}
+{{- $sync = append $sync (printf "--crd=/hook/%s.json" .) }}
+{{- $served := $.Capabilities.APIVersions.Has (printf "%s/v1alpha1/%s" $crd.spec.group $crd.spec.names.kind) }}
+{{- $createsCRD = or $createsCRD (not (or $connected $served)) }}
+{{- end }}
+{{- end }}
+{{- if $writesRules }}
+{{- $sync = append $sync "--rules=/hook/rules.json" }}
+{{- end }}
 
 {{- $jobs := dict }}
-{{- $sync := compact (list (ternary "--crd=/hook/crd.json" "" (not (empty $writesCRD))) (ternary "--rules=/hook/rules.json" "" (not (empty $writesRules)))) }}
 {{- if $sync }}
 {{- /* A rule can be created again only after a controller has let it go, and this release may be what brings one. */}}
 {{- $when := ternary "post-install,post-upgrade" "pre-install,pre-upgrade" (not (empty (include "nrc.hasTerminatingRules" .))) }}
@@ -18,7 +30,7 @@
 {{- $_ := set $jobs "uninstall" (dict "events" "pre-delete" "args" (list "--delete-rules")) }}
 {{- end }}
 {{- if $connected }}
-{{- /* A later revision may have other rules. The CRD only goes forward. */}}
+{{- /* A later revision may have other rules. The CRDs only go forward. */}}
 {{- $_ := set $jobs "rollback" (dict "events" "pre-rollback" "args" (list "--rules=/hook/rules.json")) }}
 {{- end }}
 
@@ -34,9 +46,30 @@ kind: ConfigMap
   annotations: {{- toYaml $marks | nindent 4 }}
 data:
   rules.json: {{ include "nrc.rules" . | toJson }}
-  {{- if $writesCRD }}
-  crd.json: {{ toJson $crd | toJson }}
+  {{- range $file, $crd := $crds }}
+  {{ $file }}.json: {{ toJson $crd | toJson }}
   {{- end }}
+{{- /* A Job runs before the release's own quota and policy exist, and the policy does not select its pod. */}}
+{{- if include "nrc.needsQuota" . }}
+---
+apiVersion: v1
+kind: ResourceQuota
+{{ include "nrc.metadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+{{ .Files.Get "files/critical-pods.yaml" }}
+{{- end }}
+{{- if (.Values.networkPolicy).enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "nrc.metadata" (list . $name) }}
+  annotations: {{- toYaml $marks | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/instance: {{ .Release.Name | quote }}, app.kubernetes.io/component: hook}
+  policyTypes: [Egress]
+  egress: {{- include "nrc.egress" . | nindent 2 }}
+{{- end }}
 {{- if not $account }}
 ---
 apiVersion: v1
@@ -54,16 +87,16 @@ rules:
   resources: [nodereadinessrules]
   verbs: [create, delete, get, list, update]
 {{- end }}
-{{- if $writesCRD }}
+{{- range $crds }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [{{ $crd.metadata.name }}]
+  resourceNames: [{{ .metadata.name }}]
   verbs: [get, update]
-{{- if not (or $connected (include "nrc.rulesAreServed" .)) }}
+{{- end }}
+{{- if $createsCRD }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [create]
-{{- end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

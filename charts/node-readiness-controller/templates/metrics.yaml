@@ -7,6 +7,6 @@ spec:
   selector: {{- toYaml $selector | nindent 4 }}
   ports:
   - name: {{ include "nrc.metricsScheme" . }}
-    port: {{ .Values.metrics.service.port | default (include "nrc.metricsAddress" . | splitList ":" | last) }}
+    port: {{ .Values.metrics.service.port | default (include "nrc.metricsPort" .) }}
     targetPort: {{ .Values.metrics.service.targetPort | default (include "nrc.metricsScheme" .) }}
 {{- end }}

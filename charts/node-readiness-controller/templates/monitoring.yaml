@@ -1,30 +1,37 @@
 {{- $name := include "nrc.fullname" . }}
-{{- with .Values.monitoring }}
-{{- if .serviceMonitor.enabled }}
-{{- $scheme := include "nrc.metricsScheme" $ }}
+{{- $monitor := .Values.metrics.serviceMonitor | default dict }}
+{{- if or $monitor.enabled ((.Values.monitoring).serviceMonitor).enabled }}
+{{- $scheme := include "nrc.metricsScheme" . }}
+{{- $endpoint := omit (first (.Files.Get "files/metrics-monitor.yaml" | fromYaml).spec.endpoints) "port" }}
+{{- range $key, $value := pick $monitor "interval" "scrapeTimeout" "metricRelabelings" "relabelings" }}
+{{- if $value }}{{ $_ := set $endpoint $key $value }}{{ end }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "nrc.metadata" (list $ (printf "%s-metrics-monitor" $name) .serviceMonitor.labels) }}
+{{ include "nrc.metadata" (list . (printf "%s-metrics-monitor" $name) ((.Values.monitoring).serviceMonitor).labels $monitor.labels) }}
 spec:
   selector:
-    matchLabels: {{- include "nrc.selector" $ | nindent 6 }}
+    matchLabels: {{- include "nrc.selector" . | nindent 6 }}
   endpoints:
   - port: {{ $scheme }}
-    {{- omit (first ($.Files.Get "files/metrics-monitor.yaml" | fromYaml).spec.endpoints) "port" | toYaml | nindent 4 }}
-    {{- if $.Values.metrics.secure }}
+    {{- toYaml $endpoint | nindent 4 }}
+    {{- if .Values.metrics.secure }}
     scheme: https
-    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    bearerTokenFile: {{ $monitor.bearerTokenFile | default "/var/run/secrets/kubernetes.io/serviceaccount/token" | quote }}
     tlsConfig:
-      {{- with include "nrc.metricsSecret" $ }}
-      serverName: {{ include "nrc.shortName" (list $ "metrics-service") }}.{{ include "nrc.namespace" $ }}.svc
+      {{- if $monitor.tlsConfig }}
+      {{- toYaml $monitor.tlsConfig | nindent 6 }}
+      {{- else if include "nrc.metricsSecret" . }}
+      serverName: {{ include "nrc.shortName" (list . "metrics-service") }}.{{ include "nrc.namespace" . }}.svc
       ca:
-        secret: {name: {{ quote . }}, key: ca.crt}
+        secret: {name: {{ include "nrc.metricsSecret" . | quote }}, key: ca.crt}
       {{- else }}
       # Each replica signs a certificate for itself when it starts.
       insecureSkipVerify: true
       {{- end }}
     {{- end }}
 {{- end }}
+{{- with .Values.monitoring }}
 {{- if .prometheusRule.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1

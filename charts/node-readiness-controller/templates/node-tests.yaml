@@ -1,6 +1,6 @@
 {{- $name := include "nrc.fullname" . }}
 {{- if .Values.rbac.create }}
-{{- range .Values.nodeTests.namespaces | default list | uniq }}
+{{- range (.Values.nodeTests).namespaces | default list | uniq }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -7,6 +7,7 @@ kind: ServiceAccount
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{- include "nrc.strings" (list .) | nindent 4 }}
   {{- end }}
+automountServiceAccountToken: {{ dig "automountServiceAccountToken" true .Values.serviceAccount }}
 {{- end }}
 {{- if .Values.rbac.create }}
 {{- $bound := list "manager-role" }}
@@ -15,7 +16,7 @@ kind: ServiceAccount
 {{- $bound = append $bound "metrics-auth-role" }}
 {{- $unbound = append $unbound "metrics-reader" }}
 {{- end }}
-{{- if .Values.replace.enabled }}
+{{- if (.Values.replace).enabled }}
 {{- $bound = append $bound "replace-role" }}
 {{- end }}
 {{- range concat $bound $unbound }}

@@ -15,7 +15,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-{{ include "nrc.clusterMetadata" (list $ (.name | default (printf "%s-validating-webhook-configuration" (include "nrc.fullname" $)))) }}
+{{ include "nrc.clusterMetadata" (list $ (include "nrc.chosenName" (list $ .name "validating-webhook-configuration"))) }}
   {{- if $.Values.certManager.enabled }}
   annotations:
     cert-manager.io/inject-ca-from: {{ include "nrc.namespace" $ }}/{{ include "nrc.webhookCertificate" $ }}

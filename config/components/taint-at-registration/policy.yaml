@@ -6,7 +6,8 @@ metadata:
 spec:
   # On any error the node registers without that rule's taint, and the controller adds it.
   failurePolicy: Ignore
-  # A later webhook may add the label that a rule selects.
+  # A later webhook may add the label that a rule selects. The policy runs again only for
+  # rules whose matchConditions passed the first time, so the selector is not among those.
   reinvocationPolicy: IfNeeded
   paramKind:
     apiVersion: readiness.node.x-k8s.io/v1alpha1
@@ -30,18 +31,6 @@ spec:
       !format.qualifiedName().validate(params.spec.taint.key).hasValue() &&
       !format.labelValue().validate(params.spec.taint.?value.orValue('')).hasValue() &&
       params.spec.taint.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']
-  - name: labels-match
-    expression: >-
-      params.spec.?nodeSelector.?matchLabels.orValue({}).all(key, value, object.metadata.?labels[?key] == optional.of(value))
-  # The controller would never lift the taint of a rule whose selector does not parse.
-  - name: expressions-match
-    expression: >-
-      params.spec.?nodeSelector.?matchExpressions.orValue([]).all(e,
-        !format.qualifiedName().validate(e.key).hasValue() &&
-        e.?values.orValue([]).all(value, !format.labelValue().validate(value).hasValue()) &&
-        (size(e.?values.orValue([])) > 0
-          ? e.operator == (object.metadata.?labels[?e.key].optMap(value, value in e.values).orValue(false) ? 'In' : 'NotIn')
-          : e.operator == (object.metadata.?labels[?e.key].hasValue() ? 'Exists' : 'DoesNotExist')))
   - name: taint-is-absent
     expression: >-
       !object.?spec.?taints.orValue([]).exists(t, t.key == params.spec.taint.key && t.effect == params.spec.taint.effect)
@@ -63,6 +52,20 @@ spec:
           object.metadata.?managedFields.orValue([]).exists(entry, has(entry.time)) &&
           object.metadata.managedFields.all(entry, !has(entry.time) || timestamp(entry.time) < timestamp(until))))
   variables:
+  - name: labelsMatch
+    expression: >-
+      params.spec.?nodeSelector.?matchLabels.orValue({}).all(key, value, object.metadata.?labels[?key] == optional.of(value))
+  # The controller would never lift the taint of a rule whose selector does not parse.
+  - name: expressionsMatch
+    expression: >-
+      params.spec.?nodeSelector.?matchExpressions.orValue([]).all(e,
+        !format.qualifiedName().validate(e.key).hasValue() &&
+        e.?values.orValue([]).all(value, !format.labelValue().validate(value).hasValue()) &&
+        (size(e.?values.orValue([])) > 0
+          ? e.operator == (object.metadata.?labels[?e.key].optMap(value, value in e.values).orValue(false) ? 'In' : 'NotIn')
+          : e.operator == (object.metadata.?labels[?e.key].hasValue() ? 'Exists' : 'DoesNotExist')))
+  - name: selected
+    expression: variables.labelsMatch && variables.expressionsMatch
   - name: taint
     expression: >-
       {'key': string(params.spec.taint.key), 'value': string(params.spec.taint.?value.orValue('')), 'effect': string(params.spec.taint.effect)}
@@ -93,12 +96,13 @@ spec:
   - patchType: JSONPatch
     jsonPatch:
       expression: >-
+        !variables.selected ? [] :
         (size(object.?spec.?taints.orValue([])) > 0 ? [] : [JSONPatch{op: 'add', path: '/spec/taints', value: []}]) +
         [JSONPatch{op: 'add', path: '/spec/taints/-', value: variables.taint}]
   - patchType: JSONPatch
     jsonPatch:
       expression: >-
-        !variables.recordable ? [] :
+        !(variables.selected && variables.recordable) ? [] :
         (size(variables.annotations) > 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
         [JSONPatch{op: 'add', path: '/metadata/annotations/readiness.k8s.io~1record',
           value: variables.recordStart + variables.entry + (variables.otherEntries.startsWith('"') ? ',' : '') + variables.otherEntries}]

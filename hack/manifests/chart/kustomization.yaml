@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - ../../../config/crd
+- ../../../config/admission-policy
 - ../../../config/overlays/full
 components:
 - ../../../config/components/monitoring

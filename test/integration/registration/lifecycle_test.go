@@ -13,7 +13,7 @@ import (
 
 func TestNodesRegisterWithoutTheCRD(t *testing.T) {
 	t.Parallel()
-	e := withPolicy(t)
+	e := withPolicy(t, nodePolicy)
 	rule, node := harness.NewRule("rule", "pool"), harness.NewNode("node", "pool")
 	store(e, rule)
 	wantTaints(e, admit(e, node), harness.TaintOf(rule))
@@ -32,7 +32,7 @@ func TestNodesRegisterWithoutTheCRD(t *testing.T) {
 
 func TestControllerTakesOverFromThePolicy(t *testing.T) {
 	t.Parallel()
-	e := withPolicy(t)
+	e := withPolicy(t, nodePolicy)
 	rule, gone := harness.NewRule("rule", "pool"), harness.NewRule("gone", "gone")
 	store(e, rule, gone)
 	failing, passing := harness.NewNode("failing", "pool"), harness.NewNode("passing", "pool")

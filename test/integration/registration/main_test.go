@@ -1,4 +1,4 @@
-// Package registration_test checks the admission policy that taints new nodes, in the
+// Package registration_test checks the admission policies for new nodes and for DaemonSets, in the
 // API version that the control plane under test calls for.
 package registration_test
 
@@ -45,9 +45,15 @@ func serverMinor(t *testing.T) int {
 	return server.minor
 }
 
-// withPolicy starts a cluster with the CRD, and installs the policy as docs/registration.md says.
-func withPolicy(t *testing.T) *harness.Env {
-	component, options := "taint-at-registration", testcluster.Options{}
+// The folders of the policies in config/.
+const (
+	nodePolicy      = "components/taint-at-registration"
+	daemonSetPolicy = "admission-policy"
+)
+
+// withPolicy starts a cluster with the CRD, and installs a policy as docs/registration.md says.
+func withPolicy(t *testing.T, component string) *harness.Env {
+	options := testcluster.Options{}
 	if serverMinor(t) < firstStableMinor {
 		component += "-v1beta1"
 		options.APIServerArgs = []string{
@@ -59,7 +65,7 @@ func withPolicy(t *testing.T) *harness.Env {
 	kubectl, err := testcluster.Asset("kubectl")
 	e.Must(err)
 	output, err := exec.CommandContext(t.Context(), kubectl, "--kubeconfig", e.Kubeconfig, "--cache-dir", t.TempDir(),
-		"apply", "-k", testcluster.RepoPath("config/components", component)).CombinedOutput()
+		"apply", "-k", testcluster.RepoPath("config", component)).CombinedOutput()
 	e.Must(harness.Want(err == nil, "kubectl apply: %v\n%s", err, output))
 	t.Logf("Kubernetes 1.%d, with %s", serverMinor(t), component)
 	return e

@@ -23,7 +23,7 @@ var foreign = corev1.Taint{Key: "example.com/dedicated", Value: "db", Effect: co
 // No controller runs, so each taint here is the policy's. The last two cases drop the CRD's schema.
 func TestPolicy(t *testing.T) {
 	t.Parallel()
-	e := withPolicy(t)
+	e := withPolicy(t, nodePolicy)
 	for _, tc := range []struct {
 		name string
 		run  func(*harness.Env)
@@ -35,6 +35,7 @@ func TestPolicy(t *testing.T) {
 		{"honours a bypass until it ends", honoursBypass},
 		{"honours completion markers", honoursMarkers},
 		{"admits a node whatever annotations it brings", admitsAnyAnnotations},
+		{"sees a label that a webhook adds", seesLaterLabel},
 		{"skips invalid rules", skipsInvalidRules},
 		{"selects as the controller does", selectsAsController},
 	} {

@@ -1,0 +1,153 @@
+package install
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
+)
+
+const (
+	fullname   = "nrc-node-readiness-controller"
+	sigsValues = "--values=testdata/sigs-values.yaml"
+	sigsNames  = "--set=sigsNames=true"
+)
+
+// sigsChart returns the stand-in for Kubernetes SIGs' chart, with both of its CRDs.
+func sigsChart(t *testing.T) string {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/sigs-chart")))
+	crd, err := os.ReadFile(testcluster.RepoPath("test/integration/rules/testdata/older-crd.yaml"))
+	must(t, err)
+	must(t, os.WriteFile(dir+"/crds/rules.yaml", crd, 0o600))
+	return dir
+}
+
+func renderSIGs(t *testing.T, args ...string) objects {
+	t.Helper()
+	output, ok := helm(t, "", append([]string{"template", "nrc", "testdata/sigs-chart", sigsValues}, args...)...)
+	if !ok {
+		t.Fatal(output)
+	}
+	return decode(t, output)
+}
+
+func TestSIGsNames(t *testing.T) {
+	const secure = "--set=metrics.secure=true"
+	for _, values := range []string{
+		secure,
+		secure + ",certManager.issuer.name=a,certManager.metricsCertificate.name=b," +
+			"certManager.webhookCertificate.name=c,validatingWebhook.name=d",
+	} {
+		theirs, ours := renderSIGs(t, values), render(t, sigsValues, values, sigsNames)
+		for _, object := range theirs {
+			ours.find(t, object.GetKind(), object.GetName())
+		}
+		for _, certificate := range slices.DeleteFunc(theirs, isNot("Certificate")) {
+			const issuer = "{.spec.issuerRef}"
+			ours.want(t, []field{{"Certificate", certificate.GetName(), issuer, query(t, certificate, issuer)}})
+		}
+	}
+}
+
+func isNot(kind string) func(*unstructured.Unstructured) bool {
+	return func(object *unstructured.Unstructured) bool { return object.GetKind() != kind }
+}
+
+// identity is what must outlast an upgrade that changes no name and no port.
+type identity struct {
+	UID   types.UID
+	Ports string
+}
+
+func identities(t *testing.T, e *harness.Env, all objects) map[string]identity {
+	t.Helper()
+	found := map[string]identity{}
+	for _, object := range all {
+		live := object.DeepCopy()
+		e.Must(e.Client.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: live.GetName()}, live))
+		id := identity{UID: live.GetUID()}
+		if live.GetKind() == "Service" {
+			id.Ports = query(t, live, "{.spec.ports[*].port}")
+		}
+		found[live.GetKind()+"/"+live.GetName()] = id
+	}
+	return found
+}
+
+// runManagerAs replaces the running manager with one that has the account of the release's Deployment.
+func runManagerAs(e *harness.Env, account string) {
+	e.T.Helper()
+	if e.Manager != nil {
+		e.Manager.Kill()
+	}
+	config, err := e.ConfigFor(e.T.Context(), "default", account)
+	e.Must(err)
+	e.Must(e.Launch(config).AwaitReady(e.T.Context()))
+}
+
+// This project's manager runs under both charts, as Kubernetes SIGs' own is not at hand.
+func TestUpgradeFromSIGsChartAndBack(t *testing.T) {
+	t.Parallel()
+	e := harness.Bare(t, testcluster.Options{})
+	e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath("test/e2e/testdata/cluster.yaml")))
+	runHookJobs(e)
+	theirChart, theirs := sigsChart(t), renderSIGs(t)
+	mustHelm(t, e, "install", "nrc", theirChart, sigsValues)
+	runManagerAs(e, fullname)
+	rule := e.Rule("agent")
+	e.Create(harness.NewNode("held", "a"))
+	e.AwaitHeld("held", rule)
+	history, before := e.RecordTaint("held", rule), identities(t, e, theirs)
+	upgradeInPlace := func(args ...string) {
+		t.Helper()
+		mustHelm(t, e, append([]string{"upgrade", "nrc", sigsValues}, args...)...)
+		if diff := cmp.Diff(before, identities(t, e, theirs)); diff != "" {
+			t.Fatalf("the upgrade to %v changed (-before +after):\n%s", args, diff)
+		}
+	}
+
+	upgradeInPlace(chart, sigsNames)
+	wantOurCRDs(t, e)
+	upgradeInPlace(theirChart)
+
+	// With this chart's own names, the account and the port change, and the rule still stays.
+	mustHelm(t, e, "upgrade", "nrc", chart, sigsValues)
+	runManagerAs(e, fullname+"-manager")
+	service := objects{theirs.find(t, "Service", "metrics-service")}
+	if ports := identities(t, e, service)[service.names()[0]].Ports; ports != "8080" {
+		t.Errorf("the metrics Service has the ports %s", ports)
+	}
+	mustHelm(t, e, "upgrade", "nrc", theirChart, sigsValues)
+	runManagerAs(e, fullname)
+	if live := e.Rule("agent"); live.UID != rule.UID || live.DeletionTimestamp != nil {
+		t.Errorf("the rule has been replaced or deleted: %+v", live.ObjectMeta)
+	}
+
+	passedAt := time.Now()
+	e.SetAgent("held", corev1.ConditionTrue)
+	e.Must(history.Next().NotBefore(passedAt))
+}
+
+func wantOurCRDs(t *testing.T, e *harness.Env) {
+	t.Helper()
+	for _, name := range []string{v1alpha1.CRDName, v1alpha1.EvaluationCRDName} {
+		ours := kustomize(t, "config/crd").find(t, "CustomResourceDefinition", name)
+		live := ours.DeepCopy()
+		e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(live), live))
+		const versions = "{.spec.versions}"
+		if query(t, live, versions) != query(t, ours, versions) {
+			t.Errorf("the CRD %s has not been updated", name)
+		}
+	}
+}

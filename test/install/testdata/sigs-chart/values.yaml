@@ -1,0 +1,5 @@
+certManager:
+  issuer: {name: selfsigned-issuer}
+  metricsCertificate: {name: metrics-certs}
+  webhookCertificate: {name: serving-cert}
+validatingWebhook: {name: validating-webhook-configuration}

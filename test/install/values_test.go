@@ -1,0 +1,65 @@
+package install
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const moreValues = "--values=testdata/more-values.yaml"
+
+func TestChartHonoursLaterValues(t *testing.T) {
+	all := render(t, everyValue, moreValues)
+	all.want(t, []field{
+		{"Deployment", "", "{..volumes[*].name} {..mountPath} {..automountServiceAccountToken}",
+			"metrics-certs webhook-certs extra /m /w /extra false"},
+		{"ServiceAccount", "account", "{.automountServiceAccountToken}", "false"},
+		{"PodDisruptionBudget", "", "{.spec.maxUnavailable}", "0"},
+		{"NetworkPolicy", "", "{.spec.ingress..port} / {.spec.egress..port} {..matchLabels.control-plane}",
+			"9001 9003 9004 9002 / 53 53 443 6443 8443 controller-manager"},
+		{"ServiceMonitor", "", "{.metadata.labels.release} " +
+			"{.spec.endpoints[0]['interval','scrapeTimeout','bearerTokenFile','tlsConfig']} " +
+			"{..metricRelabelings[*].action} {..relabelings[*].action}",
+			`a 5s 4s /token {"serverName":"mine"} drop keep`},
+		{"MutatingAdmissionPolicy", "tolerations", "{.spec.reinvocationPolicy} {..resources[*]}",
+			"IfNeeded daemonsets"},
+		{"MutatingAdmissionPolicyBinding", "tolerations", "{.spec.policyName}", "ready-daemonset-tolerations"},
+		{"MutatingAdmissionPolicyBinding", "registration", "{.spec.policyName}", "ready-taint-at-registration"},
+	})
+	command := all.deployment(t).Spec.Template.Spec.Containers[0].Command
+	if !slices.Contains(command, "--enable-node-readiness-evaluation=true") {
+		t.Errorf("the command is %v", command)
+	}
+}
+
+func TestNetworkPolicyWithNoPortsAdmitsNothing(t *testing.T) {
+	policy := render(t, "--set=networkPolicy.enabled=true,healthProbeBindAddress=0").find(t, "NetworkPolicy", "")
+	if spec := query(t, policy, "{.spec}"); strings.Contains(spec, `"ingress"`) || !strings.Contains(spec, "Ingress") {
+		t.Errorf("its spec is %s", spec)
+	}
+}
+
+func TestQuotaIsLeftOutWhereNoneIsNeeded(t *testing.T) {
+	for _, flag := range []string{
+		"--set=resourceQuota.enabled=false", "--set=priorityClassName=mine", "--namespace=kube-system",
+	} {
+		names := strings.Join(render(t, flag, "--api-versions=apps/v1/Deployment").names(), " ")
+		if strings.Contains(names, "ResourceQuota") {
+			t.Errorf("with %s it renders %s", flag, names)
+		}
+	}
+}
+
+// `helm upgrade --reuse-values` leaves out the defaults of values that the earlier chart lacked.
+func TestChartRendersWithoutLaterDefaults(t *testing.T) {
+	all := render(t, "--api-versions=apps/v1/Deployment", "--set=sigsNames=null,resourceQuota=null,replace=null,"+
+		"nodeTests=null,networkPolicy=null,mutatingAdmissionPolicy=null,extraVolumes=null,extraVolumeMounts=null,"+
+		"metrics.serviceMonitor=null,serviceAccount.automountServiceAccountToken=null,monitoring=null,"+
+		"metrics.enabled=true,podDisruptionBudget.enabled=true")
+	all.want(t, []field{
+		{"ServiceAccount", "-manager", "{.automountServiceAccountToken}", "true"},
+		{"PodDisruptionBudget", "-manager", "{.spec.minAvailable}", "1"},
+		{"Service", "metrics-service", "{..port}", "8080"},
+		{"ResourceQuota", "critical-pods", "{.spec.hard.pods}", "1G"},
+	})
+}
