@@ -17,9 +17,9 @@ fi
 endef
 
 .PHONY: install uninstall
-install: ## Apply the CRD
+install: ## Apply the CRDs
 	$(KUBECTL) apply -k config/crd
-uninstall: ## Delete the CRD; refuses while rules exist
+uninstall: ## Delete the CRDs; refuses while rules exist
 	$(refuse-while-rules-exist)
 	$(KUBECTL) delete --ignore-not-found -k config/crd
 
