@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"sync/atomic"
-	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,9 +58,9 @@ type taintRuleQuery struct{}
 
 func (taintRuleQuery) request(s *Store) request {
 	return request{
-		resource:    resourcev1.SchemeGroupVersion.WithResource(taintRuleResource),
-		source:      &taintRuleSource{client: s.client.ResourceV1().RESTClient()},
-		deniedPause: time.Minute,
+		resource: resourcev1.SchemeGroupVersion.WithResource(taintRuleResource),
+		source:   &taintRuleSource{client: s.client.ResourceV1().RESTClient()},
+		optional: true,
 	}
 }
 

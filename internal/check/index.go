@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,8 +39,8 @@ type request struct {
 	fields    fields.Set
 	// source, if set, stands in for the client and the selectors.
 	source cache.ListerWatcherWithContext
-	// deniedPause is for a resource that many clusters do not serve, to ask for it less often.
-	deniedPause time.Duration
+	// optional is for a resource that many clusters do not serve.
+	optional bool
 }
 
 func (r request) listWatch() cache.ListerWatcherWithContext {
@@ -91,11 +90,11 @@ func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T])
 	r := key.request(s)
 	x := &index[T]{request: r, byKey: map[string][]*T{}}
 	x.runner = watchcache.New(watchcache.Config[O, T]{
-		Source:      r.listWatch(),
-		PageSize:    pageSize,
-		DeniedPause: r.deniedPause,
-		Reduce:      how.reduce,
-		OnHealth:    func(error) { s.rulesChanged(key) },
+		Source:   r.listWatch(),
+		PageSize: pageSize,
+		Optional: r.optional,
+		Reduce:   how.reduce,
+		OnHealth: func(error) { s.rulesChanged(key) },
 		OnChange: func(_ string, before, after *T) {
 			x.replace(before, after, how.keys)
 			if x.Health() != nil || reflect.DeepEqual(before, after) {

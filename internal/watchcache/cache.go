@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,8 +20,9 @@ type Config[O metav1.Object, T any] struct {
 	Source cache.ListerWatcherWithContext
 	// PageSize bounds how many whole objects are in memory at once.
 	PageSize int64
-	// DeniedPause is added to the back-off while the resource is forbidden or not served.
-	DeniedPause time.Duration
+	// Optional is for a resource that many clusters forbid or do not serve. It is then asked for seldom, and
+	// Health stays as it is until a watch opens, whatever else fails meanwhile.
+	Optional bool
 	// Reduce returns what is kept of an object, or nil to keep nothing. The result must never change.
 	Reduce func(O) *T
 	// OnChange follows each change. Before or after is nil if the object did not or does not exist.

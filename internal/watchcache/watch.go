@@ -64,14 +64,22 @@ func (c *Cache[O, T]) Run(ctx context.Context) {
 				pause = min(10*listTook, time.Minute)
 			}
 		}
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !c.absent() {
 			c.setHealth(denials.filter(err))
 		}
-		if cause := Classify(c.Health()); cause == Forbidden || cause == NotServed {
-			pause += c.config.DeniedPause
+		if c.absent() {
+			pause += absentPause
 		}
 		sleep(ctx, pause+delay())
 	}
+}
+
+// absentPause is how long a cache waits before it asks again for an optional resource that is absent.
+const absentPause = time.Minute
+
+func (c *Cache[O, T]) absent() bool {
+	cause := Classify(c.Health())
+	return c.config.Optional && (cause == Forbidden || cause == NotServed)
 }
 
 // follow runs one watch after another, from a version, and returns why it cannot go on. Silences counts the

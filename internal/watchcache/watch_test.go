@@ -153,3 +153,22 @@ func TestFaultsOfAWatch(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOptionalResourceStaysAbsentThroughAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{version: "1", nodeVersion: "1", failure: apierrors.NewNotFound(corev1.Resource("nodes"), "")}
+		c := New(Config[*corev1.Node, corev1.Node]{
+			Source: s, Optional: true, Reduce: func(node *corev1.Node) *corev1.Node { return node },
+		})
+		go c.Run(t.Context())
+		s.then(time.Second, func() {})
+		s.then(5*time.Minute, func() { s.failure = syscall.ECONNREFUSED })
+		if got := Classify(c.Health()); got != NotServed {
+			t.Errorf("during the outage the health is %v", c.Health())
+		}
+		s.then(70*time.Second, func() { s.failure = nil })
+		if c.Health() != nil {
+			t.Errorf("once it is served the health is %v", c.Health())
+		}
+	})
+}
