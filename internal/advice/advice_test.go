@@ -42,7 +42,8 @@ func TestWarningsAskForMaxHeld(t *testing.T) {
 			t.Errorf("with maxHeld, got %q", got)
 		}
 	}
-	if got := advice.Warnings(&spec{EnforcementMode: v1alpha1.EnforcementModeBootstrapOnly, Checks: critical}); got != nil {
+	bootstrap := spec{EnforcementMode: v1alpha1.EnforcementModeBootstrapOnly, Checks: critical}
+	if got := advice.Warnings(&bootstrap); got != nil {
 		t.Errorf("a bootstrap-only rule got %q", got)
 	}
 }

@@ -66,7 +66,8 @@ func TestDaemonSet(t *testing.T) {
 
 func TestIfEligible(t *testing.T) {
 	e := shared(t)
-	agent, rule := testcluster.NewDaemonSet("default", "eligible", anyTaint), checkRule("eligible", daemonSetCheck("eligible"))
+	agent := testcluster.NewDaemonSet("default", "eligible", anyTaint)
+	rule := checkRule("eligible", daemonSetCheck("eligible"))
 	spec := &agent.Spec.Template.Spec
 	spec.NodeSelector = map[string]string{"gpu": "yes"}
 	e.Create(agent)
@@ -77,9 +78,13 @@ func TestIfEligible(t *testing.T) {
 	e.Update(node, func() { node.Labels["gpu"] = "yes" })
 	e.AwaitHeld(node.Name, rule)
 	e.Update(agent, func() {
-		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "zone", Operator: corev1.NodeSelectorOpExists}}}
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: "zone", Operator: corev1.NodeSelectorOpExists},
+		}}
 		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{term},
+			},
 		}}
 	})
 	e.AwaitReleased(node.Name, rule)
@@ -176,7 +181,8 @@ func TestExpression(t *testing.T) {
 
 	// These fail, and are not unknown: they taint a node in service.
 	endless := strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 12) + "x >= 0" + strings.Repeat(")", 12)
-	for expression, words := range map[string]string{`node.metadata.labels.zone == "a"`: "no such key: zone", endless: "cost limit"} {
+	failures := map[string]string{`node.metadata.labels.zone == "a"`: "no such key: zone", endless: "cost limit"}
+	for expression, words := range failures {
 		e.Update(rule, func() { rule.Spec.Checks[0].Expression = expression })
 		awaitUnmet(e, rule, node.Name, words, true)
 		awaitWords(e, node.Name, v1alpha1.ReasonTaintAdded, words)

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	checks "github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
@@ -46,7 +47,8 @@ func wantObserved(e *harness.Env, seen gate.Observation, outcome gate.Outcome, w
 func TestDaemonSetsWaitsForEachThatIsEligible(t *testing.T) {
 	e := shared(t)
 	rule := checkRule("each", daemonSetsCheck("each"))
-	network, logs := critical("each", "kube-system", "each-net", anyTaint), critical("each", "default", "each-log", anyTaint)
+	network := critical("each", "kube-system", "each-net", anyTaint)
+	logs := critical("each", "default", "each-log", anyTaint)
 	gpu, late := critical("each", "default", "each-gpu", anyTaint), critical("no", "default", "each-late", anyTaint)
 	gpu.Spec.Template.Spec.NodeSelector = map[string]string{"gpu": "yes"}
 	e.Create(network, logs, gpu, late)
@@ -167,4 +169,43 @@ func testOrphans(e *harness.Env, rule *harness.Rule) {
 	e.Update(pod, func() { pod.OwnerReferences = own.OwnerReferences })
 	wantObserved(e, observeAt(e, rule, node.Name, later), gate.Pass, "Ready")
 	e.AwaitReleased(node.Name, rule)
+}
+
+func TestARollOutIsNoFailureForAQuarantine(t *testing.T) {
+	for name, tested := range map[string]check{
+		"roll-one": daemonSetCheck("roll-one"),
+		"roll-all": daemonSetsCheck("roll-all"),
+		"roll-any": podsCheck("roll-any"),
+	} {
+		t.Run(name, func(t *testing.T) { testRollOut(shared(t), checkRule(name, tested)) })
+	}
+}
+
+// testRollOut decides by itself, an hour ahead, so that the DaemonSet is not new.
+func testRollOut(e *harness.Env, rule *harness.Rule) {
+	agent, node := critical(rule.Name, "default", rule.Name, anyTaint), harness.NewNode(rule.Name, rule.Name)
+	e.Create(agent, node)
+	rule.UID, rule.Generation, rule.Spec.Quarantine = "rule", 1, &v1alpha1.Quarantine{Failures: 1}
+	rules, facts := []*gate.Rule{gate.Compile(rule)}, gate.Facts{}
+	decide := func(step string, outcome gate.Outcome, quarantined bool) {
+		e.T.Helper()
+		facts.Observer = checks.Read(e.T.Context(), e.Clientset, rules, node.Name)
+		plan := gate.Decide(node, rules, facts, time.Now().Add(time.Hour))
+		node, facts.Memory = plan.Apply(node), plan.Memory
+		v := plan.Verdicts[0]
+		e.Must(harness.Want(v.Outcome == outcome && v.Quarantine.Active() == quarantined,
+			"%s: got %s (%s), quarantined: %t", step, v.Outcome, v.Why(), v.Quarantine.Active()))
+	}
+	old := runPod(e, testcluster.NewDaemonPod(agent, node.Name), yes)
+	decide("at first", gate.Pass, false)
+	e.Must(e.Client.Delete(e.T.Context(), old))
+	decide("while the old pod terminates", gate.Fail, false)
+	e.Must(e.Client.Delete(e.T.Context(), old, client.GracePeriodSeconds(0)))
+	decide("with no pod", gate.Fail, false)
+	pod := runPod(e, testcluster.NewDaemonPod(agent, node.Name), no)
+	decide("while the new pod starts", gate.Fail, false)
+	e.Must(e.SetPodReady(e.T.Context(), pod.Namespace, pod.Name, yes))
+	decide("once it is Ready", gate.Pass, false)
+	e.Must(e.SetPodReady(e.T.Context(), pod.Namespace, pod.Name, no))
+	decide("once it fails", gate.Fail, true)
 }

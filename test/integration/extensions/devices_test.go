@@ -27,7 +27,8 @@ func withDeviceTaints(t *testing.T) *harness.Env {
 
 // deviceTaintRule is in the version that the cluster prefers.
 func deviceTaintRule(e *harness.Env, name, effect, selector string) *unstructured.Unstructured {
-	mapping, err := e.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceTaintRule"})
+	kind := schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceTaintRule"}
+	mapping, err := e.Client.RESTMapper().RESTMapping(kind)
 	e.Must(err)
 	rule := &unstructured.Unstructured{}
 	spec := "spec: {deviceSelector: " + selector + ", taint: {key: example.com/lost, effect: " + effect + "}}"
@@ -51,7 +52,7 @@ func TestTaintedDevicesDoNotCount(t *testing.T) {
 	rule := checkRule("gpus", sliceCheck(driver, 2))
 	node := join(e, rule)
 	gpus := slice(node, driver, 1, 2)
-	gpus.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Key: "lost", Effect: resourcev1.DeviceTaintEffectNoSchedule}}
+	gpus.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Key: "lost", Effect: "NoSchedule"}}
 	e.Create(gpus)
 	awaitUnmet(e, rule, node.Name, "1 of 2 devices of gpu.example.com, not counting 1 tainted", true)
 	e.Update(gpus, func() { gpus.Spec.Devices[0].Taints = nil })

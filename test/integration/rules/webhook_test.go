@@ -140,7 +140,8 @@ func TestHelmHookRenamesARuleBehindTheWebhook(t *testing.T) {
 	runWebhook(e)
 	e.Create(newRule("foreign"))
 	const foreignTaint = "taint: {key: readiness.k8s.io/foreign, effect: NoSchedule}, "
-	const ownTaint, selector = "taint: {key: readiness.k8s.io/a, effect: NoSchedule}, ", "nodeSelector: {matchLabels: {a: b}}"
+	const ownTaint = "taint: {key: readiness.k8s.io/a, effect: NoSchedule}, "
+	const selector = "nodeSelector: {matchLabels: {a: b}}"
 	e.Eventually("the webhook is in force", func() error {
 		return harness.Want(strings.Contains(answer(e, "new", foreignTaint+selector), "same taint"), "a clash passes")
 	})
