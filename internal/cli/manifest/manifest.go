@@ -1,20 +1,20 @@
-// Package manifest reads rules from files as kubectl would, and says what is wrong
+// Package manifest reads rules from files with kubectl's library, and says what is wrong
 // with them in the file's own terms.
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
@@ -28,6 +28,11 @@ type Manifest struct {
 	Templates []corev1.PodTemplate
 	// Faults are those that belong to no one rule. Each names its file.
 	Faults []string
+
+	// files says where each rule's name was first seen.
+	files map[string]string
+	// aliased counts the bytes that aliases have added so far.
+	aliased int
 }
 
 // Rule is one rule of a file.
@@ -37,16 +42,16 @@ type Rule struct {
 	Object v1alpha1.NodeReadinessRule
 	// Document is the rule as written, in JSON, for the API server to judge.
 	Document []byte
-	// Faults each name the field and the mend.
+	// Faults each name the field and the fix.
 	Faults, Warnings []string
 }
 
-// extensions are those that kubectl takes from a folder.
-var extensions = []string{".json", ".yaml", ".yml"}
+// maxFileBytes is for one file, or for standard input.
+const maxFileBytes = 64 << 20
 
-// Read reads files, folders and, for "-", stdin. It fails only on what it cannot open.
+// Read reads files, folders and, for "-", stdin. It fails only on what it cannot open, or is too large.
 func Read(paths []string, recursive bool, stdin io.Reader) (*Manifest, error) {
-	m := &Manifest{}
+	m := &Manifest{files: map[string]string{}}
 	for _, path := range paths {
 		var err error
 		switch {
@@ -64,25 +69,24 @@ func Read(paths []string, recursive bool, stdin io.Reader) (*Manifest, error) {
 	return m, nil
 }
 
-func (m *Manifest) readPath(root string, recursive bool) error {
-	info, err := os.Stat(root)
+func (m *Manifest) readPath(path string, recursive bool) error {
+	info, err := os.Stat(path)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
-	if !info.IsDir() {
-		return m.readFile(root)
+	if info.IsDir() {
+		path += string(filepath.Separator) // Or a link to a folder would be taken for a file.
 	}
-	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
+	files, err := resource.ExpandPathsToFileVisitors(nil, path, recursive, resource.FileExtensions, nil)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := m.readFile(file.(*resource.FileVisitor).Path); err != nil {
 			return err
-		case entry.IsDir() && path != "." && !recursive:
-			return fs.SkipDir
-		case entry.IsDir() || !slices.Contains(extensions, filepath.Ext(path)):
-			return nil
 		}
-		return m.readFile(filepath.Join(root, path))
-	})
+	}
+	return nil
 }
 
 func (m *Manifest) readFile(path string) error {
@@ -95,16 +99,22 @@ func (m *Manifest) readFile(path string) error {
 }
 
 func (m *Manifest) read(name string, source io.Reader) error {
-	data, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	decoded := transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	if err != nil {
 		return err
 	}
-	for _, doc := range split(data) {
-		if doc.fault != "" {
-			m.Faults = append(m.Faults, name+": "+doc.fault)
-			continue
-		}
-		m.add(name, doc, doc.value)
+	if len(data) > maxFileBytes {
+		return fmt.Errorf("%s is larger than the limit of %d MiB: split it, or leave out the objects that are not rules",
+			name, maxFileBytes>>20)
+	}
+	// Files that were joined each bring their byte-order mark.
+	docs, err := split(name, bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")))
+	for _, doc := range docs {
+		m.readDocument(doc)
+	}
+	if err != nil {
+		m.Faults = append(m.Faults, err.Error())
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,6 +68,15 @@ func TestFormsOfOneRule(t *testing.T) {
 		"JSON between separators":      `{"kind":"Namespace"}` + "\n---\n" + asJSON,
 		"a List in a List": "apiVersion: v1\nkind: List\nitems:\n- {kind: Namespace}\n" +
 			"- kind: List\n  items: [" + asJSON + "]\n",
+		"two files with a BOM":         "\ufeff" + other + "---\n\ufeff" + clean,
+		"the same, each starting ---":  "\ufeff---\n" + other + "\ufeff---\n" + clean,
+		"the same, as JSON":            "\ufeff" + `{"kind":"Namespace"}` + "\n---\n\ufeff" + asJSON,
+		"an end marker":                clean + "...\n---\n" + other,
+		"beside an object that is bad": "kind: Pod\nmetadata: {labels: {a: 1}}\n---\n" + clean,
+		"with an alias": strings.NewReplacer("name: gpu", "name: &a gpu", "pool: gpu", "pool: *a").
+			Replace(clean),
+		"a list of rules": strings.NewReplacer(`"kind":"NodeReadinessRule",`, `"kind":"NodeReadinessRuleList","items":[{`).
+			Replace(asJSON) + "]}",
 		"as the server returns it": strings.Replace(clean, "  name: gpu\n",
 			"  name: gpu\n  uid: abc\n  resourceVersion: \"7\"\n", 1) + "status: {later: 1}\n",
 	} {
@@ -77,7 +87,7 @@ func TestFormsOfOneRule(t *testing.T) {
 	}
 }
 
-func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
+func TestFaultsNameTheFieldAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
 		{`"True"`, "True",
 			`spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`},
@@ -104,6 +114,15 @@ func TestFaultsNameTheFieldAndTheMend(t *testing.T) {
 		{"kind: NodeReadinessRule\n", "", "standard input: the document at line 5 has no kind"},
 		{"  name: gpu\n", "", "metadata.name: missing"},
 		{"1m", "*minute", "the document at line 5 is not YAML"},
+		{"pool: gpu", "pool: 1", "spec.nodeSelector.matchLabels.pool: without quotes this is a number"},
+		{"  name: gpu\n", "  name: gpu\n  labels: {a: 1}\n", "metadata.labels.a: without quotes this is a number"},
+		{"v1alpha1", "v1/alpha1", "apiVersion: write readiness.node.x-k8s.io/v1alpha1"},
+		{"1m", "&loop [*loop]", "has the alias *loop inside its own anchor"},
+		{"1m", "!!int soon", "the document at line 5 is not YAML"},
+		{clean, "apiVersion: v1\nkind: List\nitems: [{a: b}]\n", "make each item an object with apiVersion and kind"},
+		{clean, "apiVersion: v1\nkind: List\nitems: [a]\n", "make each item an object"},
+		{clean, `{"kind": "Namespace"}` + "\n" + clean, "check the commas"},
+		{clean, "--- " + clean, "put --- on a line of its own"},
 		{clean, "- a\n", "is not a Kubernetes object"},
 		{clean, `{"kind": "List" "items": []}`, "check the commas"},
 		{clean, clean + "---\n" + clean, "has a rule of this name already"},
@@ -132,6 +151,42 @@ func TestRepeatedFieldIsAWarning(t *testing.T) {
 	}
 }
 
+func TestAliasesHaveALimit(t *testing.T) {
+	repeat := func(value string, times int) string {
+		return "kind: ConfigMap\nlong: &long " + value + "\ndata:\n" + strings.Repeat("- *long\n", times)
+	}
+	nested := "kind: ConfigMap\na0: &a0 []\n"
+	for i := range 70 {
+		nested += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	long := strings.Repeat("x", 190_000)
+	for name, content := range map[string]string{
+		"one long string":        repeat(long, 3000),
+		"aliases of aliases":     nested,
+		"spread over documents":  repeat(long, 10) + "---\n" + repeat(long, 80),
+		"in a document of flows": "{kind: ConfigMap, a: &a " + long + ", b: [" + strings.Repeat("*a,", 3000) + "]}\n",
+	} {
+		m := read(t, content+"---\n"+clean)
+		if len(m.Faults) != 1 || !strings.Contains(m.Faults[0], "aliases that take the input past the limit of 16 MiB") {
+			t.Errorf("%s: got faults %.300q", name, m.Faults)
+		}
+		if len(m.Rules) != 1 {
+			t.Errorf("%s: the rule after it was not read", name)
+		}
+	}
+}
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	_, err := Read([]string{"-"}, false, endless{})
+	if err == nil || !strings.Contains(err.Error(), "larger than the limit of 64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
 func TestFolders(t *testing.T) {
 	dir := t.TempDir()
 	for _, path := range []string{"a.yaml", "b.yml", "notes.txt", "deep/c.yaml"} {
@@ -144,8 +199,12 @@ func TestFolders(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(dir, link); err != nil {
+		t.Fatal(err)
+	}
 	for recursive, want := range map[bool][]string{false: {"a.yaml", "b.yml"}, true: {"a.yaml", "b.yml", "c.yaml"}} {
-		m, err := Read([]string{dir}, recursive, nil)
+		m, err := Read([]string{link}, recursive, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

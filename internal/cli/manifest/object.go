@@ -1,57 +1,105 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/resource"
+	"sigs.k8s.io/yaml"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// add takes one value of a document: a rule, a list, or something else.
-func (m *Manifest) add(file string, doc document, value any) {
-	if value == nil {
+const badItem = "has a bad item in its list: make each item an object with apiVersion and kind"
+
+func (m *Manifest) readDocument(doc document) {
+	warnings, err := m.inspect(doc)
+	if err != nil {
+		m.Faults = append(m.Faults, err.Error())
 		return
 	}
-	fault := func(format string, args ...any) {
-		where := fmt.Sprintf("%s: the document at line %d ", file, doc.line)
-		m.Faults = append(m.Faults, where+fmt.Sprintf(format, args...))
+	objects, err := resource.NewLocalBuilder().Unstructured().
+		Stream(bytes.NewReader(doc.source), doc.file).Do().Infos()
+	if err != nil {
+		m.explain(doc, err, warnings)
+		return
 	}
-	object, isObject := value.(map[string]any)
-	kind, _ := object["kind"].(string)
-	apiVersion, _ := object["apiVersion"].(string)
-	items, hasItems := object["items"].([]any)
+	for _, info := range objects {
+		m.flatten(doc, info.Object.(runtime.Unstructured), warnings)
+	}
+}
+
+// flatten stands in for the library's own, which fails on a List within a List.
+func (m *Manifest) flatten(doc document, object runtime.Unstructured, warnings []string) {
 	switch {
-	case !isObject:
-		fault("is not a Kubernetes object: give it apiVersion and kind, " +
-			"and put several objects in a List or between --- lines")
-	case kind == "":
-		fault("has no kind: add one, in the first column")
-	case hasItems || strings.HasSuffix(kind, "List"):
-		for _, item := range items {
-			m.add(file, doc, item)
+	case object.IsList():
+		err := object.EachListItem(func(item runtime.Object) error {
+			m.flatten(doc, item.(runtime.Unstructured), warnings)
+			return nil
+		})
+		if err != nil {
+			m.Faults = append(m.Faults, doc.fault(badItem))
 		}
-	case strings.EqualFold(kind, v1alpha1.Kind) || strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/"):
-		rule := parseRule(object)
-		if rule.File = file; doc.warning != "" {
-			rule.Warnings = []string{doc.warning}
-		}
-		i := slices.IndexFunc(m.Rules, func(r Rule) bool { return r.Object.Name == rule.Object.Name })
-		if i >= 0 && rule.Object.Name != "" {
-			rule.Faults = append(rule.Faults,
-				"metadata.name: "+m.Rules[i].File+" has a rule of this name already: rename or remove one")
-		}
-		m.Rules = append(m.Rules, rule)
+	case object.GetObjectKind().GroupVersionKind().Kind == "":
+		m.Faults = append(m.Faults, doc.fault(badItem))
 	default:
+		m.add(doc.file, &unstructured.Unstructured{Object: object.UnstructuredContent()}, warnings)
+	}
+}
+
+// explain says why kubectl's library refused a document. Its own message quotes the whole object, or speaks of Go.
+func (m *Manifest) explain(doc document, refusal error, warnings []string) {
+	var object unstructured.Unstructured
+	var fault string
+	switch err := yaml.Unmarshal(doc.source, &object.Object); {
+	case err != nil && !isMistyped(err):
+		fault = doc.syntaxFault(refusal)
+	case err != nil:
+		fault = doc.fault("is not a Kubernetes object: give it apiVersion and kind, " +
+			"and put several objects in a List or between --- lines")
+	case object.GetKind() == "":
+		fault = doc.fault("has no kind: add one, in the first column")
+	case object.IsList():
+		m.flatten(doc, &object, warnings)
+		return
+	default:
+		// Its metadata is wrong. For a rule the check of its fields says how, and other kinds are not ours to judge.
+		m.add(doc.file, &object, warnings)
+		return
+	}
+	m.Faults = append(m.Faults, fault)
+}
+
+func isMistyped(err error) bool {
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	return mistyped
+}
+
+func (m *Manifest) add(file string, object *unstructured.Unstructured, warnings []string) {
+	kind, apiVersion := object.GetKind(), object.GetAPIVersion()
+	if !strings.EqualFold(kind, v1alpha1.Kind) && !strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/") {
 		m.Skipped++
 		if kind == "PodTemplate" && apiVersion == "v1" {
-			m.addTemplate(object)
+			m.addTemplate(object.Object)
 		}
+		return
 	}
+	rule := parseRule(object.Object)
+	rule.File, rule.Warnings = file, slices.Clone(warnings)
+	if first, taken := m.files[rule.Object.Name]; taken {
+		rule.Faults = append(rule.Faults,
+			"metadata.name: "+first+" has a rule of this name already: rename or remove one")
+	} else if rule.Object.Name != "" {
+		m.files[rule.Object.Name] = file
+	}
+	m.Rules = append(m.Rules, rule)
 }
 
 // addTemplate passes over one that does not parse. It is no rule, and kubectl will say what is wrong with it.

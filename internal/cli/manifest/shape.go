@@ -26,7 +26,7 @@ var scalars = map[reflect.Type]string{
 }
 
 // checkShape finds every field that does not fit the Go type. A decoder stops at the
-// first, and speaks of Go; the API server says neither the file nor the mend.
+// first, and speaks of Go; the API server says neither the file nor the fix.
 func checkShape(path string, value any, want reflect.Type) []string {
 	for want.Kind() == reflect.Pointer {
 		want = want.Elem()
@@ -34,9 +34,9 @@ func checkShape(path string, value any, want reflect.Type) []string {
 	if value == nil {
 		return nil
 	}
-	if mend, ok := scalars[want]; ok {
+	if fix, ok := scalars[want]; ok {
 		if data, _ := json.Marshal(value); json.Unmarshal(data, reflect.New(want).Interface()) != nil {
-			return []string{fmt.Sprintf("%s: is %s: write %s", path, describe(value), mend)}
+			return []string{fmt.Sprintf("%s: is %s: write %s", path, describe(value), fix)}
 		}
 		return nil
 	}
@@ -69,7 +69,7 @@ func checkString(path string, value any, want reflect.Type) []string {
 			word = strings.ToUpper(word[:1]) + word[1:]
 		}
 		return []string{fmt.Sprintf("%s: without quotes this is a boolean, not a string: write %q", path, word)}
-	case float64:
+	case int64, float64:
 		return []string{fmt.Sprintf("%s: without quotes this is a number, not a string: put it in quotes", path)}
 	}
 	const fix = "check the indentation, or put the value in quotes"
@@ -90,7 +90,7 @@ func checkObject(path string, value any, want reflect.Type) []string {
 			field = want.Elem()
 		}
 		if field == nil {
-			faults = append(faults, at+": unknown field: "+mendUnknown(path, key, fields))
+			faults = append(faults, at+": unknown field: "+fixUnknown(path, key, fields))
 			continue
 		}
 		faults = append(faults, checkShape(at, object[key], field)...)
@@ -114,7 +114,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-func mendUnknown(path, key string, fields map[string]reflect.Type) string {
+func fixUnknown(path, key string, fields map[string]reflect.Type) string {
 	if fieldsOf(reflect.TypeFor[v1alpha1.NodeReadinessRule]())[key] != nil {
 		return "check its indentation: it belongs at the top level"
 	}
