@@ -38,7 +38,10 @@ const (
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, clock clock.PassiveClock) int {
 	root := New(streams, clock)
 	root.SetArgs(append([]string{}, args...)) // For nil, cobra would take the process's own.
-	err := root.ExecuteContext(ctx)
+	err := command.RefuseDroppedFlags(root, args)
+	if err == nil {
+		err = root.ExecuteContext(ctx)
+	}
 	if err == nil {
 		return ExitOK
 	}
