@@ -246,9 +246,5 @@ func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1
 // tail returns the end of a test's output, which is where it says what went wrong, as one line of plain text.
 func tail(output string) string {
 	line := strings.Join(strings.Fields(text.Plain(output, 3*len(output))), " ")
-	if len(line) <= outputLimit {
-		return line
-	}
-	const cut = "..."
-	return cut + strings.ToValidUTF8(line[len(line)-outputLimit+len(cut):], "")
+	return text.PlainEnd(line, outputLimit)
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"os/exec"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
 )
 
 func shell(script string, args ...string) Probe {
@@ -25,16 +29,34 @@ func TestExec(t *testing.T) {
 	expect(t, must(Exec([]string{"test", "$(echo a); *", "=", "$(echo a); *"})), patience, Healthy, "exit status 0")
 }
 
-func TestOutputIsBounded(t *testing.T) {
-	var output head
-	for range 3 {
-		if n, err := output.Write(make([]byte, 3000)); n != 3000 || err != nil {
-			t.Fatalf("wrote %d bytes: %v", n, err)
+func TestTheEndOfTheOutputIsKept(t *testing.T) {
+	for _, script := range []string{
+		"seq 200", "seq 100000", "yes é | head -n 9999 | tr -d '\\n'", "yes | head -c 9999 | tr y '\\377'",
+		// The cut falls inside the URL, and little else is left to show.
+		"printf 'https://me:hunter2@db/x%4070s' ''",
+	} {
+		got := expect(t, shell(script+"; echo FAIL: GPU 3; exit 1"), patience, Unhealthy, "exit status 1: ...").Message
+		if !strings.HasSuffix(got, "FAIL: GPU 3") || !utf8.ValidString(got) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: got %q", script, got)
 		}
 	}
-	if len(output) != maxRead {
-		t.Errorf("kept %d bytes", len(output))
-	}
+}
+
+func TestOutputIsBounded(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var output tail
+		var all []byte
+		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 2*maxRead), 1, 6).Draw(t, "sizes") {
+			chunk := bytes.Repeat([]byte{byte(i)}, size)
+			if n, err := output.Write(chunk); n != size || err != nil {
+				t.Fatalf("wrote %d of %d bytes: %v", n, size, err)
+			}
+			all = append(all, chunk...)
+		}
+		if !bytes.Equal(output.kept, all[max(0, len(all)-maxRead):]) || output.cut != (len(all) > maxRead) {
+			t.Fatalf("kept %d of %d bytes, and cut is %t", len(output.kept), len(all), output.cut)
+		}
+	})
 }
 
 func TestExecLeavesNoChildBehind(t *testing.T) {

@@ -88,9 +88,11 @@ func (r *Runner) Run(ctx context.Context) Result {
 }
 
 func (r *Runner) result(outcome Outcome, seen string) Result {
-	// The target has its own limit, so that a long one leaves room for what was seen.
-	return Result{Outcome: outcome, Message: tidy(text.Plain(r.Probe.target, MaxMessage/2) + ": " + seen)}
+	return Result{Outcome: outcome, Message: tidy(heading(r.Probe.target) + seen)}
 }
+
+// heading starts a message. It has its own limit, so that a long target leaves room for what was seen.
+func heading(target string) string { return text.Plain(target, MaxMessage/2) + ": " }
 
 var (
 	urlUser  = regexp.MustCompile(`(\w://)[^/\s]*@`)
@@ -98,9 +100,12 @@ var (
 )
 
 // tidy makes an agent's words fit for a Node, which far more people can read than the agent's log.
-func tidy(s string) string {
+func tidy(s string) string { return text.Plain(scrub(s), MaxMessage) }
+
+// scrub removes credentials from URLs, and joins the lines.
+func scrub(s string) string {
 	s = urlQuery.ReplaceAllString(urlUser.ReplaceAllString(s, "$1"), "$1")
-	return text.Plain(strings.Join(strings.Fields(s), " "), MaxMessage)
+	return strings.Join(strings.Fields(s), " ")
 }
 
 // withOutput appends an agent's own words, if it had any.
