@@ -47,14 +47,13 @@ func GRPC(address, service, caFile string) (Probe, error) {
 }
 
 func callHealth(ctx context.Context, endpoint, caFile string, frame []byte) (Outcome, string) {
-	transport, err := newTransport(caFile)
+	transport, err := newTransport(ctx, caFile)
 	if err != nil {
 		return NoAnswer, err.Error()
 	}
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP2(true)
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	defer transport.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(frame))
 	if err != nil {
 		return NoAnswer, withoutURL(err)

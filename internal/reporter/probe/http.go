@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -44,12 +45,10 @@ func HTTP(endpoint, caFile string) (Probe, error) {
 }
 
 func get(ctx context.Context, endpoint, caFile string) (Outcome, string) {
-	transport, err := newTransport(caFile)
+	transport, err := newTransport(ctx, caFile)
 	if err != nil {
 		return NoAnswer, err.Error()
 	}
-	// This also ends a dial or TLS handshake, which would outlive its request.
-	defer transport.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint, nil)
 	if err != nil {
 		return NoAnswer, withoutURL(err)
@@ -85,9 +84,17 @@ func leavesHost(response *http.Response) bool {
 }
 
 // newTransport returns a transport with no proxy and no kept connections. Each
-// probe makes its own, and so notices a rotated CA.
-func newTransport(caFile string) (*http.Transport, error) {
+// probe makes its own, and so notices a rotated CA. Its connections end with the context.
+func newTransport(ctx context.Context, caFile string) (*http.Transport, error) {
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaders}
+	transport.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
+		connection, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err == nil {
+			// An HTTP/2 connection that is set up just as its request ends is not idle yet, and would stay open.
+			context.AfterFunc(ctx, func() { _ = connection.Close() })
+		}
+		return connection, err
+	}
 	if caFile == "" {
 		return transport, nil
 	}

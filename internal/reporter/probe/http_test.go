@@ -98,7 +98,7 @@ func TestCredentialsAreSentButNeverShown(t *testing.T) {
 
 // Go exempts loopback from the environment's proxy, so a request to a test server could not show this.
 func TestTheTransportHasNoProxy(t *testing.T) {
-	if must(newTransport("")).Proxy != nil {
+	if must(newTransport(t.Context(), "")).Proxy != nil {
 		t.Error("probes would go through a proxy")
 	}
 }
