@@ -59,9 +59,13 @@ func (s *Snapshot) Departed(uid types.UID) bool {
 	return ok
 }
 
+// ForgetDeparted is for when etcd may have been restored. That brings deleted rules back, and the nodes that they
+// hold may be seen before the rules are.
+func (s *Snapshot) ForgetDeparted() { s.departed.Clear() }
+
 // Confirm checks with a live list that rules are missing or deleted, and that this
-// snapshot has every other rule, any of which might want the same taint. A deletion
-// is final, so one list serves every node.
+// snapshot has every other rule, any of which might want the same taint. Only a restore
+// of etcd undoes a deletion, so one list serves every node.
 func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID) error {
 	select {
 	case s.confirming <- struct{}{}:

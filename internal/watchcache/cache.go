@@ -31,6 +31,8 @@ type Config[O metav1.Object, T any] struct {
 	OnHealth func(error)
 	// OnReconnect follows the start of each watch, unless it merely renews one that ran its full time.
 	OnReconnect func()
+	// OnList precedes the changes that a whole list brings. Those may go back in time, as after a restore of etcd.
+	OnList func()
 }
 
 // Cache holds a T for each object, by name or namespace/name.
@@ -129,6 +131,9 @@ func (c *Cache[O, T]) store(key string, next item[T]) {
 // replace applies a whole list. Versions may go back here, as after a restore of etcd, except for an object
 // that was advanced while the list ran.
 func (c *Cache[O, T]) replace(items map[string]item[T]) {
+	if c.config.OnList != nil {
+		c.config.OnList()
+	}
 	c.mu.Lock()
 	before := c.items
 	for key, listed := range items {
