@@ -22,7 +22,7 @@ func (c *Controller) reconcileRule(ctx context.Context, name string) (reconcile.
 	}
 	rule := rules[i]
 	if err := c.settle(ctx, rule, nil); err != nil {
-		return retry(err)
+		return reconcile.Result{}, err
 	}
 	budget := c.Budgets.Budget(rule)
 	if budget == nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/workqueue"
@@ -49,6 +50,7 @@ type Controller struct {
 	candidates candidates
 	rights     rights
 	queue      atomic.Pointer[queue]
+	conflicts  workqueue.TypedRateLimiter[task]
 
 	// These belong to the worker, and are by name. spent has the rules whose budget was last seen used up, and
 	// vetoed the nodes whose veto has had its event.
@@ -62,7 +64,10 @@ type task struct{ node, rule string }
 
 // New returns a controller that must be made an observer of the node controller.
 func New(config Config) *Controller {
-	return &Controller{Config: config, candidates: newCandidates(), spent: map[string]bool{}, vetoed: map[string]bool{}}
+	return &Controller{
+		Config: config, candidates: newCandidates(), spent: map[string]bool{}, vetoed: map[string]bool{},
+		conflicts: workqueue.NewTypedItemExponentialFailureRateLimiter[task](time.Second, slowestRetry),
+	}
 }
 
 // Register has the manager run the controller while it leads.
@@ -102,8 +107,15 @@ func (c *Controller) enqueue(t task) {
 func (c *Controller) Reconcile(ctx context.Context, t task) (reconcile.Result, error) {
 	ctx, cancel := c.Lease.Fence(ctx)
 	defer cancel()
+	work, name := c.reconcileRule, t.rule
 	if t.node != "" {
-		return c.reconcileNode(ctx, t.node)
+		work, name = c.reconcileNode, t.node
 	}
-	return c.reconcileRule(ctx, t.rule)
+	result, err := work(ctx, name)
+	if apierrors.IsConflict(err) {
+		// A lost race stays out of the log. It goes on for as long as a watch is behind, and each try lists pods.
+		return reconcile.Result{RequeueAfter: c.conflicts.When(t)}, nil
+	}
+	c.conflicts.Forget(t)
+	return result, err
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// lookAgain is how long a node waits that the live look has spared. No watch tells when its pods go.
+// lookAgain is how long a node waits that the live look has spared, as no watch tells when its pods go. It also
+// follows our own writes: if a restore of etcd undoes one before the watch has brought it, nothing seems to change.
 const lookAgain = 30 * time.Second
 
 // reconcileNode makes the node's request, or takes it back.
@@ -44,7 +45,7 @@ func (c *Controller) reconcileNode(ctx context.Context, name string) (reconcile.
 	}
 	switch {
 	case candidate.requested && !stands && asker == nil:
-		return retry(c.withdraw(ctx, name, candidate.uid))
+		return retryAfter(lookAgain, c.withdraw(ctx, name, candidate.uid))
 	case asker == nil, candidate.requested && stands && !candidate.hasClaim:
 		return reconcile.Result{}, nil
 	}
@@ -63,7 +64,7 @@ func (c *Controller) request(
 	case apierrors.IsNotFound(err) || err == nil && (node.UID != candidate.uid || node.DeletionTimestamp != nil):
 		return reconcile.Result{}, nil
 	case err != nil:
-		return retry(fmt.Errorf("get node %s: %w", name, err))
+		return reconcile.Result{}, fmt.Errorf("get node %s: %w", name, err)
 	}
 	verdict, err := c.confirm(ctx, rule, node)
 	if err != nil || verdict == nil {
@@ -74,10 +75,10 @@ func (c *Controller) request(
 	}
 	if !requested(node) {
 		if err := c.setCondition(ctx, node, verdict); err != nil {
-			return retry(err)
+			return reconcile.Result{}, err
 		}
 	}
-	return retry(c.deleteClaim(ctx, node))
+	return retryAfter(lookAgain, c.deleteClaim(ctx, node))
 }
 
 // confirm decides again from what the API server has now, as a watch may have gone silent, and the record can be
@@ -119,14 +120,9 @@ func (c *Controller) reportVeto(node *corev1.Node, rule *gate.Rule, pod *corev1.
 	c.vetoed[node.Name] = true
 }
 
-// retry keeps a lost race out of the log.
-func retry(err error) (reconcile.Result, error) { return retryAfter(0, err) }
-
+// retryAfter leaves the time after an error to the back-off.
 func retryAfter(wait time.Duration, err error) (reconcile.Result, error) {
-	switch {
-	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: time.Second}, nil
-	case err != nil:
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: wait}, nil
