@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
@@ -24,16 +25,24 @@ import (
 
 const (
 	scenarioLength = 500
+	quickSteps     = 20_000
 	// freezeTimeout is real time. A scenario takes well under a second of it.
 	freezeTimeout = time.Minute
 )
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "The seed of the first scenario. Each further one takes the next.")
-	steps     = flag.Uint64("steps", 20_000, "How many steps to take in all.")
+	steps     = flag.Uint64("steps", quickSteps, "How many steps to take in all.")
 	verbose   = flag.Bool("story", false, "Print each scenario with every request and the manager's log.")
 	keepGoing = flag.Bool("keep-going", false, "Go on after a failure, and print only one line for each.")
 )
+
+// mustReach keeps a change of the generator from leaving an invariant with nothing to check.
+var mustReach = []string{
+	"holds under maxHeld", "holds under holdAfter", "releases under releaseAfter", "unschedulable nodes under maxHeld",
+	"holds and releases under daemonSets", "reboots", "rechecks", "quarantines", "failures counted",
+	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed",
+}
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
@@ -74,6 +83,11 @@ func TestSimulation(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(checked)) {
 		t.Logf("%9d %s", checked[what], what)
 	}
+	for _, what := range mustReach {
+		if checked["steps"] >= quickSteps && checked[what] == 0 {
+			t.Errorf("no scenario has reached: %s", what)
+		}
+	}
 }
 
 func play(t *testing.T, name string, scenario Scenario) (result Result) {
@@ -98,6 +112,11 @@ func report(t *testing.T, seed uint64, result Result) {
 		t.Logf("seed %d:\n%s", seed, result.Story)
 	}
 	if result.Failure != nil {
+		// A race may not show again, so its story is kept: see the flag -artifacts of go test.
+		path := filepath.Join(t.ArtifactDir(), fmt.Sprintf("seed-%d.txt", seed))
+		if err := os.WriteFile(path, []byte(result.Story), 0o600); err != nil {
+			t.Error(err)
+		}
 		t.Errorf("seed %d fails at step %d: %v\n"+
 			"Repeat it with: make simulate SEED=%d STEPS=%d ARGS='-count=10 -failfast'",
 			seed, result.Steps, result.Failure, seed, scenarioLength)

@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,7 +22,13 @@ var (
 	recheck = nodeChange(nodeName(0), func(node *corev1.Node) {
 		setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, v1alpha1.RecheckAll)
 	}, "gets a recheck")
+	deleteRule = change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
 )
+
+func joinPool(name, pool string) step {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": pool}}}
+	return change(func(w world) { w.register(node) }, "%s joins pool %s", name, pool)
+}
 
 func driverRule(change func(*spec)) step {
 	rule := &v1alpha1.NodeReadinessRule{ObjectMeta: metav1.ObjectMeta{Name: ruleName(0)}, Spec: spec{
@@ -41,9 +49,12 @@ func driverRule(change func(*spec)) step {
 
 // tell plays steps in a cluster that has one healthy node in service, and then has it match the model.
 func tell(t *testing.T, steps ...step) {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName(0), Labels: map[string]string{"pool": "a"}}}
-	scenario := Scenario{settings: settings{Nodes: 1, Rules: 1, Replicas: 1, Workers: 4, QPS: -1}, steps: []step{
-		change(func(w world) { w.register(node) }, "the node joins"), setFact(node.Name, driver, "True"),
+	tellWith(t, settings{Nodes: 1, Rules: 1, Replicas: 1, Workers: 4, QPS: -1}, steps...)
+}
+
+func tellWith(t *testing.T, settings settings, steps ...step) {
+	scenario := Scenario{settings: settings, steps: []step{
+		joinPool(nodeName(0), "a"), setFact(nodeName(0), driver, "True"),
 		wait(time.Hour), newStep((*cluster).startReplicas, "the manager starts"),
 	}}
 	scenario.steps = append(append(scenario.steps, steps...), new(generator).settle())
@@ -87,10 +98,29 @@ func TestAWriteFromBeforeARestoreDoesNotOutrankTheListAfterIt(t *testing.T) {
 
 func TestATestPodThatARestoreBringsBackIsDeleted(t *testing.T) {
 	g := &generator{Rand: rand.New(rand.NewPCG(1, 1))}
-	deleteRule := change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
 	tell(t,
 		putTemplate("tolerates all"), driverRule(func(s *spec) { testFact.require(g, s) }), recheck, wait(time.Second),
 		backUp, deleteRule, g.settle(), wait(time.Minute), restore, deleteRule)
+}
+
+func TestARuleThatARestoreBringsBackKeepsItsTaints(t *testing.T) {
+	g, rules := new(generator), apiserver.Scope{Verbs: watches, Resource: apiserver.Rules}
+	tell(t,
+		driverRule(func(*spec) {}), setFact(nodeName(0), driver, "False"), g.settle(), backUp,
+		deleteRule, g.settle(), wait(5*time.Second),
+		interrupt(rules, apiserver.Silence), restore, wait(20*time.Second))
+}
+
+func TestARequestThatARestoreBringsBackIsCancelledAgain(t *testing.T) {
+	g, nodes := new(generator), apiserver.Scope{Verbs: watches, Resource: apiserver.Nodes}
+	replace := &v1alpha1.Deadline{
+		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace,
+		MaxReplacements: new(int32(1)),
+	}
+	tell(t,
+		driverRule(func(s *spec) { s.Deadline = replace }), wait(2*time.Second),
+		joinPool(nodeName(1), "a"), wait(5*time.Second), g.settle(), backUp,
+		interrupt(nodes, apiserver.Silence), deleteRule, wait(5*time.Second), restore, deleteRule)
 }
 
 func TestAManagerThatNeverSyncedStops(t *testing.T) {
@@ -99,4 +129,49 @@ func TestAManagerThatNeverSyncedStops(t *testing.T) {
 		newStep(func(c *cluster) { c.replicas[0].stop(false) }, "the manager is stopped"), wait(5*time.Second),
 		newStep(func(c *cluster) { c.replicas[0].stop(false) }, "its successor is stopped"),
 		driverRule(func(*spec) {}))
+}
+
+// The next two need more nodes, or a calmer cluster, than a generated scenario has.
+
+func TestFlappingNodesLeaveACalmOneItsShareOfRequests(t *testing.T) {
+	const flapping = 30
+	pools := func(names ...string) step {
+		return driverRule(func(s *spec) {
+			in := v1alpha1.LabelSelectorRequirement{Key: "pool", Operator: metav1.LabelSelectorOpIn, Values: names}
+			s.NodeSelector = v1alpha1.LabelSelector{MatchExpressions: []v1alpha1.LabelSelectorRequirement{in}}
+		})
+	}
+	steps := []step{setFact(nodeName(0), driver, "False"), pools("b")}
+	for i := range flapping {
+		steps = append(steps, joinPool(nodeName(1+i), "b"))
+	}
+	// Each node asks for the opposite of what it has, so the queue never runs dry.
+	flap := change(func(w world) {
+		for i := range flapping {
+			node := w.node(nodeName(1 + i))
+			w.set(node.Name, driver, map[bool]string{true: "True", false: "False"}[len(node.Spec.Taints) > 0])
+		}
+	}, "the nodes of pool b flap")
+	flaps := slices.Repeat([]step{flap, wait(time.Second)}, 20)
+	isHeld := newStep(func(c *cluster) {
+		c.change(func(w world) {
+			if len(w.node(nodeName(0)).Spec.Taints) == 0 {
+				c.fail(errors.New("the calm node fails, and is not held"))
+			}
+		})
+	}, "the calm node must be held")
+	tellWith(t, settings{Nodes: 1 + flapping, Rules: 1, Replicas: 1, Workers: 1, QPS: 5},
+		slices.Concat(steps, []step{wait(time.Minute)}, flaps, []step{pools("a", "b")}, flaps, []step{isHeld})...)
+}
+
+func TestAnAPIServerThatStartsIsNotTakenForAMissingPermission(t *testing.T) {
+	g := new(generator)
+	tell(t,
+		driverRule(func(*spec) {}), g.settle(), wait(5*time.Second),
+		newStep(func(c *cluster) {
+			c.change(func(world) { c.traffic.untrue = v1alpha1.ReasonWatchForbidden })
+		}, "the manager has all its permissions"),
+		inject(apiserver.Fault{Effect: apiserver.Unreachable, For: 2 * time.Second}),
+		inject(apiserver.Fault{Scope: apiserver.Scope{Verbs: reads}, Effect: apiserver.Forbid, For: 10 * time.Second}),
+		interrupt(apiserver.Scope{}, apiserver.Reset), wait(time.Minute))
 }

@@ -25,6 +25,8 @@ type traffic struct {
 	// refused counts each node's refused patches since the step began.
 	stepBegan time.Time
 	refused   map[string]int
+	// untrue is a reason that no status or event may give.
+	untrue string
 }
 
 // requestsToSettle allows a restart's lists, a few writes and events for each node and rule, and renewing watches.
@@ -33,7 +35,11 @@ func (s settings) requestsToSettle(took time.Duration) int {
 	if s.Tests {
 		eachSecond += s.Nodes // A pod that cannot start is replaced for ever.
 	}
-	return 60*s.Replicas + 12*s.Nodes*s.Rules + eachSecond*int(took.Seconds())
+	eachNode := 12
+	if s.Replace {
+		eachNode += 20 // Before a replacement, all that the rule reads is read live.
+	}
+	return 60*s.Replicas + eachNode*s.Nodes*s.Rules + eachSecond*int(took.Seconds())
 }
 
 // work counts a request or a reconcile.
@@ -48,10 +54,13 @@ func (t *traffic) work() error {
 	return nil
 }
 
-// note returns an error if the manager does not back off.
+// note returns an error if the manager does not back off, or says what is not so.
 func (t *traffic) note(request *apiserver.Request, answer error) error {
 	if request.Resource == apiserver.Leases {
 		return nil
+	}
+	if t.untrue != "" && request.Mentions(t.untrue) {
+		return fmt.Errorf("a false diagnosis: %s says %s", request, t.untrue)
 	}
 	t.requests++
 	if request.Resource == apiserver.Nodes && request.ListsAll() {

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -99,6 +100,9 @@ func (r *Request) Writes() bool { return r.Verb != Get && r.Verb != List && r.Ve
 
 // ListsAll tells a whole list from one that only asks for the current version.
 func (r *Request) ListsAll() bool { return r.Verb == List && r.query.Get("limit") != "1" }
+
+// Mentions says whether the body has a text.
+func (r *Request) Mentions(text string) bool { return bytes.Contains(r.body, []byte(text)) }
 
 func (r *Request) String() string {
 	text := fmt.Sprintf("%s: %s %s", r.Client.Name, r.Verb, path.Join(r.plural, r.Name, r.Subresource))

@@ -60,6 +60,7 @@ func (s *Server) watch(r *Request) (*http.Response, error) {
 	s.watches = append(s.watches, w)
 	switch since := s.store.issuedAt[from]; {
 	case from < s.store.compacted:
+		w.fallBehind(since)
 		w.interrupt(Expire)
 	case from > s.store.version:
 		w.fallBehind(since)

@@ -81,6 +81,10 @@ func (v view) daemonSets(r rule, check *v1alpha1.DaemonSetsCheck, n *node) (resu
 			// One missing DaemonSet with an excuse makes the whole check unknown.
 			missing := passIf(running.may(fail)) | passIf(running == fail)
 			excused = excused.or(missing.and(v.excused(r, d, n)))
+			// Until the pods of the others have been listed, none of them is known to be missing.
+			if !v.atRest && running.may(fail) && v.excused(r, d, n).may(fail) {
+				result |= fail
+			}
 		}
 		result |= all.or(excused.and(unknown))
 	}
