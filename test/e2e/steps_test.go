@@ -167,6 +167,7 @@ func (e env) awaitController(namespace string, replicas int) (leader corev1.Pod)
 		}
 		return harness.Want(len(pods) == replicas && i >= 0, "there are %d pods, and %q holds the lease; one has started its controllers: %t", len(pods), holder, i >= 0)
 	})
+	e.kubectl("wait", "--for=condition=Established", crd, evaluationCRD)
 	return leader
 }
 
