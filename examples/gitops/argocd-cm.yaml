@@ -3,7 +3,7 @@
 data:
   resource.customizations.health.readiness.node.x-k8s.io_NodeReadinessRule: |
     if obj.metadata.deletionTimestamp ~= nil then
-      return {status = "Progressing", message = "The controller is lifting the rule's taints."}
+      return {status = "Progressing", message = "The controller is removing the rule's taints."}
     end
     local status = obj.status or {}
     if status.observedGeneration == obj.metadata.generation then

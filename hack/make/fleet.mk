@@ -17,6 +17,8 @@ $(FLEET)/karpenter-crds.yaml: $(FLEET)/karpenter
 # Only conda-forge's Kubernetes has kube-controller-manager. The tests have no network, so `build` fetches the
 # modules that they compile the manager from.
 .PHONY: e2e-fleet
-e2e-fleet: build $(E2E_KUBERNETES)/kube-scheduler $(addprefix $(FLEET)/,kwok karpenter karpenter-crds.yaml) ## Gate a fleet that real Karpenter scales; needs Linux and micromamba
+e2e-fleet: build $(E2E_KUBERNETES)/kube-scheduler $(addprefix $(FLEET)/,kwok karpenter karpenter-crds.yaml) ## Start each recipe from new nodes, and gate a fleet that real Karpenter scales; needs Linux and micromamba
+	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) \
+		go test -tags e2e,grpcnotrace -count 1 -parallel 32 -v -run FromNewNodes $(TESTFLAGS) ./test/integration/recipes/
 	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) \
 		go test -tags e2e,grpcnotrace -count 1 -timeout 20m -parallel 16 -v $(TESTFLAGS) ./test/fleet/

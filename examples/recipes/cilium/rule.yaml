@@ -1,6 +1,5 @@
 # A node can be Ready before Cilium's agent is, and its pods then start without a
-# network or without their policies. That recurs at a reboot, so the rule is continuous,
-# and holds a rebooted node at once.
+# network or without their policies. The same happens after a reboot.
 #
 # The agent tolerates every taint. cilium-operator needs values.yaml. The controller
 # needs hostNetwork, or it waits for the network that it gates: see ../README.md.
@@ -17,7 +16,7 @@ spec:
   checks:
   - name: agent
     daemonSet: {namespace: kube-system, name: cilium}
-  holdAfter: 1m # Rides out an upgrade of the agent.
-  rearmOnReboot: true # Without it, holdAfter would leave a rebooted node open for a minute.
+  holdAfter: 1m # Longer than an upgrade of the agent takes.
+  rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
   maxHeld: 20%
   deadline: {after: 10m}

@@ -1,6 +1,5 @@
 # Until the driver has registered, the scheduler does not know how many volumes the
-# node can attach, and may send it too many. The driver's pod has no readiness probe,
-# so the rule goes by the node's CSINode.
+# node can attach, and may send it too many.
 #
 # The driver's node pods tolerate every taint.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
@@ -20,5 +19,9 @@ spec:
   checks:
   - name: driver
     csiDriver: {name: ebs.csi.aws.com}
+  # The CSINode still lists the driver after a reboot, so the pod must be Ready too.
+  # Use chart 2.47 or later, in which the pod has a readiness probe.
+  - name: pod
+    daemonSet: {namespace: kube-system, name: ebs-csi-node}
   maxHeld: 20%
   deadline: {after: 10m}

@@ -1,6 +1,7 @@
 # What a pod does before Falco runs on its node is never seen.
 #
-# Falco does not tolerate the taint: install it with values.yaml first.
+# Falco does not tolerate the taint: install it with values.yaml first. It downloads its
+# rules when it starts, so CoreDNS needs ../coredns/patch.yaml.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -14,6 +15,7 @@ spec:
   checks:
   - name: falco
     daemonSet: {namespace: falco, name: falco}
-  holdAfter: 2m # Rides out an upgrade, which loads the driver again.
+  holdAfter: 2m # Longer than an upgrade takes, which loads the driver again.
+  rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
   maxHeld: 20%
   deadline: {after: 15m}

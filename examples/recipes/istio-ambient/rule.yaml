@@ -1,7 +1,8 @@
 # A pod that starts before Istio's CNI plugin is installed is outside the mesh: its
 # traffic gets no mTLS and no authorization policy. One that starts before ztunnel fails.
 #
-# Both DaemonSets tolerate every taint. istiod needs values.yaml.
+# Both DaemonSets tolerate every taint. istiod needs values.yaml, and CoreDNS needs
+# ../coredns/patch.yaml.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -17,6 +18,7 @@ spec:
     daemonSet: {namespace: istio-system, name: istio-cni-node}
   - name: ztunnel
     daemonSet: {namespace: istio-system, name: ztunnel}
-  holdAfter: 30s # Rides out an upgrade of either.
+  holdAfter: 30s # Longer than an upgrade of either takes.
+  rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
   maxHeld: 20%
   deadline: {after: 10m}

@@ -1,5 +1,6 @@
-# For the chart istiod. ztunnel is not Ready until it reaches istiod, so where every
-# node is new, istiod must start on a held one.
-# Helm replaces the whole list: add those that you have now.
+# For the chart istiod. ztunnel is not Ready until it reaches istiod, so when every
+# node is new, istiod must start on a held node.
+#
+# Keep the tolerations that you have now. Add a line for each other rule that selects these nodes.
 tolerations:
 - {key: readiness.k8s.io/istio-ambient, operator: Exists}

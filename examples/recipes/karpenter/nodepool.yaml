@@ -4,7 +4,7 @@
 # toleration. Editing the list replaces the pool's nodes, so add all gates in one edit,
 # or follow docs/autoscalers.md to keep the nodes.
 #
-# Karpenter can put the taint back just after it was lifted. The controller lifts it again.
+# Karpenter can put the taint back just after it was removed. The controller removes it again.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:

@@ -2,7 +2,7 @@
 # DaemonSets in the checks. They must tolerate the taint, and those of the pool's other rules.
 #
 # Karpenter counts a stuck new node as capacity, and would keep it for ever. Replace deletes
-# its NodeClaim. That needs the rights of config/components/replace: see docs/autoscalers.md.
+# its NodeClaim. That needs the permissions of config/components/replace: see docs/autoscalers.md.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -19,6 +19,6 @@ spec:
     daemonSet: {namespace: kube-system, name: network-agent}
   - name: driver
     daemonSet: {namespace: kube-system, name: device-driver}
-  holdAfter: 1m # Rides out an upgrade of an agent. Even a short hold can make Karpenter buy a node.
+  holdAfter: 1m # Longer than an upgrade takes. Even a short hold can make Karpenter buy a node.
   maxHeld: 20%
   deadline: {after: 15m, action: Replace, maxReplacements: 3}

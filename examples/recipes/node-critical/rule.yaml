@@ -5,7 +5,8 @@
 #
 # The DaemonSet must tolerate the taint first: {operator: Exists, effect: NoSchedule}.
 # `kubectl readiness doctor` finds those that do not. A node on which no labelled
-# DaemonSet runs is not released.
+# DaemonSet runs is not released. Whatever a DaemonSet needs in order to start, such as
+# CoreDNS, must tolerate the taint too.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -23,6 +24,7 @@ spec:
         matchLabels: {example.com/node-critical: "true"}
       # Whoever can label a DaemonSet in these namespaces can hold nodes.
       namespaces: [kube-system, security]
-  holdAfter: 2m # Rides out a roll-out.
+  holdAfter: 2m # Longer than it takes to replace one of their pods.
+  rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
   maxHeld: 20%
   deadline: {after: 15m}

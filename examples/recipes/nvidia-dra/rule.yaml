@@ -19,4 +19,4 @@ spec:
     resourceSlice: {driver: gpu.nvidia.com, minDevices: 1} # Raise it to the pool's GPUs per node.
   holdAfter: 2m # The kubelet wipes the node's slices when it restarts.
   maxHeld: 20%
-  deadline: {after: 30m}
+  deadline: {after: 14m}

@@ -2,7 +2,6 @@
 # land meanwhile fail, or fill the node that was bought for others.
 #
 # The operator's pods do not tolerate the taint: install it with values.yaml first.
-# The rule is not Ready until the operator has created the validator's DaemonSet.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -16,10 +15,19 @@ spec:
   rearmOnReboot: true
   taint: {key: readiness.k8s.io/nvidia-gpu-operator, effect: NoSchedule}
   checks:
-  # No ifEligible: the validator selects nodes by a label that arrives late as well.
+  # This names the pods, because their DaemonSet does not exist until a GPU node does.
   - name: validator
-    daemonSet: {namespace: gpu-operator, name: nvidia-operator-validator}
+    pods:
+      namespace: gpu-operator
+      selector:
+        matchLabels: {app: nvidia-operator-validator}
+  # Any whole GPU, shared GPU or MIG device passes. To require all GPUs of a node, use your
+  # resource name and count instead: allocatable: {resource: nvidia.com/gpu, min: "8"}
   - name: gpus
-    allocatable: {resource: nvidia.com/gpu, min: "1"} # Raise it to the pool's GPUs per node.
+    expression: >-
+      node.status.allocatable.exists(name,
+      (name.startsWith("nvidia.com/gpu") || name.startsWith("nvidia.com/mig-"))
+      && node.status.allocatable[name] != "0")
+    messageExpression: '"the node has no allocatable GPU, shared GPU or MIG device"'
   maxHeld: 20%
-  deadline: {after: 30m}
+  deadline: {after: 14m} # Cluster Autoscaler waits 15 minutes for a new node.

@@ -91,9 +91,9 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 		broken, "default/agent does not exist")
 
 	e.Create(testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists}))
-	expect(t, "mended", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")
+	expect(t, "fixed", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")
 
 	e.Manager.Kill()
 	e.Must(e.Client.Delete(t.Context(), rule))
-	expect(t, "deleted, with its taint still on", stored(e, rule.Name), deleting, "lifting")
+	expect(t, "deleted, with its taint still on", stored(e, rule.Name), deleting, "removing")
 }

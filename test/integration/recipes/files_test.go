@@ -3,12 +3,14 @@ package recipes
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -18,14 +20,7 @@ type setting struct{ file, path string }
 // read decodes a setting strictly, so that a misspelt field fails.
 func read[T any](t testing.TB, s setting) (value T) {
 	t.Helper()
-	var document map[string]any
-	file, err := os.ReadFile(testcluster.RepoPath("examples/recipes", s.file))
-	if err == nil {
-		err = yaml.UnmarshalStrict(file, &document)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	document := readFile[map[string]any](t, s.file)
 	field, found, err := unstructured.NestedFieldNoCopy(document, strings.Split(s.path, ".")...)
 	if !found {
 		t.Fatalf("%s does not set %s: %v", s.file, s.path, err)
@@ -38,4 +33,35 @@ func read[T any](t testing.TB, s setting) (value T) {
 		t.Fatalf("%s in %s: %v", s.path, s.file, err)
 	}
 	return value
+}
+
+// readFile decodes a whole file under examples/recipes, strictly.
+func readFile[T any](t testing.TB, name string) (value T) {
+	t.Helper()
+	content, err := os.ReadFile(testcluster.RepoPath("examples/recipes", name))
+	if err == nil {
+		err = yaml.UnmarshalStrict(content, &value)
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return value
+}
+
+func readRule(t testing.TB, recipe string) *harness.Rule {
+	t.Helper()
+	return readFile[*harness.Rule](t, recipe+"/rule.yaml")
+}
+
+// recipesWithARule returns the names of their folders.
+func recipesWithARule(t testing.TB) (recipes []string) {
+	t.Helper()
+	files, err := filepath.Glob(testcluster.RepoPath("examples/recipes/*/rule.yaml"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found %d rules: %v", len(files), err)
+	}
+	for _, file := range files {
+		recipes = append(recipes, filepath.Base(filepath.Dir(file)))
+	}
+	return recipes
 }
