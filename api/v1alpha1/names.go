@@ -25,6 +25,8 @@ const (
 	CompletionMarkerPrefix = "readiness.k8s.io/bootstrap-completed-"
 	// BypassAnnotation on a rule or a Node lifts taints until an RFC 3339 time.
 	BypassAnnotation = "readiness.k8s.io/bypass-until"
+	// BypassNoteAnnotation, beside a bypass, is JSON that says who asked for it, why, and what it lifted.
+	BypassNoteAnnotation = "readiness.k8s.io/bypass-note"
 	// RecheckAnnotation on a Node asks rules to judge it afresh. It is RecheckAll, or rule names
 	// with commas between. The controller removes it in the patch that acts on it.
 	RecheckAnnotation = "readiness.k8s.io/recheck"
@@ -90,6 +92,7 @@ const (
 	ReasonDeadlineExceeded = "ReadinessDeadlineExceeded"
 	ReasonNodeQuarantined  = "NodeQuarantined"
 	ReasonRechecked        = "Rechecked"
+	ReasonHeldNodeDeleted  = "HeldNodeDeleted"
 	ReasonInvalidRecheck   = "InvalidRecheck"
 )
 

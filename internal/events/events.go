@@ -51,6 +51,7 @@ type Recorder struct {
 	instance string
 	log      logr.Logger
 	dropped  func()
+	listener func(Event)
 
 	queue      chan *queued
 	crowded    atomic.Bool
@@ -68,10 +69,17 @@ func New(client kubernetes.Interface, instance string, log logr.Logger, dropped 
 	}
 }
 
+// SetListener has each event shown to a function that must not block, before it is merged or dropped. It must be
+// called before the first Record.
+func (r *Recorder) SetListener(listener func(Event)) { r.listener = listener }
+
 // Record never blocks.
 func (r *Recorder) Record(event Event) {
 	message := unique.Make(text.Plain(event.Message, MessageLimit))
 	event.Message = message.Value()
+	if r.listener != nil {
+		r.listener(event)
+	}
 	select {
 	case r.queue <- &queued{event, message}:
 	default:

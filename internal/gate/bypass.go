@@ -15,6 +15,8 @@ type Bypass struct {
 	Until time.Time
 	// Fault says why the annotation is ignored.
 	Fault string
+	// Asked goes on from "bypassed until ..." with who asked and why, if a note tells.
+	Asked string
 }
 
 // ParseBypass reads the bypass from an object's annotations.
@@ -28,6 +30,9 @@ func ParseBypass(annotations map[string]string) Bypass {
 		return Bypass{Fault: fmt.Sprintf(
 			"annotation %s is ignored: %q is not an RFC 3339 time, such as 2030-01-31T15:04:05Z",
 			v1alpha1.BypassAnnotation, text.Plain(value, 64))}
+	}
+	if note := ReadBypassNote(annotations); note.Until.Equal(until) {
+		return Bypass{Until: until.UTC(), Asked: note.asked()}
 	}
 	return Bypass{Until: until.UTC()}
 }

@@ -48,6 +48,7 @@ func (d *decision) enforce(r *ruling) {
 	d.applyRecheck(r)
 	r.Joining = d.joining(r)
 	r.entry.Joining, r.NeverPassed = r.Joining, r.Joining && r.entry.firstBootstrap()
+	r.Startup = d.startup(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
 	d.evaluate(r)
 
@@ -159,6 +160,7 @@ func (d *decision) notePass(r *ruling) {
 	if r.Joining && !r.complete && d.young() {
 		r.entry.Passed = true
 	}
+	r.Startup.Ends = r.Joining
 	r.FirstPass, r.NeverPassed = r.NeverPassed && r.Outcome == Pass, false
 	r.entry.Joining, r.entry.Waived, r.entry.Opened = false, false, false
 	r.entry.forgetReboot()

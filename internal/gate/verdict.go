@@ -74,6 +74,7 @@ type Verdict struct {
 	// NeverPassed says that the node has been joining since it was created. Opened says that a joining
 	// node has been without the taint, as under a bypass. FirstPass says that the plan ends NeverPassed with a pass.
 	NeverPassed, Opened, FirstPass bool
+	Startup                        Startup
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
 	Quarantine  Quarantine
 	Replacement Replacement
@@ -139,6 +140,9 @@ func (v *Verdict) Why() string {
 		}
 		return "the bootstrap is complete"
 	case StateBypassed:
+		if v.Due.Equal(v.Rule.Bypass.Until) {
+			return "bypassed until " + text.Moment(v.Due) + v.Rule.Bypass.Asked
+		}
 		return "bypassed until " + text.Moment(v.Due)
 	case StateUnselected:
 		return "the rule no longer selects the node"

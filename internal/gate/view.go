@@ -66,7 +66,7 @@ func Digest(node *corev1.Node) uint64 {
 		add("label", key, value)
 	}
 	for key, value := range node.Annotations {
-		if writtenAnnotation(key) || key == v1alpha1.BypassAnnotation {
+		if writtenAnnotation(key) || key == v1alpha1.BypassAnnotation || key == v1alpha1.BypassNoteAnnotation {
 			add("annotation", key, value)
 		}
 	}

@@ -25,9 +25,11 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/evaluation"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/replace"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/startup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/testpod"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
@@ -54,6 +56,7 @@ type parts struct {
 	sweeps   *sweep.Tracker
 	synced   atomic.Bool
 	tests    *testpod.Runner
+	startups *startup.Tracker
 }
 
 // Environment is what a manager takes from the process around it.
@@ -69,9 +72,6 @@ func Run(ctx context.Context, options *Options) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	logger.Info("Starting node-readiness-controller", "version", version.String())
-	if options.nodeReadinessEvaluation {
-		logger.Info("The flag --enable-node-readiness-evaluation has no effect")
-	}
 	tuneMemory(logger)
 	cluster, err := config.GetConfig()
 	if err != nil {
@@ -90,6 +90,13 @@ func Serve(ctx context.Context, options *Options, env Environment) error {
 	mgr, err := p.newManager(ctx)
 	if err != nil {
 		return err
+	}
+	if p.nodeReadinessEvaluation {
+		evaluations := p.newEvaluations()
+		defer evaluations.Close()
+		if err := mgr.Add(evaluations); err != nil {
+			return err
+		}
 	}
 	// Events outlive the manager, to report its last writes.
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
@@ -145,7 +152,19 @@ func (p *parts) build(env Environment) (err error) {
 	})
 	p.nodes.AddObserver(p.tests)
 	p.nodes.AddObserver(p.metrics.Unclaimed)
+	p.startups = startup.NewTracker(p.metrics)
+	p.nodes.AddObserver(p.startups)
 	return nil
+}
+
+func (p *parts) newEvaluations() *evaluation.Controller {
+	evaluations := evaluation.New(evaluation.Config{
+		Client: p.rules.Client, Metadata: p.metadata, Lease: p.lease, Log: p.log.WithName("evaluation"),
+	})
+	p.startups.SetListener(evaluations.Observe)
+	p.events.SetListener(evaluations.Record)
+	p.nodes.AddObserver(evaluations)
+	return evaluations
 }
 
 func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {

@@ -66,7 +66,8 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.IntVar(&o.nodeWorkers, "node-concurrent-reconciles", 16, "Nodes that are worked on at once.")
 	flags.IntVar(&o.ruleWorkers, "rule-concurrent-reconciles", 1, "Rules whose status is written at once.")
 	flags.IntVar(&o.statusNodeLimit, "status-node-limit", 500, "The most nodes that a rule's status lists, up to 5000. Its counts are always exact.")
-	flags.BoolVar(&o.nodeReadinessEvaluation, "enable-node-readiness-evaluation", false, "Has no effect. It is accepted because some manifests pass it.")
+	flags.BoolVar(&o.nodeReadinessEvaluation, "enable-node-readiness-evaluation", false,
+		"Keep a NodeReadinessEvaluation for each node, with its results, start-up times and history.")
 
 	// The errors of a controller are expected ones, and their stack says nothing.
 	o.zap.StacktraceLevel = zapcore.PanicLevel

@@ -36,11 +36,17 @@ var (
 
 	nodesByState = define("nodes_by_state", Gauge,
 		"Selected nodes by state: ready, not_ready (held by a continuous rule) or bootstrapping. Only with --enable-node-state-metrics.", "rule", "state")
-	blockedNodes  = define("blocked_nodes", Gauge, "Held nodes on which a requirement is unmet. The kind is condition or check.", "rule", "kind", "name")
+	blockedNodes = define("blocked_nodes", Gauge,
+		"Held nodes on which a requirement is unmet. The kind is condition or check. "+
+			"The label condition repeats the name of a condition, and is empty for a check.",
+		"rule", "kind", "name", "condition")
 	overdueNodes  = define("overdue_nodes", Gauge, "Nodes that were held past the rule's deadline, and have not passed since.", "rule")
 	waitingNodes  = define("waiting_nodes", Gauge, "Nodes that fail, and are not tainted because maxHeld has no room.", "rule")
 	failedNodes   = define("failed_nodes", Gauge, "Nodes that cannot be written.", "rule")
 	bypassedNodes = define("bypassed_nodes", Gauge, "Selected nodes under their own or the rule's bypass.", "rule")
+
+	rulesByMode  = define("rules", Gauge, "Rules that are not being deleted.", "enforcement_mode", "dry_run")
+	matchedNodes = define("rule_matched_nodes", Gauge, "Nodes that the rule selects, in dry run too.", "rule")
 
 	quarantinedNodes = define("quarantined_nodes", Gauge,
 		"Selected nodes that failed too often, and count as failing until a recheck.", "rule")
@@ -60,6 +66,8 @@ var (
 		"Time to a completed bootstrap: from the creation or reboot of a joining node, else from the start of the hold.", "rule")
 	latency = define("reconciliation_latency_seconds", Histogram,
 		"Time from seeing a change to having written the taint, by operation: add_taint or remove_taint.", "rule", "operation")
+	enforcementLatency = define("enforcement_latency_seconds", Histogram,
+		"The same as reconciliation_latency_seconds, by operation: add or remove.", "rule", "operation")
 	evaluationDuration = define("evaluation_duration_seconds", Histogram, "Time to decide about a node that the rule selects, for all rules together.", "rule")
 	lastReconciliation = define("rule_last_reconciliation_timestamp_seconds", Gauge,
 		"When the rule's status was last checked. It stands still while nothing changes.", "rule")

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"strconv"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -30,8 +32,28 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	e.emit(rulesTotal, len(summaries))
 	for _, summary := range summaries {
 		// Counts that rise from 0 after each start would look like nodes being released.
-		if g.Complete(summary.Rule) && !summary.Rule.Spec.DryRun {
+		if !g.Complete(summary.Rule) {
+			continue
+		}
+		e.emit(matchedNodes, summary.Counts.Matched, summary.Rule.Name)
+		if !summary.Rule.Spec.DryRun {
 			g.collectRule(e, summary)
+		}
+	}
+	if leading {
+		collectModes(e, summaries)
+	}
+}
+
+func collectModes(e emitter, summaries []counts.Summary) {
+	modes := []v1alpha1.EnforcementMode{v1alpha1.EnforcementModeBootstrapOnly, v1alpha1.EnforcementModeContinuous}
+	for _, mode := range modes {
+		for _, dryRun := range []bool{false, true} {
+			rules := 0
+			for _, s := range summaries {
+				rules += one(!s.Rule.Deleting && s.Rule.Spec.EnforcementMode == mode && s.Rule.Spec.DryRun == dryRun)
+			}
+			e.emit(rulesByMode, rules, string(mode), strconv.FormatBool(dryRun))
 		}
 	}
 }
@@ -46,19 +68,12 @@ func (g gauges) collectRule(e emitter, summary counts.Summary) {
 	e.emit(failedNodes, sums.Failed, rule.Name)
 	e.emit(bypassedNodes, sums.Bypassed, rule.Name)
 
-	blocked := func(kind v1alpha1.RequirementKind, name string) int {
-		return sums.Blocked[counts.Requirement{Kind: kind, Name: name}]
-	}
-	// A rule stored under a laxer schema may name a condition twice, and one doubled series fails the whole scrape.
-	seen := map[string]bool{}
-	for _, want := range rule.Spec.Conditions {
-		if !seen[want.Type] {
-			e.emit(blockedNodes, blocked(v1alpha1.RequirementCondition, want.Type), rule.Name, "condition", want.Type)
+	for _, requirement := range counts.Requirements(rule) {
+		condition := ""
+		if requirement.Kind == v1alpha1.RequirementCondition {
+			condition = requirement.Name
 		}
-		seen[want.Type] = true
-	}
-	for _, check := range rule.Spec.Checks {
-		e.emit(blockedNodes, blocked(v1alpha1.RequirementCheck, check.Name), rule.Name, "check", check.Name)
+		e.emit(blockedNodes, sums.Blocked[requirement], rule.Name, lower(requirement.Kind), requirement.Name, condition)
 	}
 	if g.NodeStates {
 		bootstrapping := sums.Held * one(rule.BootstrapOnly())

@@ -30,6 +30,8 @@ type Metrics struct {
 	replacements                                             *prometheus.CounterVec
 	ruleReady, lastReconciliation, replacementsLeft          *prometheus.GaugeVec
 	tests                                                    testMetrics
+	startup                                                  startupMetrics
+	enforcementLatency                                       *prometheus.HistogramVec
 
 	// mu keeps a decision in flight from bringing back the series of a deleted rule.
 	mu    sync.RWMutex
@@ -45,6 +47,8 @@ type Options struct {
 	NodeStates bool
 }
 
+var latencyBuckets = []float64{0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300}
+
 // New registers all metrics.
 func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 	m := &Metrics{
@@ -53,12 +57,13 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		taintOperations:   taintOperations.counter(), failures: failures.counter(),
 		conditionFailures: conditionFailures.counter(), bootstraps: bootstraps.counter(),
 		bootstrapDuration:  bootstrapDuration.histogram(1, 5, 10, 30, 60, 120, 300, 600, 1200),
-		latency:            latency.histogram(0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300),
+		latency:            latency.histogram(latencyBuckets...),
+		enforcementLatency: enforcementLatency.histogram(latencyBuckets...),
 		evaluationDuration: evaluationDuration.histogram(prometheus.DefBuckets...),
 		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
 		replacements: replacements.counter(), replacementsLeft: replacementsLeft.gauge(),
 	}
-	m.tests = newTestMetrics()
+	m.tests, m.startup = newTestMetrics(), newStartupMetrics()
 	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]gate.TaintID{}}
 	build := buildInfo.gauge().WithLabelValues(version.String())
 	build.Set(1)
@@ -75,6 +80,7 @@ func (m *Metrics) perRule() []*prometheus.MetricVec {
 		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec,
 		m.bootstrapDuration.MetricVec, m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec,
 		m.lastReconciliation.MetricVec, m.replacements.MetricVec, m.replacementsLeft.MetricVec,
+		m.enforcementLatency.MetricVec, m.startup.duration.MetricVec, m.startup.requirement.MetricVec,
 	}
 }
 
@@ -86,9 +92,11 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 	for _, rule := range rules {
 		byName[rule.Name] = rule
 		m.tests.startSeries(rule)
+		m.startup.startSeries(rule)
 		for _, operation := range operations {
 			m.taintOperations.WithLabelValues(rule.Name, operation)
 			m.latency.WithLabelValues(rule.Name, operation+"_taint")
+			m.enforcementLatency.WithLabelValues(rule.Name, operation)
 		}
 		for _, reason := range failureReasons {
 			m.failures.WithLabelValues(rule.Name, reason)
@@ -116,6 +124,7 @@ func (m *Metrics) dropSeries(before, after *gate.Rule) {
 		}
 		return
 	}
+	m.startup.dropSeries(before, after)
 	for _, old := range before.Spec.Conditions {
 		same := func(c v1alpha1.ConditionRequirement) bool { return c.Type == old.Type }
 		if !slices.ContainsFunc(after.Spec.Conditions, same) {
@@ -152,6 +161,7 @@ func (m *Metrics) Wrote(plan *gate.Plan, seen, now time.Time) {
 			if operation := operations[change.Reason]; operation != "" && change.Rule == rule {
 				m.taintOperations.WithLabelValues(rule, operation).Inc()
 				m.latency.WithLabelValues(rule, operation+"_taint").Observe(now.Sub(seen).Seconds())
+				m.enforcementLatency.WithLabelValues(rule, operation).Observe(now.Sub(seen).Seconds())
 			}
 		}
 		if v.Completes {

@@ -32,7 +32,10 @@ const (
 // CRDFile is the shipped CRD, from the root of the checkout.
 const CRDFile = "config/crd/bases/readiness.node.x-k8s.io_nodereadinessrules.yaml"
 
-// Install applies the shipped CRD and the manager's shipped account and roles.
+// EvaluationCRDFile is the shipped CRD of evaluations.
+const EvaluationCRDFile = "config/crd/bases/readiness.node.x-k8s.io_nodereadinessevaluations.yaml"
+
+// Install applies the shipped CRD of rules and the manager's shipped account and roles.
 func (c *Cluster) Install(ctx context.Context) error {
 	if err := c.InstallCRD(ctx, RepoPath(CRDFile)); err != nil {
 		return err
@@ -42,16 +45,25 @@ func (c *Cluster) Install(ctx context.Context) error {
 
 // InstallCRD applies a CRD for rules, and waits until they are served.
 func (c *Cluster) InstallCRD(ctx context.Context, path string) error {
+	return c.installCRD(ctx, path, &v1alpha1.NodeReadinessRuleList{})
+}
+
+func (c *Cluster) installCRD(ctx context.Context, path string, list client.ObjectList) error {
 	if err := c.ApplyFiles(ctx, path); err != nil {
 		return err
 	}
 	err := wait.PollUntilContextTimeout(ctx, pollPause, time.Minute, true, func(ctx context.Context) (bool, error) {
-		return c.Client.List(ctx, &v1alpha1.NodeReadinessRuleList{}) == nil, nil
+		return c.Client.List(ctx, list) == nil, nil
 	})
 	if err != nil {
-		return fmt.Errorf("wait until rules are served: %w", err)
+		return fmt.Errorf("wait until %s is served: %w", path, err)
 	}
 	return nil
+}
+
+// InstallEvaluations applies a CRD for evaluations, and waits until they are served.
+func (c *Cluster) InstallEvaluations(ctx context.Context, path string) error {
+	return c.installCRD(ctx, path, &v1alpha1.NodeReadinessEvaluationList{})
 }
 
 // InstallRBAC applies the manager's shipped namespace, account and roles.

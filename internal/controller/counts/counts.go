@@ -38,6 +38,21 @@ type Requirement struct {
 	Name string
 }
 
+// Requirements returns a rule's conditions and then its checks. A rule that was stored under a laxer schema may
+// name a condition twice, and it is listed once.
+func Requirements(rule *gate.Rule) []Requirement {
+	var all []Requirement
+	for _, want := range rule.Spec.Conditions {
+		if condition := (Requirement{v1alpha1.RequirementCondition, want.Type}); !slices.Contains(all, condition) {
+			all = append(all, condition)
+		}
+	}
+	for _, check := range rule.Spec.Checks {
+		all = append(all, Requirement{v1alpha1.RequirementCheck, check.Name})
+	}
+	return all
+}
+
 func newCounts() Counts { return Counts{Blocked: map[Requirement]int{}, Shared: map[string]int{}} }
 
 // add counts a row in, or with a sign of -1 out.

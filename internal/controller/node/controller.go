@@ -51,6 +51,11 @@ type Observer interface {
 	NodeGone(name string)
 }
 
+// FailureObserver is an Observer that also hears of plans that cannot be stored. It gets the node as it still is.
+type FailureObserver interface {
+	NodeNotWritten(node *corev1.Node, plan *gate.Plan)
+}
+
 // TestRunner is what the controller needs of the runner of test pods.
 type TestRunner interface {
 	// Track hears of the rules while this replica leads.

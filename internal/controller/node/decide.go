@@ -73,6 +73,7 @@ func (p *pass) decide(granted map[types.UID]bool) *decision {
 		return nil
 	}
 	if p.work.uid != now.node.uid {
+		p.reportDeletion()
 		*p.work = work{uid: now.node.uid}
 		granted = nil
 	}

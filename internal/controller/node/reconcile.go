@@ -161,6 +161,7 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 	if attempts.normal() {
 		return nil // There is no verdict yet.
 	}
+	p.notifyUnwritten(d)
 	p.record(ctx, d, attempts.err)
 	if !p.failed {
 		return nil
@@ -186,6 +187,7 @@ func (p *pass) commit(verdicts []gate.Verdict, unsure bool) {
 }
 
 func (p *pass) endGone() {
+	p.reportDeletion()
 	p.limiter.Commit(p.name, nil, false)
 	p.Counts.Record(p.name, nil, "", time.Now())
 	for _, observer := range p.observers {

@@ -29,6 +29,7 @@ var actions = map[string]string{
 	v1alpha1.ReasonRemoveTaintError: "RemoveTaint",
 	v1alpha1.ReasonEvaluationError:  "Evaluate",
 	v1alpha1.ReasonBypassed:         "Bypass",
+	v1alpha1.ReasonHeldNodeDeleted:  "ReportDeletion",
 	v1alpha1.ReasonInvalidBypass:    "Bypass",
 }
 
@@ -38,13 +39,13 @@ const failureLimit = 512
 // reported is what has been said about a node, so that it is said once.
 type reported struct {
 	failure     string
-	bypass      gate.Bypass
+	bypass      string
 	recordFault bool
 }
 
-func (p *pass) event(d *decision, warning bool, reason, message string) {
+func (p *pass) event(warning bool, reason, message string) {
 	p.Events.Record(events.Event{
-		About:   corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: d.node.Name, UID: d.node.UID},
+		About:   corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: p.name, UID: p.work.uid},
 		Warning: warning, Reason: reason, Action: actions[reason], Message: message, Time: time.Now(),
 	})
 }
@@ -69,7 +70,7 @@ func (p *pass) reportWrite(ctx context.Context, d *decision) {
 		if changes := slices.DeleteFunc(slices.Clone(d.Changes), other); len(changes) > 0 {
 			message := describe(changes)
 			log.FromContext(ctx).Info(reason, "message", message)
-			p.event(d, changes[0].Warning(), reason, message)
+			p.event(changes[0].Warning(), reason, message)
 		}
 	}
 	p.reportAnnotations(ctx, d)
@@ -81,19 +82,33 @@ func (p *pass) reportAnnotations(ctx context.Context, d *decision) {
 		return
 	}
 	reported := &p.work.reported
-	switch {
-	case d.Bypass == reported.bypass:
-	case d.Bypass.Fault != "":
-		p.event(d, true, v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault)
-	case d.Bypass.Active(time.Now()):
-		p.event(d, false, v1alpha1.ReasonBypassed,
-			"All rules are bypassed on this node until "+text.Moment(d.Bypass.Until))
+	reason, bypass := v1alpha1.ReasonBypassed, gate.BypassMessage(d.node.Annotations, time.Now())
+	if d.Bypass.Fault != "" {
+		reason, bypass = v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault
+	}
+	if bypass != "" && bypass != reported.bypass {
+		p.event(d.Bypass.Fault != "", reason, bypass)
 	}
 	if d.RecordFault != nil && !reported.recordFault {
 		log.FromContext(ctx).Info("The node's record counts as lost, and its taints are adopted again",
 			"cause", d.RecordFault.Error())
 	}
-	reported.bypass, reported.recordFault = d.Bypass, d.RecordFault != nil
+	reported.bypass, reported.recordFault = bypass, d.RecordFault != nil
+}
+
+// reportDeletion closes the events of a node that is gone, if it was held to the end.
+func (p *pass) reportDeletion() {
+	var holds []string
+	for _, hold := range p.Counts.Holds(p.name) {
+		words := fmt.Sprintf("rule '%s'", hold.Rule.Name)
+		if len(hold.Unmet) > 0 {
+			words += " (" + hold.Unmet[0].Name + ": " + hold.Unmet[0].Reason + ")"
+		}
+		holds = append(holds, words)
+	}
+	if len(holds) > 0 && p.work.uid != "" {
+		p.event(true, v1alpha1.ReasonHeldNodeDeleted, "Node deleted while held by "+strings.Join(holds, ", "))
+	}
 }
 
 // reportFailure counts every attempt, and sends one event for as long as they fail alike.
@@ -106,7 +121,7 @@ func (p *pass) reportFailure(d *decision, err error) {
 	}
 	if p.work.reported.failure != reason {
 		cause := text.Plain(err.Error(), failureLimit)
-		p.event(d, true, reason, subject+" could not be updated, and will be tried again: "+cause)
+		p.event(true, reason, subject+" could not be updated, and will be tried again: "+cause)
 	}
 	p.work.reported.failure = reason
 }

@@ -55,6 +55,14 @@ func (p *pass) notify(stored *corev1.Node, d *decision) {
 	}
 }
 
+func (p *pass) notifyUnwritten(d *decision) {
+	for _, observer := range p.observers {
+		if failures, ok := observer.(FailureObserver); ok {
+			failures.NodeNotWritten(d.node, &d.Plan)
+		}
+	}
+}
+
 // read gets the node past the watch, which may be far behind during a burst. If that fails, the cached node must
 // do, as the patch is locked anyway.
 func (p *pass) read(ctx context.Context) {

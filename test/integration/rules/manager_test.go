@@ -108,7 +108,7 @@ func TestExistingFlags(t *testing.T) {
 		`"controller":"node","worker count":2`,
 		`"Starting Controller","controller":"nodereadiness-controller"`,
 		`"controller":"nodereadiness-controller","worker count":3`,
-		"--enable-node-readiness-evaluation has no effect", `"level":"debug"`,
+		`"level":"debug"`,
 		"Another node-readiness-controller is running: static-pod",
 	} {
 		e.AwaitLog(words)
