@@ -51,7 +51,11 @@ func run(ctx context.Context, out io.Writer, bin string, playground bool) error 
 	if err := cluster.AllowTests(ctx); err != nil {
 		return err
 	}
-	if _, err := cluster.StartManager(ctx, filepath.Join(bin, "manager")); err != nil {
+	if err := cluster.InstallEvaluations(ctx, testcluster.RepoPath(testcluster.EvaluationCRDFile)); err != nil {
+		return err
+	}
+	_, err = cluster.StartManager(ctx, filepath.Join(bin, "manager"), "--enable-node-readiness-evaluation")
+	if err != nil {
 		return err
 	}
 	s := &stage{ctx: ctx, cluster: cluster, out: out, bin: bin}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -52,6 +54,7 @@ func (s *stage) story() {
 	s.daemonSet()
 	s.wrongRule()
 	s.burnIn()
+	s.lookBack()
 
 	s.chapter("Deleting a rule lifts its taints.")
 	s.deleteRule("typo")
@@ -133,6 +136,17 @@ func (s *stage) burnIn() {
 	s.endTest("gpu-3", 1, "GPU 5: 1824 errors under load")
 	s.showEvent("gpu-3", v1alpha1.ReasonTestFailed, "burn-in")
 	s.plugin("explain", "node", "gpu-3")
+}
+
+func (s *stage) lookBack() {
+	s.chapter("Each node has a record: where its start-up time went, and what happened.")
+	s.await("the evaluation of gpu-2", func(ctx context.Context) (bool, error) {
+		var evaluation v1alpha1.NodeReadinessEvaluation
+		err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: "gpu-2"}, &evaluation)
+		return evaluation.Status.State == v1alpha1.NodeStateAvailable, client.IgnoreNotFound(err)
+	})
+	s.plugin("startup")
+	s.plugin("history", "gpu-2")
 }
 
 func (s *stage) playground() {

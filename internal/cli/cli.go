@@ -15,11 +15,13 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/doctor"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/explain"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/history"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodes"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/plan"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/recheck"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/release"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/startup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/wait"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
@@ -81,7 +83,7 @@ they work while the controller is down.`,
 	env.Connection.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env),
-		release.New(env), recheck.New(env), cleanup.New(env),
+		startup.New(env), history.New(env), release.New(env), recheck.New(env), cleanup.New(env),
 	)
 	command.ShortenHelp(root)
 	return root

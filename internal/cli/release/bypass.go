@@ -6,10 +6,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -20,6 +22,7 @@ type bypass struct {
 	// rule is nil if nodes were named.
 	rule       *gate.Rule
 	now, until time.Time
+	note       gate.BypassNote
 }
 
 // concerns says that the node has the rule's taint on that rule's account.
@@ -34,8 +37,8 @@ func (b *bypass) concerns(node *corev1.Node) bool {
 // plan lifts what the bypass covers, and leaves the rest of the controller's work undone.
 // The gate sees only the rules that are lifting, and is told that no other has
 // departed, so it carries their entries and taints over as they are.
-func (b *bypass) plan(node *corev1.Node) gate.Plan {
-	node = b.annotated(node)
+func (b *bypass) plan(stored *corev1.Node) gate.Plan {
+	node := b.annotated(stored)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	lifting, departed := b.lifting(node, record)
 	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}
@@ -43,13 +46,26 @@ func (b *bypass) plan(node *corev1.Node) gate.Plan {
 	if !plan.TaintsChanged {
 		plan = gate.Plan{Taints: node.Spec.Taints}
 	}
+	if plan.Annotations == nil {
+		plan.Annotations = map[string]*string{}
+	}
 	if b.rule == nil {
-		if plan.Annotations == nil {
-			plan.Annotations = map[string]*string{}
-		}
 		plan.Annotations[v1alpha1.BypassAnnotation] = new(text.Moment(b.until))
 	}
+	if plan.Writes() {
+		b.addNote(stored, &plan)
+	}
 	return plan
+}
+
+// addNote leaves the trail, unless the node's annotations have no room for it: that must not fail a release.
+func (b *bypass) addNote(node *corev1.Node, plan *gate.Plan) {
+	note := b.note
+	note.Lifted = (&cluster.Decided{Node: node, Plan: *plan}).Lifted()
+	plan.Annotations[v1alpha1.BypassNoteAnnotation] = new(note.Encode())
+	if apivalidation.ValidateAnnotationsSize(plan.Apply(node).Annotations) != nil {
+		delete(plan.Annotations, v1alpha1.BypassNoteAnnotation)
+	}
 }
 
 // annotated returns the node as it is once the bypass is set. A recheck is hidden, as the gate

@@ -21,6 +21,7 @@ import (
 type options struct {
 	env    *command.Env
 	rule   string
+	reason string
 	length time.Duration
 	format command.Format
 }
@@ -35,7 +36,7 @@ func New(env *command.Env) *cobra.Command {
 
 It sets the bypass annotation on the nodes or on the rule, and lifts the taints
 itself, so it needs no controller. Enforcement resumes when the time is up.`,
-		Example: `  kubectl readiness release worker-7 worker-8 --for 30m
+		Example: `  kubectl readiness release worker-7 worker-8 --for 30m --reason "INC-42: the probe is wrong"
   kubectl readiness release --rule cni --for 1h`,
 		Args:              o.validate,
 		ValidArgsFunction: env.CompleteNodes,
@@ -43,6 +44,7 @@ itself, so it needs no controller. Enforcement resumes when the time is up.`,
 	}
 	cmd.Flags().StringVar(&o.rule, "rule", "", "Bypass this rule on all its nodes")
 	cmd.Flags().DurationVar(&o.length, "for", 0, "How long the bypass lasts, such as 30m (required)")
+	cmd.Flags().StringVar(&o.reason, "reason", "", "Why, for the events and the history of the nodes")
 	command.CompleteFlag(cmd, "rule", env.CompleteRules)
 	o.format.AddFlag(cmd)
 	return cmd
@@ -56,6 +58,8 @@ func (o *options) validate(_ *cobra.Command, args []string) error {
 		return errors.New("name nodes or a rule, not both: a bypass covers all rules of a node, or all nodes of a rule")
 	case o.length <= 0:
 		return errors.New("say how long the bypass lasts, with a positive duration such as --for 30m")
+	case len(o.reason) > gate.NoteLimit:
+		return fmt.Errorf("--reason has %d bytes: use at most %d", len(o.reason), gate.NoteLimit)
 	}
 	return nil
 }
@@ -71,6 +75,8 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 	if b.rule, err = rules.Find(o.rule); err != nil {
 		return err
 	}
+	user, userErr := client.User(ctx)
+	b.note = gate.BypassNote{Until: b.until, At: b.now.Truncate(time.Second), By: user, Reason: o.reason, Rule: o.rule}
 	var nodes []*corev1.Node
 	if b.rule != nil {
 		nodes, err = b.bypassRule(ctx, client)
@@ -81,6 +87,9 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 		return err
 	}
 	report := b.report(client.WriteNodes(ctx, nodes, b.plan))
+	if userErr != nil {
+		report.Miss("the history will not say who asked: %v", userErr)
+	}
 	if err := o.env.Print(o.format, report); err != nil {
 		return err
 	}
@@ -90,7 +99,9 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 // bypassRule annotates the rule first, or a live controller would put the taints back.
 // It returns the nodes that have the rule's taint.
 func (b *bypass) bypassRule(ctx context.Context, client *cluster.Client) ([]*corev1.Node, error) {
-	annotation := map[string]string{v1alpha1.BypassAnnotation: text.Moment(b.until)}
+	annotation := map[string]string{
+		v1alpha1.BypassAnnotation: text.Moment(b.until), v1alpha1.BypassNoteAnnotation: b.note.Encode(),
+	}
 	if err := client.PatchRule(ctx, b.rule.Name, cluster.RuleMetadata{Annotations: annotation}); err != nil {
 		return nil, err
 	}

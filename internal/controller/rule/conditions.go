@@ -116,7 +116,8 @@ func bypassed(rule *gate.Rule, now time.Time) (holds bool, reason, message strin
 	case rule.Bypass.Fault != "":
 		return false, v1alpha1.ReasonInvalidBypass, "The " + rule.Bypass.Fault
 	case rule.Bypass.Active(now):
-		return true, v1alpha1.ReasonBypassed, "The rule holds no node until " + rule.Bypass.Until.Format(time.RFC3339)
+		return true, v1alpha1.ReasonBypassed,
+			"The rule holds no node until " + rule.Bypass.Until.Format(time.RFC3339) + rule.Bypass.Asked
 	}
 	return false, v1alpha1.ReasonNotBypassed, "No bypass is in force."
 }

@@ -47,7 +47,8 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 	want := []string{
 		"readiness.k8s.io/network:NoSchedule", "pod web is Pending", "example.com/NetworkReady", "removed by", "pod web is scheduled on worker-1",
 		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited",
-		"removed by rule", "Node gpu-3 is held by burn-in", "GPU 5", "kubectl logs", "delete rule gpu", "no taints", "That is all",
+		"removed by rule", "Node gpu-3 is held by burn-in", "GPU 5", "kubectl logs",
+		"Slowest nodes", "TestPassed", "delete rule gpu", "no taints", "That is all",
 	}
 	run(t, func(line string, _ *os.Process) {
 		if t.Log(line); len(want) > 0 && strings.Contains(line, want[0]) {
