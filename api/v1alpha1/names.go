@@ -25,7 +25,7 @@ const (
 	CompletionMarkerPrefix = "readiness.k8s.io/bootstrap-completed-"
 	// BypassAnnotation on a rule or a Node lifts taints until an RFC 3339 time.
 	BypassAnnotation = "readiness.k8s.io/bypass-until"
-	// BypassNoteAnnotation, beside a bypass, is JSON that says who asked for it, why, and what it lifted.
+	// BypassNoteAnnotation, beside a bypass, is JSON that says who asked for it, why, and which taints went.
 	BypassNoteAnnotation = "readiness.k8s.io/bypass-note"
 	// RecheckAnnotation on a Node asks rules to judge it afresh. It is RecheckAll, or rule names
 	// with commas between. The controller removes it in the patch that acts on it.

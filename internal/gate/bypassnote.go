@@ -2,6 +2,7 @@ package gate
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 // NoteLimit bounds the words of a note, so that an event has room for all of them.
 const NoteLimit = 256
 
+// removedLimit keeps a list of taints from a note that anyone could have written within an event's size.
+const removedLimit = 768
+
 // BypassNote is the value of the annotation that says who asked for a bypass, and why. Its JSON form is stored.
 type BypassNote struct {
 	// Until ties the note to one bypass. Another time in the bypass annotation is another bypass.
@@ -19,9 +23,9 @@ type BypassNote struct {
 	At     time.Time `json:"at,omitzero"`
 	By     string    `json:"by,omitempty"`
 	Reason string    `json:"reason,omitempty"`
-	// Rule is set if the bypass is that of one rule. Lifted has the taints that it took off this node.
-	Rule   string   `json:"rule,omitempty"`
-	Lifted []string `json:"lifted,omitempty"`
+	// Rule is set if the bypass is that of one rule. Removed has the taints that it took off this node.
+	Rule    string   `json:"rule,omitempty"`
+	Removed []string `json:"removed,omitempty"`
 }
 
 // ReadBypassNote returns an object's note, which is zero if it has none that parses.
@@ -51,8 +55,8 @@ func (n BypassNote) Message() string {
 		subject = "Rule '" + text.Plain(n.Rule, NoteLimit) + "' is"
 	}
 	message := subject + " bypassed on this node until " + text.Moment(n.Until) + n.asked()
-	if len(n.Lifted) > 0 {
-		message += ". Lifted " + strings.Join(n.Lifted, ", ")
+	if len(n.Removed) > 0 {
+		message += ". Taints removed: " + text.Plain(strings.Join(n.Removed, ", "), removedLimit)
 	}
 	return message
 }
@@ -68,15 +72,21 @@ func (n BypassNote) asked() (words string) {
 	return words
 }
 
-// BypassMessage describes the bypass that a node's annotations tell of, and is empty if none is in force.
-func BypassMessage(annotations map[string]string, now time.Time) string {
-	bypass, note := ParseBypass(annotations), ReadBypassNote(annotations)
-	noteApplies := note.Rule != "" || note.Until.Equal(bypass.Until)
+// BypassMessage describes the bypass that the node's annotations tell of, and is empty if none is in force. A note
+// outlives its bypass, so it counts only while the node or its rule has a bypass with the same end.
+func (p *Plan) BypassMessage(annotations map[string]string, now time.Time) string {
+	note, noted := ReadBypassNote(annotations), p.Bypass
+	if note.Rule != "" {
+		noted = Bypass{}
+		if i := slices.IndexFunc(p.Verdicts, func(v Verdict) bool { return v.Rule.Name == note.Rule }); i >= 0 {
+			noted = p.Verdicts[i].Rule.Bypass
+		}
+	}
 	switch {
-	case noteApplies && now.Before(note.Until):
+	case noted.Active(now) && note.Until.Equal(noted.Until):
 		return note.Message()
-	case bypass.Active(now):
-		return BypassNote{Until: bypass.Until}.Message()
+	case p.Bypass.Active(now):
+		return BypassNote{Until: p.Bypass.Until}.Message()
 	}
 	return ""
 }

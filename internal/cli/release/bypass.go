@@ -61,7 +61,7 @@ func (b *bypass) plan(stored *corev1.Node) gate.Plan {
 // addNote leaves the trail, unless the node's annotations have no room for it: that must not fail a release.
 func (b *bypass) addNote(node *corev1.Node, plan *gate.Plan) {
 	note := b.note
-	note.Lifted = (&cluster.Decided{Node: node, Plan: *plan}).Lifted()
+	note.Removed = (&cluster.Decided{Node: node, Plan: *plan}).Lifted()
 	plan.Annotations[v1alpha1.BypassNoteAnnotation] = new(note.Encode())
 	if apivalidation.ValidateAnnotationsSize(plan.Apply(node).Annotations) != nil {
 		delete(plan.Annotations, v1alpha1.BypassNoteAnnotation)

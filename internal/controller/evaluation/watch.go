@@ -2,7 +2,6 @@ package evaluation
 
 import (
 	"context"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,11 +13,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
-const (
-	// pageSize allows for the managedFields of evaluations that we may not patch.
-	pageSize    = 200
-	deniedPause = 5 * time.Second
-)
+// pageSize allows for the managedFields of evaluations that we may not patch.
+const pageSize = 200
 
 // version is an evaluation's resourceVersion. Empty is older than any other.
 type version string
@@ -46,6 +42,6 @@ func newVersionCache(
 			WatchFuncWithContext: resource.Watch,
 		},
 		Reduce:   func(object *metav1.PartialObjectMetadata) *version { return new(version(object.ResourceVersion)) },
-		PageSize: pageSize, DeniedPause: deniedPause, OnChange: onChange, OnHealth: onHealth,
+		PageSize: pageSize, OnChange: onChange, OnHealth: onHealth,
 	})
 }

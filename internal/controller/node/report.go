@@ -82,7 +82,7 @@ func (p *pass) reportAnnotations(ctx context.Context, d *decision) {
 		return
 	}
 	reported := &p.work.reported
-	reason, bypass := v1alpha1.ReasonBypassed, gate.BypassMessage(d.node.Annotations, time.Now())
+	reason, bypass := v1alpha1.ReasonBypassed, d.BypassMessage(d.node.Annotations, time.Now())
 	if d.Bypass.Fault != "" {
 		reason, bypass = v1alpha1.ReasonInvalidBypass, "The "+d.Bypass.Fault
 	}
