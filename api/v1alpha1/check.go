@@ -9,7 +9,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="[has(self.daemonSet), has(self.daemonSets), has(self.pods), has(self.csiDriver), has(self.allocatable), has(self.resourceSlice), has(self.expression), has(self.test)].exists_one(set, set)",message="a check needs exactly one of daemonSet, daemonSets, pods, csiDriver, allocatable, resourceSlice, expression and test: use one check for each"
 // +kubebuilder:validation:XValidation:rule="!has(self.messageExpression) || has(self.expression)",message="messageExpression gives the reason of an expression check: add expression, or remove messageExpression",fieldPath=".messageExpression"
 type Check struct {
-	// Names the check in status, events and metrics.
+	// The name of the check in status, events and metrics.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="name must be at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
 	Name string `json:"name"`
@@ -18,7 +18,7 @@ type Check struct {
 	// +optional
 	DaemonSet *DaemonSetCheck `json:"daemonSet,omitempty"`
 
-	// Passes when every matching DaemonSet that is eligible for the node has a Ready pod there.
+	// Passes when every matching DaemonSet that should run on the node has a Ready pod there.
 	// +optional
 	DaemonSets *DaemonSetsCheck `json:"daemonSets,omitempty"`
 
@@ -38,7 +38,7 @@ type Check struct {
 	// +optional
 	ResourceSlice *ResourceSliceCheck `json:"resourceSlice,omitempty"`
 
-	// Passes when this CEL expression over `node` gives true.
+	// Passes when this CEL expression over `node` is true.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
@@ -67,7 +67,7 @@ type DaemonSetCheck struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="name must be a DNS name, such as cilium"
 	Name string `json:"name"`
 
-	// Pass a node that the DaemonSet's node selector or affinity leaves out.
+	// Pass on nodes that the DaemonSet's node selector or affinity excludes.
 	// +optional
 	IfEligible bool `json:"ifEligible,omitempty"`
 }
@@ -78,7 +78,7 @@ type DaemonSetsCheck struct {
 	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="selector must not be empty: add matchLabels or matchExpressions"
 	Selector LabelSelector `json:"selector"`
 
-	// Where to look for DaemonSets; all namespaces if unset.
+	// The namespaces to look in. Defaults to all.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=63
@@ -115,7 +115,7 @@ type AllocatableCheck struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="resource must be the name of a resource, such as nvidia.com/gpu"
 	Resource string `json:"resource"`
 
-	// The least amount that passes; 1 if unset.
+	// The minimum amount. Defaults to 1.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$') && self.matches('^[0.]*[1-9]')",message="min must be a positive quantity, such as 8, 500m or 16Gi"
@@ -130,7 +130,7 @@ type ResourceSliceCheck struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="driver must be a DNS name, such as gpu.nvidia.com"
 	Driver string `json:"driver"`
 
-	// The least number of devices that passes; 1 if unset.
+	// The minimum number of devices. Defaults to 1.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional

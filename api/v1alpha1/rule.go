@@ -20,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Matched",type=integer,JSONPath=".status.nodes.matched"
 // +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=".status.nodes.held"
+// +kubebuilder:printcolumn:name="Overdue",type=integer,JSONPath=".status.nodes.overdue"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 // +kubebuilder:selectablefield:JSONPath=".spec.enforcementMode"
 // +kubebuilder:selectablefield:JSONPath=".spec.taint.key"
@@ -28,11 +29,11 @@ type NodeReadinessRule struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Which nodes the rule selects, what they must meet, and the taint that holds them.
+	// Which nodes the rule selects, what they must pass, and the taint that holds them.
 	Spec NodeReadinessRuleSpec `json:"spec"`
 
 	// What the controller last saw. A new rule starts at observedGeneration 0,
-	// so that GitOps tools do not take it for current.
+	// so that GitOps tools wait for the controller.
 	// +kubebuilder:default={observedGeneration: 0}
 	// +optional
 	Status NodeReadinessRuleStatus `json:"status,omitzero"`
@@ -51,14 +52,14 @@ type NodeReadinessRuleList struct {
 // sits on is unchanged. Those on the whole spec therefore look at oldSelf, so that
 // a rule stored under a laxer schema can still have its other fields edited.
 
-// NodeReadinessRuleSpec is what an operator asks for.
+// NodeReadinessRuleSpec is the desired behavior of a rule.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.conditions) && size(self.conditions) > 0) || (has(self.checks) && size(self.checks) > 0) || (oldSelf.hasValue() && size(oldSelf.value().?conditions.orValue([])) + size(oldSelf.value().?checks.orValue([])) == 0)",message="add at least one entry to conditions or checks",fieldPath=".conditions",optionalOldSelf=true
 // +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditionPolicy) && self.conditionPolicy == 'anyOf') || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditionPolicy) && oldSelf.value().conditionPolicy == 'anyOf')",message="conditionPolicy anyOf cannot be used with bootstrap-only: use allOf, or enforcementMode continuous",fieldPath=".conditionPolicy",optionalOldSelf=true
 // +kubebuilder:validation:XValidation:rule="!(self.enforcementMode == 'bootstrap-only' && has(self.conditions) && self.conditions.exists(c, has(c.defaultStatus))) || (oldSelf.hasValue() && oldSelf.value().enforcementMode == 'bootstrap-only' && has(oldSelf.value().conditions) && oldSelf.value().conditions.exists(c, has(c.defaultStatus)))",message="defaultStatus cannot be used with bootstrap-only: remove it, or use enforcementMode continuous",fieldPath=".conditions",optionalOldSelf=true
 // +kubebuilder:validation:XValidation:rule="!has(self.quarantine) || self.enforcementMode == 'continuous'",message="quarantine needs enforcementMode continuous: remove it from a bootstrap-only rule",fieldPath=".quarantine"
-// +kubebuilder:validation:XValidation:rule="self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect != 'PreferNoSchedule'",message="deadline.action Replace cannot be used with a PreferNoSchedule taint, which keeps no pod away: use action Report, or a rule with effect NoSchedule",fieldPath=".deadline.action"
-// +kubebuilder:validation:XValidation:rule="self.taint.effect != 'PreferNoSchedule' || !has(self.checks) || !self.checks.exists(c, has(c.test))",message="a test needs a taint that keeps pods away: use the effect NoSchedule, not PreferNoSchedule",fieldPath=".checks"
+// +kubebuilder:validation:XValidation:rule="self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect != 'PreferNoSchedule'",message="deadline.action Replace cannot be used with a PreferNoSchedule taint, which does not block pods: use action Report, or a rule with effect NoSchedule",fieldPath=".deadline.action"
+// +kubebuilder:validation:XValidation:rule="self.taint.effect != 'PreferNoSchedule' || !has(self.checks) || !self.checks.exists(c, has(c.test))",message="a test needs a taint that blocks pods: use the effect NoSchedule, not PreferNoSchedule",fieldPath=".checks"
 type NodeReadinessRuleSpec struct {
 	// The nodes that the rule applies to.
 	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)"
@@ -74,7 +75,7 @@ type NodeReadinessRuleSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.key == oldSelf.key && self.effect == oldSelf.effect && (has(self.value) ? self.value : \"\") == (has(oldSelf.value) ? oldSelf.value : \"\")",message="taint is immutable: create a new rule, then delete this one"
 	Taint Taint `json:"taint"`
 
-	// The node conditions to meet.
+	// The Node conditions that a node must meet.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
@@ -86,26 +87,26 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	ConditionPolicy ConditionPolicy `json:"conditionPolicy,omitempty"`
 
-	// What else must be true of the node, read straight from the cluster.
+	// What else must be true of the node, such as a Ready pod of a DaemonSet. The controller reads this itself.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
 
-	// Write nothing to nodes, and report what would happen in status.dryRunResults.
+	// Change no node, and report what would happen in status.dryRunResults.
 	// +kubebuilder:default=false
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// How long a held node must pass without a break before it is released.
+	// How long a held node must keep passing before it is released.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="releaseAfter must be a positive duration, such as 30s, 5m or 1h30m"
 	// +optional
 	ReleaseAfter *metav1.Duration `json:"releaseAfter,omitempty"`
 
-	// How long a node in service must fail without a break before it is tainted.
+	// How long a node in service must keep failing before it is tainted.
 	// Joining nodes are tainted at once.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -113,8 +114,8 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	HoldAfter *metav1.Duration `json:"holdAfter,omitempty"`
 
-	// The most nodes in service that the rule taints: a count, or a percentage of the
-	// selected nodes in service, rounded up. Joining nodes are neither counted nor limited.
+	// The maximum number of nodes in service that the rule taints: a count, or a percentage of the
+	// selected nodes in service, rounded up. It does not apply to joining nodes.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^([1-9][0-9]?|100)%$')",message="maxHeld must be a positive count without quotes, such as 5, or a percentage from 1% to 100%"
 	// +optional
@@ -124,24 +125,24 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	Deadline *Deadline `json:"deadline,omitempty"`
 
-	// Treat a node as joining again when its boot ID changes: it is held at once, until it passes.
+	// Hold a node again after it reboots, until it passes. The node is treated as joining.
 	// +optional
 	RearmOnReboot bool `json:"rearmOnReboot,omitempty"`
 
-	// Keep holding a node in service that fails too often, until a recheck. Needs continuous.
+	// Keep holding a node in service that fails too often, until a recheck. Only for continuous rules.
 	// +optional
 	Quarantine *Quarantine `json:"quarantine,omitempty"`
 }
 
-// Quarantine says how often a node in service may fail before it counts as failing for good.
+// Quarantine says how often a node in service may fail before it is held until a recheck.
 //
-// +kubebuilder:validation:XValidation:rule="self.failures <= 1 || has(self.within)",message="quarantine.within is needed with more than one failure: add a duration, such as 1h",fieldPath=".within"
+// +kubebuilder:validation:XValidation:rule="self.failures <= 1 || has(self.within)",message="quarantine.within is required with more than one failure: add a duration, such as 1h",fieldPath=".within"
 type Quarantine struct {
-	// How many times a node must go from passing to failing. 1 keeps the first failure.
+	// How many times a node must go from passing to failing. With 1, its first failure puts it in quarantine.
 	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 100",message="quarantine.failures must be a count from 1 to 100, such as 3"
 	Failures int32 `json:"failures"`
 
-	// The time in which those failures must fall. Needed unless failures is 1.
+	// The period in which those failures are counted. Required unless failures is 1.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="quarantine.within must be a positive duration, such as 30s, 5m or 1h30m"
@@ -180,7 +181,7 @@ type Taint struct {
 	// +kubebuilder:validation:XValidation:rule="!self.contains('/') || self.matches('^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="taint.key must have one slash, followed by a name of at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
 	Key string `json:"key"`
 
-	// The value of a taint that the rule adds. An adopted taint keeps its own.
+	// The value of a taint that the rule adds. A taint that is already on the node keeps its value.
 	// +optional
 	Value LabelValue `json:"value,omitempty"`
 
@@ -188,7 +189,7 @@ type Taint struct {
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
 
-	// Ignored. It is kept so that rules which set it are stored whole.
+	// Ignored. It is accepted for compatibility.
 	// +kubebuilder:validation:Format=date-time
 	// +optional
 	TimeAdded string `json:"timeAdded,omitempty"`
@@ -205,13 +206,13 @@ type ConditionRequirement struct {
 	// +kubebuilder:validation:Enum="True";"False";Unknown
 	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
 
-	// The status that stands in while the node lacks the condition; Unknown if
-	// unset. Not with bootstrap-only.
+	// The status to assume while the node does not report the condition. Defaults to Unknown.
+	// Only for continuous rules.
 	// +kubebuilder:validation:Enum="True";"False";Unknown
 	// +optional
 	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
 
-	// A condition whose lastHeartbeatTime is older than this is unmet, whatever it says.
+	// The condition fails if its lastHeartbeatTime is older than this, whatever its status is.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="maxHeartbeatAge must be a positive duration, such as 30s, 5m or 1h30m"
@@ -219,22 +220,22 @@ type ConditionRequirement struct {
 	MaxHeartbeatAge *metav1.Duration `json:"maxHeartbeatAge,omitempty"`
 }
 
-// Deadline bounds how long a node is held unnoticed.
+// Deadline says what happens to a node that is held too long.
 type Deadline struct {
-	// How long a hold may last before the node is overdue.
+	// How long a node may be held before it is overdue.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="deadline.after must be a positive duration, such as 30s, 5m or 1h30m"
 	After metav1.Duration `json:"after"`
 
-	// Report labels the overdue node and keeps it held. Release lifts the taint. Replace is
-	// Report, and also asks for a new node in place of one that has failed since it was created.
+	// Report labels the overdue node and keeps it held. Release removes the taint. Replace does
+	// what Report does, and also asks to replace a node that has never passed.
 	// +kubebuilder:default=Report
 	// +optional
 	Action DeadlineAction `json:"action,omitempty"`
 
-	// With Replace, how many replacements the rule may ask for; 3 if unset. Each new node
-	// that passes gives one back, and an edit of the rule gives all back.
+	// With Replace, how many replacements the rule may ask for. Defaults to 3. Each new node
+	// that passes allows one more, and an edit of the rule resets the count.
 	// +kubebuilder:validation:XValidation:rule="self >= 1",message="deadline.maxReplacements must be at least 1: to replace no node, use action Report"
 	// +optional
 	MaxReplacements *int32 `json:"maxReplacements,omitempty"`

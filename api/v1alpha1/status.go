@@ -16,17 +16,17 @@ type NodeReadinessRuleStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
-	// that the rule is in force, not that all nodes pass.
+	// that the rule is enforced, not that all nodes pass.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Exact counts, however many nodes the lists leave out.
+	// Counts of all the rule's nodes, including those that the lists omit.
 	// +optional
 	Nodes *NodeCounts `json:"nodes,omitempty"`
 
-	// The nodes that the rule is in force on.
+	// The nodes that the rule is enforced on.
 	// +listType=atomic
 	// +optional
 	AppliedNodes []string `json:"appliedNodes,omitempty"`
@@ -36,20 +36,20 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	NodeEvaluations []NodeEvaluation `json:"nodeEvaluations,omitempty"`
 
-	// The nodes that the controller could not bring in line with the rule.
+	// The nodes that the controller could not update.
 	// +listType=atomic
 	// +optional
 	FailedNodes []NodeFailure `json:"failedNodes,omitempty"`
 
-	// How many nodes the lists leave out.
+	// How many nodes the lists omit.
 	// +optional
 	OmittedNodes int32 `json:"omittedNodes,omitempty"`
 
-	// What enforcing the rule would do. Set only in dry run.
+	// What the rule would do without dryRun. Set only in a dry run.
 	// +optional
 	DryRunResults *DryRunResults `json:"dryRunResults,omitempty"`
 
-	// The budget of a rule whose deadline action is Replace. This is the only place where it is kept.
+	// How many of its maxReplacements the rule has used, with the deadline action Replace. It is stored only here.
 	// +optional
 	Replacements *ReplacementBudget `json:"replacements,omitempty"`
 }
@@ -58,9 +58,9 @@ type NodeReadinessRuleStatus struct {
 type ReplacementBudget struct {
 	// The rule's maxReplacements.
 	Limit int32 `json:"limit"`
-	// Requests that have been made, less those that new nodes have given back by passing.
+	// The replacements that the rule has asked for, minus one for each new node that has passed.
 	Used int32 `json:"used"`
-	// The generation of the rule under which they were made.
+	// The generation of the rule that asked for them.
 	Generation int64 `json:"generation"`
 	// The nodes that the rule asks to replace now.
 	// +listType=atomic
@@ -85,9 +85,9 @@ type NodeCounts struct {
 	Matched int32 `json:"matched"`
 	// Selected nodes that the rule holds.
 	Held int32 `json:"held"`
-	// Selected nodes that the rule does not hold.
+	// Selected nodes that the rule does not hold, including those that are failing but not tainted.
 	Released int32 `json:"released"`
-	// Nodes that could not be written.
+	// Nodes that the controller could not update.
 	Failed int32 `json:"failed"`
 	// Nodes that were held past the deadline and have not passed since.
 	Overdue int32 `json:"overdue"`
@@ -117,15 +117,15 @@ type NodeEvaluation struct {
 	Unmet []Unmet `json:"unmet,omitempty"`
 }
 
-// ConditionResult sets a node condition beside what the rule requires.
+// ConditionResult compares a node condition with what the rule requires.
 type ConditionResult struct {
 	// The condition's type.
 	Type string `json:"type"`
-	// The status on the node; Unknown if the node lacks the condition.
+	// The status on the node; Unknown if the node does not report the condition.
 	CurrentStatus corev1.ConditionStatus `json:"currentStatus"`
 	// The status that the rule requires.
 	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
-	// The status that stands in while the node lacks the condition.
+	// The status that is assumed while the node does not report the condition.
 	// +optional
 	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
 }
@@ -162,7 +162,7 @@ const (
 	TaintStatusAbsent  TaintStatus = "Absent"
 )
 
-// NodeFailure is a node that could not be brought in line with a rule.
+// NodeFailure is a node that the controller could not update.
 type NodeFailure struct {
 	// The node's name.
 	NodeName string `json:"nodeName"`
@@ -176,7 +176,7 @@ type NodeFailure struct {
 	LastEvaluationTime metav1.Time `json:"lastEvaluationTime"`
 }
 
-// DryRunResults is what enforcing a rule would do, once its timers had run.
+// DryRunResults is what a rule would do without dryRun, after holdAfter and releaseAfter.
 type DryRunResults struct {
 	// Nodes that the rule selects.
 	// +optional
@@ -187,7 +187,7 @@ type DryRunResults struct {
 	// Nodes that would lose the taint.
 	// +optional
 	TaintsToRemove int32 `json:"taintsToRemove"`
-	// Selected nodes that lack one of the conditions.
+	// Selected nodes that do not report one of the conditions.
 	// +optional
 	RiskyOperations int32 `json:"riskyOperations"`
 	// The same, in words.

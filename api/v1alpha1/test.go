@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// TestCheck runs a pod on a node before the node takes work.
+// TestCheck runs a pod on a node before the node is released.
 type TestCheck struct {
-	// Where the template is, and where the pod runs. The manager needs a Role there.
+	// The namespace of the PodTemplate and of the test pod. The controller needs a Role there.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="namespace must be the name of a namespace, such as node-tests"
 	Namespace string `json:"namespace"`
@@ -18,20 +18,21 @@ type TestCheck struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="podTemplate must be the name of a PodTemplate, such as gpu-burn"
 	PodTemplate string `json:"podTemplate"`
 
-	// How long an attempt may run, from its first running container; 10m if unset.
+	// How long an attempt may run, counted from when its first container starts. Defaults to 10m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="timeout must be a positive duration, such as 30s, 5m or 1h30m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// How many further attempts follow a failed one; 0 if unset.
+	// How many times to retry a failed test. Defaults to 0.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Retries int32 `json:"retries,omitempty"`
 
-	// The most pods of this check at once; 50 if unset. The node that has been held longest goes first.
+	// The maximum number of this test's pods at the same time. Defaults to 50.
+	// The node that has been held longest goes first.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional

@@ -29,7 +29,7 @@ func Warnings(spec *v1alpha1.NodeReadinessRuleSpec) []string {
 	}
 	open := slices.ContainsFunc(spec.Checks, func(check v1alpha1.Check) bool { return check.DaemonSets != nil })
 	if open && spec.EnforcementMode == v1alpha1.EnforcementModeContinuous {
-		warnings = append(warnings, "whoever can label a DaemonSet can make a daemonSets check fail: "+
+		warnings = append(warnings, "anyone who can label a DaemonSet can make a daemonSets check fail: "+
 			"set spec.maxHeld, so that one broken DaemonSet cannot taint every selected node")
 	}
 	return warnings
@@ -69,7 +69,7 @@ func (c Clash) Message() string {
 	if c.Refused {
 		return clash + ": use another key, or selectors that exclude each other"
 	}
-	return clash + ": the two cannot both be enforced"
+	return clash + ": only one of the two can run without dryRun"
 }
 
 var clashField = field.NewPath("spec", "taint")

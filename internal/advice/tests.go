@@ -41,7 +41,7 @@ func TestWarnings(spec v1alpha1.Check, template *corev1.PodSpec, pool Pool) []ga
 	}
 	if len(pool.Nodes) > 0 && !slices.ContainsFunc(pool.Nodes, matches) {
 		warn("has a node selector or affinity that matches none of the rule's nodes, so its pod cannot be scheduled",
-			"remove it, as the pod is tied to its node anyway")
+			"remove it, because the controller chooses the pod's node")
 	}
 	if taint := barringTaint(template, pool.Nodes); taint != nil {
 		id := gate.IDOf(*taint)
@@ -50,7 +50,7 @@ func TestWarnings(spec v1alpha1.Check, template *corev1.PodSpec, pool Pool) []ga
 	}
 	if crowding := crowdingRequests(template, pool.Nodes); len(crowding) > 0 && pool.usesKarpenter() {
 		warn("requests "+strings.Join(crowding, " and ")+", which Karpenter counts against the new node, "+
-			"so it may launch node after node for the pods that wait",
+			"so it may keep launching nodes for the Pending pods",
 			"request no device and little CPU and memory, as the recipe gpu-burn-in does")
 	}
 	return warnings

@@ -69,7 +69,7 @@ func (unknownKind) NextStep(string) Step     { return Step{} }
 func (k unknownKind) bind(*binder) evaluator { return k }
 
 func (unknownKind) observe(*gate.Subject) gate.Observation {
-	return gate.Observation{Outcome: gate.Unknown, Reason: "this release does not know the check's kind"}
+	return gate.Observation{Outcome: gate.Unknown, Reason: "this version of the controller does not know this kind of check"}
 }
 
 // noAgent is for a kind that cannot tell which DaemonSet it depends on.
@@ -101,5 +101,5 @@ func failed(reason string) gate.Observation {
 
 // unknown gives a node only the cause. The fix goes into the rule's status.
 func unknown(cause string) gate.Observation {
-	return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, as " + cause}
+	return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, because " + cause}
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ const (
 	newDaemonSetWait = 10 * time.Minute
 	// namedDaemonSets is how many DaemonSets a reason names.
 	namedDaemonSets = 10
+	// describedPods is how many of their pods it gives the cause for.
+	describedPods = 3
 )
 
 func init() {
@@ -43,7 +46,7 @@ func (k daemonSetsKind) Wanted() string {
 
 func (k daemonSetsKind) NextStep(node string) Step {
 	return Step{
-		"Look at the pods of the DaemonSets " + k.which() + ", and see that each tolerates the node's taints:",
+		"Look at the pods of the DaemonSets " + k.which() + ", and check that each tolerates the node's taints:",
 		PodsCommand("", node),
 	}
 }
@@ -155,12 +158,15 @@ func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) ga
 	}
 	for _, a := range failing {
 		if cause, until := e.excuse(a.daemonSet, subject); cause != "" {
-			seen = gate.Observation{Outcome: gate.Unknown, Reason: seen.Reason + "; " + unknown(cause).Reason, Due: until}
+			excuse := "; " + unknown(cause).Reason
+			seen = gate.Observation{
+				Outcome: gate.Unknown, Reason: seen.Reason + excuse, Cause: seen.Cause + excuse,
+				FailingPod: seen.FailingPod, Due: until,
+			}
 			break
 		}
 	}
 	for _, a := range failing {
-		// All pods that are older than the node count from the same moment.
 		if due := a.seen.Due; !due.IsZero() && (seen.Due.IsZero() || due.Before(seen.Due)) {
 			seen.Due = due
 		}
@@ -171,8 +177,16 @@ func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) ga
 // failedFor lets no roll-out of one DaemonSet excuse the crash of another.
 func failedFor(failing []absentee) gate.Observation {
 	seen := failed("no Ready pod of " + nameDaemonSets(failing))
+	seen.Cause = seen.Reason
+	described := 0
 	for _, a := range failing {
 		seen.Pods = append(seen.Pods, a.seen.Pods...)
+		if a.seen.FailingPod != nil && described < describedPods {
+			described++
+			seen.Reason += "; " + a.seen.Reason
+			seen.Cause += "; " + a.name.Name + ": " + a.seen.Cause
+			seen.FailingPod = cmp.Or(seen.FailingPod, a.seen.FailingPod)
+		}
 	}
 	if len(seen.Pods) == 0 {
 		seen.Excuse = gate.ExcuseAgentReplaced
@@ -190,7 +204,7 @@ func (e daemonSetsEvaluator) excuse(d *daemonSet, subject *gate.Subject) (cause 
 	}
 	until = time.Unix(d.created, 0).Add(newDaemonSetWait)
 	if !subject.Joining && subject.Now.Before(until) {
-		return fmt.Sprintf("%s is new, and counts from %s", d.name, text.Moment(until)), until
+		return fmt.Sprintf("%s is new, and has until %s to start its pods", d.name, text.Moment(until)), until
 	}
 	return "", time.Time{}
 }

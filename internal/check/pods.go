@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
 // inheritedPodWait is how long the kubelet of a node that was created again gets to
@@ -39,7 +40,7 @@ func (k podsKind) WaitsFor(agent Agent) bool {
 func describeLabels(source v1alpha1.LabelSelector) string {
 	selector, err := source.Parse()
 	if err != nil {
-		return "that do not parse"
+		return "that are invalid"
 	}
 	return selector.String()
 }
@@ -98,7 +99,7 @@ func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
 	}
 	seen := failed(e.none)
 	if best != nil {
-		seen = best.describe(bestState, subject.Node)
+		seen = best.describe(bestState, subject)
 	}
 	// A quarantine tells a crash from a roll-out by whether it is the same pod that stops being Ready.
 	if bestState == podAbsent || bestState == podTerminating {
@@ -119,6 +120,8 @@ type pod struct {
 	ready, terminating bool
 	// orphan is a pod that its DaemonSet would adopt.
 	orphan bool
+	// trouble is nil for a Ready pod.
+	trouble *podTrouble
 }
 
 // podState orders pods, from the one that says least for the node to the one that passes.
@@ -154,20 +157,31 @@ func inheritedPodsCount(node *corev1.Node) time.Time {
 	return node.CreationTimestamp.Add(inheritedPodWait)
 }
 
-func (p *pod) describe(state podState, node *corev1.Node) gate.Observation {
+func (p *pod) describe(state podState, subject *gate.Subject) gate.Observation {
 	switch state {
 	case podOrphan:
-		return unknown("pod " + p.name + " is Ready, but its DaemonSet has not adopted it")
+		const words = " is Ready, but its DaemonSet has not adopted it"
+		seen := unknown("pod " + p.name + words)
+		seen.Cause = unknown("the pod" + words).Reason
+		return seen
 	case podTerminating:
-		return failed("pod " + p.name + " is terminating")
+		return p.fails("is terminating")
 	case podNotReady:
-		return failed("pod " + p.name + " is not Ready")
+		words, due := p.trouble.at(subject.Now)
+		seen := p.fails(words)
+		seen.Due, seen.FailingPod = due, &p.trouble.FailingPod
+		return seen
 	case podInherited:
-		due := inheritedPodsCount(node)
-		reason := "pod " + p.name + " is older than the node, and counts from " + due.UTC().Format(time.RFC3339)
-		return gate.Observation{Outcome: gate.Fail, Reason: reason, Due: due}
+		seen := p.fails("is older than the node")
+		seen.Due = inheritedPodsCount(subject.Node)
+		seen.Reason += ", so its status is not trusted until " + text.Moment(seen.Due)
+		return seen
 	}
 	return passed("pod " + p.name + " is Ready")
+}
+
+func (p *pod) fails(words string) gate.Observation {
+	return gate.Observation{Outcome: gate.Fail, Reason: "pod " + p.name + " " + words, Cause: "the pod " + words}
 }
 
 // anyDaemonSet in a podQuery keeps the pods of all DaemonSets.
@@ -212,6 +226,9 @@ func (q podQuery) reduce(p *corev1.Pod) *pod {
 	reduced := &pod{
 		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
 		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan, id: gate.NewPodID(p.UID),
+	}
+	if !reduced.ready {
+		reduced.trouble = troubleOf(p)
 	}
 	if q.daemonSet == anyDaemonSet {
 		reduced.daemonSet = controller.Name

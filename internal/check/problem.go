@@ -63,7 +63,7 @@ func (e badSelector) observe(*gate.Subject) gate.Observation { return unknown(e.
 func (e badSelector) problem() *gate.Problem {
 	return &gate.Problem{
 		Reason: v1alpha1.ReasonInvalidRule,
-		Cause:  "the selector does not parse (" + e.err.Error() + ")",
+		Cause:  "the selector is invalid (" + e.err.Error() + ")",
 		Fix:    "correct it",
 	}
 }

@@ -70,7 +70,7 @@ func (e resourceSliceEvaluator) observe(subject *gate.Subject) gate.Observation 
 		return passed(reason)
 	case found.incomplete:
 		// A driver replaces a pool's slices one by one.
-		reason += " so far, as their pool is being published anew"
+		reason += " so far, because the driver is publishing their pool again"
 	case found.usable+found.perhapsTainted >= e.least():
 		reason += fmt.Sprintf(", and %d that DeviceTaintRule %s may taint by class or CEL",
 			found.perhapsTainted, found.narrowedRule)

@@ -46,7 +46,7 @@ type testEvaluator struct {
 
 // TestRoleFix says how the manager gets the rights to run tests in a namespace.
 func TestRoleFix(namespace string) string {
-	return "give the manager the Role for tests in namespace " + namespace +
+	return "give the controller the Role for tests in namespace " + namespace +
 		", with the Kustomize component node-tests or the chart value nodeTests.namespaces"
 }
 
@@ -56,7 +56,7 @@ func TestRefused(run *gate.TestRun, err error) gate.Problem {
 		Reason: v1alpha1.ReasonTestPodRefused, Check: run.Check,
 		Cause: "its pod was refused (" + text.Plain(err.Error(), 600) + ")",
 		Fix: "correct PodTemplate " + run.Spec.Namespace + "/" + run.Spec.PodTemplate +
-			", or the quota, the policy or the manager's Role in that namespace",
+			", or the quota, the policy or the controller's Role in that namespace",
 	}
 }
 

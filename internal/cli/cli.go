@@ -64,8 +64,8 @@ func New(streams genericiooptions.IOStreams, clock clock.PassiveClock) *cobra.Co
 		Short: "Show why nodes are held, and what a NodeReadinessRule would do",
 		Long: `Show why nodes are held, and what a NodeReadinessRule would do.
 
-The commands read the cluster and decide with the controller's own code, so
-they work while the controller is down.`,
+Start with 'status', then 'explain node NAME'. The commands read the cluster
+themselves, so they also work while the controller is down.`,
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl readiness"},
 		Version:           version.String(),
 		SilenceErrors:     true,
@@ -79,7 +79,7 @@ they work while the controller is down.`,
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
 	// Without cobra's -v, which means something else to kubectl.
-	root.Flags().Bool("version", false, "Print the plugin's release")
+	root.Flags().Bool("version", false, "Print the plugin's version")
 	env.Connection.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env),

@@ -131,7 +131,7 @@ func evaluate(program cel.Program, input Input) (value ref.Val, cost uint64, err
 	value, details, err := program.Eval(input.variables)
 	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
 	if ok && cancelled.Cause == interpreter.CostLimitExceeded {
-		return nil, CostLimit, fmt.Errorf("it ran past its cost limit of %d: simplify it", CostLimit)
+		return nil, CostLimit, fmt.Errorf("it exceeded its cost limit of %d: simplify it", CostLimit)
 	}
 	return value, ptr.Deref(details.ActualCost(), 0), err
 }

@@ -30,7 +30,7 @@ func (hiddenFields) Validate(_ *cel.Env, _ cel.ValidatorConfig, tree *ast.AST, i
 			continue
 		}
 		if path := hiddenPath(e, variable); path != "" {
-			issues.ReportErrorAtID(e.ID(), "expressions cannot see %s, as %s", path, hidden[path])
+			issues.ReportErrorAtID(e.ID(), "expressions cannot see %s, because %s", path, hidden[path])
 		}
 	}
 }

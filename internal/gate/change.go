@@ -78,7 +78,7 @@ func (d *decision) describeEntry(r *ruling) {
 		d.note(r, v1alpha1.ReasonNodeQuarantined, r.entry.Quarantine.Cause)
 	}
 	if r.expired && r.overdueByTest() {
-		d.note(r, v1alpha1.ReasonDeadlineExceeded, "overdue at once, as a test has failed; "+r.lacks())
+		d.note(r, v1alpha1.ReasonDeadlineExceeded, "overdue at once, because a test has failed; "+r.lacks())
 	} else if r.expired {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
 		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))

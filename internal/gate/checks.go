@@ -80,8 +80,8 @@ func (d *decision) observe(rule *Rule, check v1alpha1.Check, subject *Subject, r
 		return Observation{Outcome: Pass} // assessTests takes its place, once it is known how all else stands.
 	}
 	if counts := rebootedAt.Add(rebootSettling); d.now.Before(counts) {
-		reason := "the node rebooted, so checks count from " + text.Moment(counts)
-		return Observation{Outcome: Fail, Reason: reason, Due: counts}
+		reason := "the node rebooted, so checks are not trusted until " + text.Moment(counts)
+		return Observation{Outcome: Fail, Reason: reason, Cause: "the node has just rebooted", Due: counts}
 	}
 	if d.facts.Observer == nil {
 		return NotObserved

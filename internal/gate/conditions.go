@@ -56,7 +56,7 @@ func (d *decision) presentCondition(
 	}
 	if entry.beforeReboot(want.Type, seen.LastHeartbeatTime.Time) {
 		reason := "no heartbeat since the reboot noticed at " + text.Moment(entry.RebootedAt)
-		return Observation{Outcome: Fail, Reason: reason}
+		return Observation{Outcome: Fail, Reason: reason, Cause: "no heartbeat since the reboot"}
 	}
 	passing := Observation{Outcome: Pass, Reason: status}
 	if want.MaxHeartbeatAge == nil {

@@ -48,6 +48,11 @@ type Observation struct {
 	// Reason is plain text for a person. It stays true while the outcome does, so it
 	// names moments, not ages.
 	Reason string
+	// Cause is the reason without what differs from node to node, such as a pod's name, so that nodes can be
+	// grouped by it. It is empty where the reason has nothing of that kind.
+	Cause string
+	// FailingPod is set if the failure is that of a pod which is on the node.
+	FailingPod *FailingPod
 	// Due is when time alone may change the outcome.
 	Due time.Time
 	// Test is an Observer's whole answer for a test check, which the decision judges by the record.
@@ -57,6 +62,14 @@ type Observation struct {
 	// Pods are the agents' pods that the outcome rests on: the Ready ones of a pass, or those of a
 	// failure that are there but not Ready. A failure counts only if the node has passed with one of them.
 	Pods []PodID
+}
+
+// FailingPod is where to look for more about a pod that is not Ready. It changes too often for a rule's status.
+type FailingPod struct {
+	Namespace, Name string
+	// Crashed names the container that is in a crash loop, if one is.
+	Crashed  string
+	Restarts int32
 }
 
 // Finding is an observation with the requirement that it is about.

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -71,7 +70,8 @@ func (d *decision) withinAge(passing Observation, conditionType string, age time
 	}
 	stale := Observation{Outcome: Fail, Reason: "has no heartbeat time", Excuse: ExcuseOldHeartbeat}
 	if known {
-		stale.Reason = fmt.Sprintf("last heartbeat over %s ago, at %s", text.Duration(age), text.Moment(last.at))
+		stale.Cause = "last heartbeat over " + text.Duration(age) + " ago"
+		stale.Reason = stale.Cause + ", at " + text.Moment(last.at)
 	}
 	// An API outage makes every heartbeat old at once, so we must have watched for the whole age.
 	if trusted := d.facts.WatchingSince.Add(age); d.now.Before(trusted) {

@@ -74,7 +74,7 @@ func ignoredNames(recheck Recheck, rules []*Rule) []Change {
 		}
 	}
 	if len(recheck) == 0 {
-		ignore("", "the annotation must be *, or rule names with commas between")
+		ignore("", "the annotation must be *, or a comma-separated list of rule names")
 	}
 	for _, name := range recheck {
 		i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.Name == name })

@@ -80,7 +80,7 @@ func TestRequirementsAndTheirReasons(t *testing.T) {
 			aRule("a", expr("1 +")), aNode(), gate.Unknown, "check it: the expression does not compile",
 		},
 		"too costly": {aRule("a", expr(list+".all(x, "+list+".all(y, "+list+".all(z, x == z)))")), aNode(), gate.Fail,
-			"check it: the expression failed: it ran past its cost limit of 50000: simplify it"},
+			"check it: the expression failed: it exceeded its cost limit of 50000: simplify it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := gate.Decide(tc.node, with(tc.rule), gate.Facts{Observer: check.NodeOnly{}}, t0).Verdicts[0]
@@ -93,10 +93,10 @@ func TestRequirementsAndTheirReasons(t *testing.T) {
 
 func TestProblemsNameTheCause(t *testing.T) {
 	for want, rule := range map[string]*gate.Rule{
-		"spec.nodeSelector does not parse": aRule("a", unparsable),
-		"the key must start with":          aRule("a", taintKey("example.com/a")),
-		"line 1, column 4":                 aRule("a", expr("1 +")),
-		"it gives int, not true or false":  aRule("a", expr("1 + 1")),
+		"spec.nodeSelector is not valid":  aRule("a", unparsable),
+		"the key must start with":         aRule("a", taintKey("example.com/a")),
+		"line 1, column 4":                aRule("a", expr("1 +")),
+		"it gives int, not true or false": aRule("a", expr("1 + 1")),
 	} {
 		if problems := rule.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Message(), want) {
 			t.Errorf("got %v, want one problem with %q", problems, want)

@@ -74,7 +74,7 @@ func (r *Rule) parse() *Problem {
 	}
 	selector, err := r.Spec.NodeSelector.Parse()
 	if err != nil {
-		return invalid(fmt.Sprintf("spec.nodeSelector does not parse (%v)", err), "correct it")
+		return invalid(fmt.Sprintf("spec.nodeSelector is not valid (%v)", err), "correct it")
 	}
 	r.selector = selector
 	return nil

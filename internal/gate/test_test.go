@@ -114,7 +114,7 @@ func TestATimeoutWaitsForThePodsToBeKnown(t *testing.T) {
 		t.Errorf("the next decision is due at %s, want %s", b.plan.NextDue, want)
 	}
 	b.blind, b.now = true, t0.Add(time.Hour)
-	b.want(b.decide(), true, "unknown, as the watch is broken")
+	b.want(b.decide(), true, "unknown, because the watch is broken")
 	b.blind = false
 	b.want(b.podTurns(gate.TestPodSucceeded), false, "passed")
 }

@@ -188,7 +188,7 @@ func (a attempt) interrupt(why string) {
 		return
 	}
 	if a.entry.Interruptions >= maxInterruptions-1 {
-		a.fail(fmt.Sprintf("it was interrupted %d times, the last time by this: %s", maxInterruptions, why))
+		a.fail(fmt.Sprintf("it was interrupted %d times, most recently by this: %s", maxInterruptions, why))
 		return
 	}
 	a.report(v1alpha1.ReasonTestInterrupted, "was interrupted, and starts over: "+why)

@@ -57,16 +57,16 @@ func (d *decision) ruleObstacle(r *ruling, index int) string {
 	case r.State == StateBypassed:
 		return "the bypass ends"
 	case r.NoRoom:
-		return "the node's annotations have room for the record"
+		return "the node's annotations are small enough for the controller to add its own"
 	case !r.Held:
 		return "the rule holds the node"
 	case r.withoutTests != Pass:
-		return "all else in the rule passes"
+		return "the rule's other conditions and checks pass"
 	case unpassed >= 0:
 		return "test " + r.tests[unpassed].check + " has passed"
 	case d.now.Before(settled):
 		d.wakeAt(settled)
-		return "the node has settled after its reboot, at " + text.Moment(settled)
+		return "the wait after the node's reboot ends, at " + text.Moment(settled)
 	case r.tests[index].facts.Problem != nil, r.tests[index].facts.Template == nil:
 		return "its template and its pods can be read"
 	}
@@ -140,14 +140,14 @@ func (d *decision) planTestRuns(r *ruling, rulings []ruling) {
 func (t *test) reason(waitsFor string) string {
 	switch {
 	case t.state == TestNotDue:
-		return "no run is due"
+		return "no test is needed"
 	case t.state == TestPassed:
 		return "passed on " + t.numbered()
 	case t.state == TestFailed:
 		last := TestEntry{Failure: t.entry.Failure, Output: t.status().Output}
 		return "failed on " + t.numbered() + ": " + last.failure()
 	case t.cause != "":
-		return "unknown, as " + t.cause
+		return "unknown, because " + t.cause
 	}
 	progress := "is due"
 	switch t.state {

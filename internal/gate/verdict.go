@@ -133,7 +133,7 @@ func (v *Verdict) Why() string {
 	case StateReleased:
 		return "all requirements are met"
 	case StateSettling:
-		return "all requirements are met, and must stay so until " + text.Moment(v.Due)
+		return "all requirements are met, and must stay met until " + text.Moment(v.Due)
 	case StateComplete:
 		if v.Outcome == Pass {
 			return "all requirements are met, and the bootstrap is complete"
@@ -149,7 +149,7 @@ func (v *Verdict) Why() string {
 	case StateLeaving:
 		return whyDeleted
 	case StateFrozen:
-		return "the rule is not in force, and leaves its taint as it is"
+		return "the rule is not enforced, so its taint stays as it is"
 	}
 	return v.lacks()
 }

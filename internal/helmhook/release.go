@@ -138,8 +138,8 @@ func (r release) remove(ctx context.Context) error {
 	return retry(ctx, func(ctx context.Context) error {
 		left, err := r.prune(ctx, nil)
 		if len(left) > 0 {
-			return fmt.Errorf("the controller has yet to lift the taints of the rules %v; "+
-				"if this lasts, see that it runs", left)
+			return fmt.Errorf("the controller has not removed the taints of the rules %v yet; "+
+				"if this lasts, check that it is running", left)
 		}
 		return err
 	})

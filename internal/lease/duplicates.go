@@ -66,7 +66,7 @@ func (g *Guard) look(ctx context.Context) {
 		}
 		others.Insert(lease.Namespace)
 		message := fmt.Sprintf("Another node-readiness-controller is running: %s holds the lease %s/%s. "+
-			"Two installations write the same nodes: uninstall one.",
+			"Both installations change the same nodes: uninstall one.",
 			*lease.Spec.HolderIdentity, lease.Namespace, lease.Name)
 		g.Log.Error(nil, message)
 		if !g.reported.Has(lease.Namespace) {

@@ -51,7 +51,7 @@ func missingRight(resource schema.GroupResource, verbs, namespace string) string
 	if namespace != "" {
 		role = "the Role nrr-leader-election-role in namespace " + namespace
 	}
-	return fmt.Sprintf("Missing rights: add {apiGroups: [%q], resources: [%s], verbs: [%s]} to %s, and bind it to the manager's account",
+	return fmt.Sprintf("Missing permissions: add {apiGroups: [%q], resources: [%s], verbs: [%s]} to %s, and bind it to the controller's service account",
 		resource.Group, resource.Resource, verbs, role)
 }
 
@@ -72,7 +72,7 @@ func (p *parts) checkRights(ctx context.Context) {
 		review, err := p.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
 			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &need}}, metav1.CreateOptions{})
 		if err != nil {
-			p.log.V(1).Info("Cannot check the manager's rights", "cause", err.Error())
+			p.log.V(1).Info("Cannot check the controller's permissions", "cause", err.Error())
 			return
 		}
 		if !review.Status.Allowed {

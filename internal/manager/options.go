@@ -44,28 +44,39 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.BoolVar(&o.Version, "version", false, "Print the version and exit.")
 	config.RegisterFlags(flags)
 
-	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address to serve /metrics on, such as :8080. 0 is off.")
-	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over TLS, and only to callers that the API server authenticates and authorizes.")
-	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "", "Folder with tls.crt and tls.key for --metrics-secure, read again when they change. Without it the certificate is self-signed.")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0",
+		"Address to serve /metrics on, such as :8080. 0 turns it off.")
+	flags.BoolVar(&o.metricsSecure, "metrics-secure", false,
+		"Serve metrics over TLS, and only to callers that the API server authenticates and authorizes.")
+	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "",
+		"Directory with tls.crt and tls.key for --metrics-secure, reloaded when they change. Without it the certificate is self-signed.")
 	flags.BoolVar(&o.nodeStateMetrics, "enable-node-state-metrics", false, "Export node_readiness_nodes_by_state.")
-	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "Address to serve /healthz and /readyz on. 0 is off.")
-	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "Address to serve Go's profiles on. Empty or 0 is off.")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081",
+		"Address to serve /healthz and /readyz on. 0 turns it off.")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "",
+		"Address to serve pprof profiles on. Empty or 0 turns it off.")
 
-	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Act only while holding the lease, so that several replicas can run.")
-	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "Namespace of the lease. The default is the pod's own.")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Use leader election, so that several replicas can run.")
+	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "",
+		"Namespace of the lease. The default is the pod's own.")
 	flags.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second,
-		"How long a standby waits for a silent leader. A leader that cannot renew for two thirds of it stops.")
+		"How long other replicas wait before they replace a leader that has stopped renewing the lease. "+
+			"The leader exits after two thirds of this time.")
 
 	flags.BoolVar(&o.webhook, "enable-webhook", false, "Serve the validating webhook.")
 	flags.StringVar(&o.webhookHost, "webhook-bind-host", "", "Address that the webhook listens on. The default is all.")
 	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "Port of the webhook.")
-	flags.StringVar(&o.webhookCertDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs", "Folder with the webhook's tls.crt and tls.key, read again when they change.")
+	flags.StringVar(&o.webhookCertDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs",
+		"Directory with the webhook's tls.crt and tls.key, reloaded when they change.")
 
-	flags.Float64Var(&o.qps, "kube-api-qps", -1, "Requests a second to the API server, the lease apart. -1 leaves the limit to the server.")
-	flags.IntVar(&o.burst, "kube-api-burst", -1, "Requests that may go at once under --kube-api-qps. -1 is one second's worth.")
-	flags.IntVar(&o.nodeWorkers, "node-concurrent-reconciles", 16, "Nodes that are worked on at once.")
-	flags.IntVar(&o.ruleWorkers, "rule-concurrent-reconciles", 1, "Rules whose status is written at once.")
-	flags.IntVar(&o.statusNodeLimit, "status-node-limit", 500, "The most nodes that a rule's status lists, up to 5000. Its counts are always exact.")
+	flags.Float64Var(&o.qps, "kube-api-qps", -1,
+		"Maximum requests per second to the API server, not counting leader election. -1 means no client-side limit.")
+	flags.IntVar(&o.burst, "kube-api-burst", -1,
+		"Maximum burst of requests under --kube-api-qps. -1 means the same number as that flag.")
+	flags.IntVar(&o.nodeWorkers, "node-concurrent-reconciles", 16, "Number of nodes to reconcile at the same time.")
+	flags.IntVar(&o.ruleWorkers, "rule-concurrent-reconciles", 1, "Number of rules to reconcile at the same time.")
+	flags.IntVar(&o.statusNodeLimit, "status-node-limit", 500,
+		"Maximum number of nodes listed in a rule's status, up to 5000. The counts always cover all nodes.")
 	flags.BoolVar(&o.nodeReadinessEvaluation, "enable-node-readiness-evaluation", false,
 		"Keep a NodeReadinessEvaluation for each node, with its results, start-up times and history.")
 

@@ -15,7 +15,7 @@ func TestPlain(t *testing.T) {
 	}{
 		"keeps what fits":          {"größe ok", 10, "größe ok"},
 		"blanks escapes and lines": {"a\x1b[2J\r\nb\u202e\u009b", 20, "a [2J  b  "},
-		"mends broken UTF-8":       {"a\xffb", 20, "a\ufffdb"},
+		"fixes broken UTF-8":       {"a\xffb", 20, "a\ufffdb"},
 		"cuts between characters":  {"ääää", 6, "ä..."},
 		"keeps a tiny limit":       {"abcd", 2, ".."},
 	} {

@@ -52,5 +52,5 @@ func TestHookWhenThingsGoWrong(t *testing.T) {
 	old := e.Rule("old") // None of the three has deleted it.
 
 	e.Update(old, func() { old.Finalizers = []string{v1alpha1.Finalizer} })
-	hook("timed out: the controller has yet to lift the taints of the rules [old]", "--delete-rules", "--timeout=3s")
+	hook("timed out: the controller has not removed the taints of the rules [old] yet", "--delete-rules", "--timeout=3s")
 }

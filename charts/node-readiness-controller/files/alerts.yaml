@@ -5,10 +5,10 @@ spec:
     rules:
     - alert: NodeReadinessNoLeader
       annotations:
-        description: No taint is added or lifted, so new nodes stay held. Or no replica
-          can be scraped.
+        description: No taint is added or removed, so new nodes stay held. This also
+          fires if Prometheus cannot scrape the controller.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnoleader
-        summary: No replica of the Node Readiness Controller is acting.
+        summary: The Node Readiness Controller has no leader.
       expr: max by (cluster) (node_readiness_leader) == 0 or absent(node_readiness_leader)
       for: 5m
       labels:
@@ -36,8 +36,8 @@ spec:
         severity: warning
     - alert: NodeReadinessNodesQuarantined
       annotations:
-        description: 'Nodes that failed rule {{ $labels.rule }} too often, and wait
-          for a recheck: {{ $value }}.'
+        description: 'Nodes that failed rule {{ $labels.rule }} too often, and are
+          held until a recheck: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
         summary: Nodes are in quarantine under a node readiness rule.
       expr: max by (cluster, rule) (node_readiness_quarantined_nodes) > 0
@@ -56,20 +56,20 @@ spec:
         severity: warning
     - alert: NodeReadinessUnclaimedTaint
       annotations:
-        description: 'Nodes that have the taint {{ $labels.taint }}, and no rule for
-          it: {{ $value }}.'
+        description: 'Nodes that have the taint {{ $labels.taint }}, which no rule
+          manages: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessunclaimedtaint
-        summary: Nodes have a readiness taint that no rule will lift.
+        summary: Nodes have a readiness taint that no rule will remove.
       expr: max by (cluster, taint) (node_readiness_unclaimed_nodes) > 0
       for: 10m
       labels:
         severity: warning
     - alert: NodeReadinessMaxHeldReached
       annotations:
-        description: 'Nodes that fail rule {{ $labels.rule }} and still take pods:
-          {{ $value }}.'
+        description: 'Nodes that fail rule {{ $labels.rule }} but are not tainted,
+          so they still get new pods: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessmaxheldreached
-        summary: More nodes fail a node readiness rule than maxHeld lets it taint.
+        summary: More nodes fail a node readiness rule than maxHeld allows it to taint.
       expr: max by (cluster, rule) (node_readiness_waiting_nodes) > 0
       for: 5m
       labels:
@@ -77,19 +77,19 @@ spec:
     - alert: NodeReadinessNodeWritesFailing
       annotations:
         description: 'Nodes on which the taint of rule {{ $labels.rule }} cannot be
-          added or lifted: {{ $value }}.'
+          added or removed: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodewritesfailing
-        summary: The Node Readiness Controller cannot write nodes.
+        summary: The Node Readiness Controller cannot update nodes.
       expr: max by (cluster, rule) (node_readiness_failed_nodes) > 0
       for: 5m
       labels:
         severity: critical
     - alert: NodeReadinessRuleWritesFailing
       annotations:
-        description: The status or the finalizer of a rule cannot be written. The
+        description: The status or the finalizer of a rule cannot be updated. The
           controller's log gives the cause.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrulewritesfailing
-        summary: The Node Readiness Controller cannot write rules.
+        summary: The Node Readiness Controller cannot update rules.
       expr: max by (cluster) (rate(controller_runtime_reconcile_errors_total{controller="nodereadiness-controller"}[5m]))
         > 0
       for: 10m
@@ -107,9 +107,9 @@ spec:
         severity: warning
     - alert: NodeReadinessDuplicateInstall
       annotations:
-        description: They write the same nodes, and together they can exceed maxHeld.
+        description: They change the same nodes, and together they can exceed maxHeld.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessduplicateinstall
-        summary: More than one Node Readiness Controller is acting.
+        summary: More than one Node Readiness Controller is running as leader.
       expr: max by (cluster) (node_readiness_duplicate_installs) > 0 or sum by (cluster)
         (max by (cluster, instance) (node_readiness_leader)) > 1
       for: 10m

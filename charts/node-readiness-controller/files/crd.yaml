@@ -40,6 +40,9 @@ spec:
     - jsonPath: .status.nodes.held
       name: Held
       type: integer
+    - jsonPath: .status.nodes.overdue
+      name: Overdue
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -68,12 +71,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which nodes the rule selects, what they must meet, and the
+            description: Which nodes the rule selects, what they must pass, and the
               taint that holds them.
             properties:
               checks:
-                description: What else must be true of the node, read straight from
-                  the cluster.
+                description: What else must be true of the node, such as a Ready pod
+                  of a DaemonSet. The controller reads this itself.
                 items:
                   description: Check is one requirement that needs no node condition.
                     It has exactly one kind.
@@ -85,7 +88,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: The least amount that passes; 1 if unset.
+                          description: The minimum amount. Defaults to 1.
                           maxLength: 32
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
@@ -123,8 +126,8 @@ spec:
                         is Ready and not terminating.
                       properties:
                         ifEligible:
-                          description: Pass a node that the DaemonSet's node selector
-                            or affinity leaves out.
+                          description: Pass on nodes that the DaemonSet's node selector
+                            or affinity excludes.
                           type: boolean
                         name:
                           description: The DaemonSet's name.
@@ -146,12 +149,11 @@ spec:
                       - namespace
                       type: object
                     daemonSets:
-                      description: Passes when every matching DaemonSet that is eligible
-                        for the node has a Ready pod there.
+                      description: Passes when every matching DaemonSet that should
+                        run on the node has a Ready pod there.
                       properties:
                         namespaces:
-                          description: Where to look for DaemonSets; all namespaces
-                            if unset.
+                          description: The namespaces to look in. Defaults to all.
                           items:
                             maxLength: 63
                             type: string
@@ -250,7 +252,7 @@ spec:
                       - selector
                       type: object
                     expression:
-                      description: Passes when this CEL expression over `node` gives
+                      description: Passes when this CEL expression over `node` is
                         true.
                       maxLength: 4096
                       minLength: 1
@@ -262,7 +264,7 @@ spec:
                       minLength: 1
                       type: string
                     name:
-                      description: Names the check in status, events and metrics.
+                      description: The name of the check in status, events and metrics.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -376,8 +378,8 @@ spec:
                           - message: driver must be a DNS name, such as gpu.nvidia.com
                             rule: self.matches('(?i)^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         minDevices:
-                          description: The least number of devices that passes; 1
-                            if unset.
+                          description: The minimum number of devices. Defaults to
+                            1.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
@@ -390,15 +392,16 @@ spec:
                         pod succeeds.
                       properties:
                         maxConcurrent:
-                          description: The most pods of this check at once; 50 if
-                            unset. The node that has been held longest goes first.
+                          description: |-
+                            The maximum number of this test's pods at the same time. Defaults to 50.
+                            The node that has been held longest goes first.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         namespace:
-                          description: Where the template is, and where the pod runs.
-                            The manager needs a Role there.
+                          description: The namespace of the PodTemplate and of the
+                            test pod. The controller needs a Role there.
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -414,15 +417,15 @@ spec:
                               such as gpu-burn
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         retries:
-                          description: How many further attempts follow a failed one;
-                            0 if unset.
+                          description: How many times to retry a failed test. Defaults
+                            to 0.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         timeout:
-                          description: How long an attempt may run, from its first
-                            running container; 10m if unset.
+                          description: How long an attempt may run, counted from when
+                            its first container starts. Defaults to 10m.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -462,23 +465,23 @@ spec:
                 - anyOf
                 type: string
               conditions:
-                description: The node conditions to meet.
+                description: The Node conditions that a node must meet.
                 items:
                   description: ConditionRequirement is a node condition and the status
                     it must have.
                   properties:
                     defaultStatus:
                       description: |-
-                        The status that stands in while the node lacks the condition; Unknown if
-                        unset. Not with bootstrap-only.
+                        The status to assume while the node does not report the condition. Defaults to Unknown.
+                        Only for continuous rules.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     maxHeartbeatAge:
-                      description: A condition whose lastHeartbeatTime is older than
-                        this is unmet, whatever it says.
+                      description: The condition fails if its lastHeartbeatTime is
+                        older than this, whatever its status is.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -514,15 +517,15 @@ spec:
                   action:
                     default: Report
                     description: |-
-                      Report labels the overdue node and keeps it held. Release lifts the taint. Replace is
-                      Report, and also asks for a new node in place of one that has failed since it was created.
+                      Report labels the overdue node and keeps it held. Release removes the taint. Replace does
+                      what Report does, and also asks to replace a node that has never passed.
                     enum:
                     - Report
                     - Release
                     - Replace
                     type: string
                   after:
-                    description: How long a hold may last before the node is overdue.
+                    description: How long a node may be held before it is overdue.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -532,8 +535,8 @@ spec:
                         && duration(self) > duration('0s')
                   maxReplacements:
                     description: |-
-                      With Replace, how many replacements the rule may ask for; 3 if unset. Each new node
-                      that passes gives one back, and an edit of the rule gives all back.
+                      With Replace, how many replacements the rule may ask for. Defaults to 3. Each new node
+                      that passes allows one more, and an edit of the rule resets the count.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -545,8 +548,7 @@ spec:
                 type: object
               dryRun:
                 default: false
-                description: Write nothing to nodes, and report what would happen
-                  in status.dryRunResults.
+                description: Change no node, and report what would happen in status.dryRunResults.
                 type: boolean
               enforcementMode:
                 description: |-
@@ -562,7 +564,7 @@ spec:
                   rule: self == oldSelf
               holdAfter:
                 description: |-
-                  How long a node in service must fail without a break before it is tainted.
+                  How long a node in service must keep failing before it is tainted.
                   Joining nodes are tainted at once.
                 maxLength: 32
                 type: string
@@ -576,8 +578,8 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  The most nodes in service that the rule taints: a count, or a percentage of the
-                  selected nodes in service, rounded up. Joining nodes are neither counted nor limited.
+                  The maximum number of nodes in service that the rule taints: a count, or a percentage of the
+                  selected nodes in service, rounded up. It does not apply to joining nodes.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxHeld must be a positive count without quotes, such as
@@ -667,11 +669,11 @@ spec:
                     !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))'
               quarantine:
                 description: Keep holding a node in service that fails too often,
-                  until a recheck. Needs continuous.
+                  until a recheck. Only for continuous rules.
                 properties:
                   failures:
                     description: How many times a node must go from passing to failing.
-                      1 keeps the first failure.
+                      With 1, its first failure puts it in quarantine.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -679,7 +681,7 @@ spec:
                         such as 3
                       rule: self >= 1 && self <= 100
                   within:
-                    description: The time in which those failures must fall. Needed
+                    description: The period in which those failures are counted. Required
                       unless failures is 1.
                     maxLength: 32
                     type: string
@@ -693,16 +695,15 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .within
-                  message: 'quarantine.within is needed with more than one failure:
+                  message: 'quarantine.within is required with more than one failure:
                     add a duration, such as 1h'
                   rule: self.failures <= 1 || has(self.within)
               rearmOnReboot:
-                description: 'Treat a node as joining again when its boot ID changes:
-                  it is held at once, until it passes.'
+                description: Hold a node again after it reboots, until it passes.
+                  The node is treated as joining.
                 type: boolean
               releaseAfter:
-                description: How long a held node must pass without a break before
-                  it is released.
+                description: How long a held node must keep passing before it is released.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -737,13 +738,12 @@ spec:
                         ending with a letter or digit
                       rule: '!self.contains(''/'') || self.matches(''^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')'
                   timeAdded:
-                    description: Ignored. It is kept so that rules which set it are
-                      stored whole.
+                    description: Ignored. It is accepted for compatibility.
                     format: date-time
                     type: string
                   value:
-                    description: The value of a taint that the rule adds. An adopted
-                      taint keeps its own.
+                    description: The value of a taint that the rule adds. A taint
+                      that is already on the node keeps its value.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -795,13 +795,13 @@ spec:
               rule: '!has(self.quarantine) || self.enforcementMode == ''continuous'''
             - fieldPath: .deadline.action
               message: 'deadline.action Replace cannot be used with a PreferNoSchedule
-                taint, which keeps no pod away: use action Report, or a rule with
+                taint, which does not block pods: use action Report, or a rule with
                 effect NoSchedule'
               rule: self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect
                 != 'PreferNoSchedule'
             - fieldPath: .checks
-              message: 'a test needs a taint that keeps pods away: use the effect
-                NoSchedule, not PreferNoSchedule'
+              message: 'a test needs a taint that blocks pods: use the effect NoSchedule,
+                not PreferNoSchedule'
               rule: self.taint.effect != 'PreferNoSchedule' || !has(self.checks) ||
                 !self.checks.exists(c, has(c.test))
           status:
@@ -809,10 +809,10 @@ spec:
               observedGeneration: 0
             description: |-
               What the controller last saw. A new rule starts at observedGeneration 0,
-              so that GitOps tools do not take it for current.
+              so that GitOps tools wait for the controller.
             properties:
               appliedNodes:
-                description: The nodes that the rule is in force on.
+                description: The nodes that the rule is enforced on.
                 items:
                   type: string
                 type: array
@@ -820,7 +820,7 @@ spec:
               conditions:
                 description: |-
                   Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
-                  that the rule is in force, not that all nodes pass.
+                  that the rule is enforced, not that all nodes pass.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -880,14 +880,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               dryRunResults:
-                description: What enforcing the rule would do. Set only in dry run.
+                description: What the rule would do without dryRun. Set only in a
+                  dry run.
                 properties:
                   affectedNodes:
                     description: Nodes that the rule selects.
                     format: int32
                     type: integer
                   riskyOperations:
-                    description: Selected nodes that lack one of the conditions.
+                    description: Selected nodes that do not report one of the conditions.
                     format: int32
                     type: integer
                   summary:
@@ -903,11 +904,10 @@ spec:
                     type: integer
                 type: object
               failedNodes:
-                description: The nodes that the controller could not bring in line
-                  with the rule.
+                description: The nodes that the controller could not update.
                 items:
-                  description: NodeFailure is a node that could not be brought in
-                    line with a rule.
+                  description: NodeFailure is a node that the controller could not
+                    update.
                   properties:
                     lastEvaluationTime:
                       description: When this entry last changed.
@@ -937,16 +937,16 @@ spec:
                     conditionResults:
                       description: One result for each of the rule's conditions.
                       items:
-                        description: ConditionResult sets a node condition beside
+                        description: ConditionResult compares a node condition with
                           what the rule requires.
                         properties:
                           currentStatus:
                             description: The status on the node; Unknown if the node
-                              lacks the condition.
+                              does not report the condition.
                             type: string
                           defaultStatus:
-                            description: The status that stands in while the node
-                              lacks the condition.
+                            description: The status that is assumed while the node
+                              does not report the condition.
                             type: string
                           requiredStatus:
                             description: The status that the rule requires.
@@ -1005,10 +1005,11 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               nodes:
-                description: Exact counts, however many nodes the lists leave out.
+                description: Counts of all the rule's nodes, including those that
+                  the lists omit.
                 properties:
                   failed:
-                    description: Nodes that could not be written.
+                    description: Nodes that the controller could not update.
                     format: int32
                     type: integer
                   held:
@@ -1029,7 +1030,8 @@ spec:
                     format: int32
                     type: integer
                   released:
-                    description: Selected nodes that the rule does not hold.
+                    description: Selected nodes that the rule does not hold, including
+                      those that are failing but not tainted.
                     format: int32
                     type: integer
                 required:
@@ -1044,16 +1046,15 @@ spec:
                 format: int64
                 type: integer
               omittedNodes:
-                description: How many nodes the lists leave out.
+                description: How many nodes the lists omit.
                 format: int32
                 type: integer
               replacements:
-                description: The budget of a rule whose deadline action is Replace.
-                  This is the only place where it is kept.
+                description: How many of its maxReplacements the rule has used, with
+                  the deadline action Replace. It is stored only here.
                 properties:
                   generation:
-                    description: The generation of the rule under which they were
-                      made.
+                    description: The generation of the rule that asked for them.
                     format: int64
                     type: integer
                   limit:
@@ -1079,8 +1080,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   used:
-                    description: Requests that have been made, less those that new
-                      nodes have given back by passing.
+                    description: The replacements that the rule has asked for, minus
+                      one for each new node that has passed.
                     format: int32
                     type: integer
                 required:

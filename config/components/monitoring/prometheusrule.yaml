@@ -17,8 +17,8 @@ spec:
       labels:
         severity: critical
       annotations:
-        summary: No replica of the Node Readiness Controller is acting.
-        description: No taint is added or lifted, so new nodes stay held. Or no replica can be scraped.
+        summary: The Node Readiness Controller has no leader.
+        description: No taint is added or removed, so new nodes stay held. This also fires if Prometheus cannot scrape the controller.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnoleader
     - alert: NodeReadinessRuleNotReady
       # Failing writes make a rule not Ready too, and have an alert of their own.
@@ -48,7 +48,7 @@ spec:
         severity: warning
       annotations:
         summary: Nodes are in quarantine under a node readiness rule.
-        description: "Nodes that failed rule {{ $labels.rule }} too often, and wait for a recheck: {{ $value }}."
+        description: "Nodes that failed rule {{ $labels.rule }} too often, and are held until a recheck: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
     - alert: NodeReadinessReplacementPaused
       expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
@@ -65,8 +65,8 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: Nodes have a readiness taint that no rule will lift.
-        description: "Nodes that have the taint {{ $labels.taint }}, and no rule for it: {{ $value }}."
+        summary: Nodes have a readiness taint that no rule will remove.
+        description: "Nodes that have the taint {{ $labels.taint }}, which no rule manages: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessunclaimedtaint
     - alert: NodeReadinessMaxHeldReached
       expr: max by (cluster, rule) (node_readiness_waiting_nodes) > 0
@@ -74,8 +74,8 @@ spec:
       labels:
         severity: critical
       annotations:
-        summary: More nodes fail a node readiness rule than maxHeld lets it taint.
-        description: "Nodes that fail rule {{ $labels.rule }} and still take pods: {{ $value }}."
+        summary: More nodes fail a node readiness rule than maxHeld allows it to taint.
+        description: "Nodes that fail rule {{ $labels.rule }} but are not tainted, so they still get new pods: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessmaxheldreached
     - alert: NodeReadinessNodeWritesFailing
       expr: max by (cluster, rule) (node_readiness_failed_nodes) > 0
@@ -83,8 +83,8 @@ spec:
       labels:
         severity: critical
       annotations:
-        summary: The Node Readiness Controller cannot write nodes.
-        description: "Nodes on which the taint of rule {{ $labels.rule }} cannot be added or lifted: {{ $value }}."
+        summary: The Node Readiness Controller cannot update nodes.
+        description: "Nodes on which the taint of rule {{ $labels.rule }} cannot be added or removed: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodewritesfailing
     - alert: NodeReadinessRuleWritesFailing
       expr: max by (cluster) (rate(controller_runtime_reconcile_errors_total{controller="nodereadiness-controller"}[5m])) > 0
@@ -92,8 +92,8 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: The Node Readiness Controller cannot write rules.
-        description: The status or the finalizer of a rule cannot be written. The controller's log gives the cause.
+        summary: The Node Readiness Controller cannot update rules.
+        description: The status or the finalizer of a rule cannot be updated. The controller's log gives the cause.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrulewritesfailing
     - alert: NodeReadinessBypassLeftOn
       expr: max by (cluster, rule) (node_readiness_bypassed_nodes) > 0
@@ -113,6 +113,6 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: More than one Node Readiness Controller is acting.
-        description: They write the same nodes, and together they can exceed maxHeld.
+        summary: More than one Node Readiness Controller is running as leader.
+        description: They change the same nodes, and together they can exceed maxHeld.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessduplicateinstall

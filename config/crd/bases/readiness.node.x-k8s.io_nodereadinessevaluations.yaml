@@ -202,16 +202,16 @@ spec:
                     readinessConditions:
                       description: One result for each of the rule's conditions.
                       items:
-                        description: ConditionResult sets a node condition beside
+                        description: ConditionResult compares a node condition with
                           what the rule requires.
                         properties:
                           currentStatus:
                             description: The status on the node; Unknown if the node
-                              lacks the condition.
+                              does not report the condition.
                             type: string
                           defaultStatus:
-                            description: The status that stands in while the node
-                              lacks the condition.
+                            description: The status that is assumed while the node
+                              does not report the condition.
                             type: string
                           requiredStatus:
                             description: The status that the rule requires.

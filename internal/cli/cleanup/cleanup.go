@@ -18,9 +18,9 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 )
 
-const registrationWarning = "new nodes may still register with these taints, and nothing will lift them: " +
-	"take them out of the kubelet's registerWithTaints, " +
-	"out of node pools and Karpenter's startupTaints, and remove the admission policy that taints at registration"
+const registrationWarning = "new nodes may still register with these taints, and nothing will remove them: " +
+	"delete them from the kubelet's registerWithTaints, " +
+	"from node pools and Karpenter's startupTaints, and remove the admission policy that taints at registration"
 
 type options struct {
 	env         *command.Env
@@ -33,11 +33,11 @@ func New(env *command.Env) *cobra.Command {
 	o := &options{env: env}
 	cmd := &cobra.Command{
 		Use:   "cleanup",
-		Short: "Remove taints, records and finalizers once the controller is gone",
-		Long: `Remove taints, records and finalizers once the controller is gone.
+		Short: "Remove what an uninstalled controller left on nodes and rules",
+		Long: `Remove what an uninstalled controller left on nodes and rules.
 
-It does what deleting every rule would have done with the controller running,
-but leaves the rules themselves. It refuses while a controller is live.`,
+It removes the controller's taints, annotations, labels, requests to replace
+nodes, and finalizers. The rules stay. It refuses while a controller is running.`,
 		Example: `  kubectl readiness cleanup --dry-run
   kubectl readiness cleanup --yes`,
 		Args:              o.validate,
@@ -45,14 +45,14 @@ but leaves the rules themselves. It refuses while a controller is live.`,
 		RunE:              env.Run(o.run),
 	}
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only show what would be done")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask for confirmation")
 	o.format.AddFlag(cmd)
 	return cmd
 }
 
 func (o *options) validate(cmd *cobra.Command, args []string) error {
 	if o.format.ForPrograms() && !o.yes && !o.dryRun {
-		return fmt.Errorf("-o %s cannot ask: add --yes or --dry-run", o.format)
+		return fmt.Errorf("-o %s cannot ask for confirmation: add --yes or --dry-run", o.format)
 	}
 	return cobra.NoArgs(cmd, args)
 }
@@ -91,16 +91,16 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 
 // refuseIfLive lets a dry run go on without the leases: it writes nothing.
 func (o *options) refuseIfLive(ctx context.Context, client *cluster.Client, report *Report) error {
-	const mend = ", and would put everything back: delete the rules and let it clean up, or remove it first"
+	const fix = ", and would put everything back: delete the rules and let it clean up, or remove it first"
 	leaders, err := client.Leaders(ctx)
 	if err != nil && (!o.dryRun || !apierrors.IsForbidden(err)) {
-		return fmt.Errorf("cannot tell whether a controller is live: %w", err)
+		return fmt.Errorf("cannot tell whether a controller is running: %w", err)
 	}
 	if err != nil {
-		report.Miss("could not see whether a controller is live: %v", err)
+		report.Miss("could not see whether a controller is running: %v", err)
 	}
 	if i := slices.IndexFunc(leaders, func(l cluster.Leader) bool { return l.Live }); i >= 0 {
-		return fmt.Errorf("a controller is live (%s leads in namespace %s)"+mend,
+		return fmt.Errorf("a controller is running (%s is the leader in namespace %s)"+fix,
 			leaders[i].Holder, leaders[i].Namespace)
 	}
 	pods, err := client.ControllerPods(ctx)
@@ -110,7 +110,7 @@ func (o *options) refuseIfLive(ctx context.Context, client *cluster.Client, repo
 	case err != nil:
 		return err
 	case len(pods) > 0:
-		return fmt.Errorf("a controller is live (pod %s is Ready)"+mend, pods[0])
+		return fmt.Errorf("a controller is running (pod %s is Ready)"+fix, pods[0])
 	}
 	return nil
 }

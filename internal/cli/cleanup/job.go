@@ -14,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -64,7 +65,11 @@ func (j *job) plan(node *corev1.Node) gate.Plan {
 func (j *job) do(ctx context.Context, client *cluster.Client) error {
 	// Nodes may have registered since the report.
 	var nodes []*corev1.Node
+	var requested []string
 	err := client.EachNode(ctx, "", func(node *corev1.Node) {
+		if nodestate.WhyReplaced(node) != "" {
+			requested = append(requested, node.Name)
+		}
 		if plan := j.plan(node); plan.Writes() {
 			nodes = append(nodes, node)
 		}
@@ -72,16 +77,32 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 	if err != nil {
 		return err
 	}
+	// The requests go first: a node that loses its taint takes pods, and must not be replaced then.
+	for _, name := range requested {
+		if err := cancelReplacement(ctx, client, name); err != nil {
+			return err
+		}
+	}
 	written := client.WriteNodes(ctx, nodes, j.plan)
 	failed := slices.DeleteFunc(written, func(w cluster.Written) bool { return w.Err == nil })
 	if len(failed) > 0 {
-		return fmt.Errorf("could not clean %d of %s, so the finalizers stay; mend this and run it again: %w",
+		return fmt.Errorf("could not clean %d of %s, so the finalizers stay; fix this and run it again: %w",
 			len(failed), screen.Count(len(nodes), "node"), failed[0].Err)
 	}
 	if len(j.finalizers) == 0 {
 		return nil
 	}
 	return retry.RetryOnConflict(cluster.Conflicts, func() error { return j.removeFinalizers(ctx, client) })
+}
+
+func cancelReplacement(ctx context.Context, client *cluster.Client, node string) error {
+	const patch = `{"status":{"conditions":[{"type":"` + v1alpha1.NodeConditionReplacementRequested +
+		`","$patch":"delete"}]}}`
+	if _, err := client.CoreV1().Nodes().PatchStatus(ctx, node, []byte(patch)); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("could not cancel the request to replace node %s, so all taints stay; "+
+			"fix this and run it again: %w", node, err)
+	}
+	return nil
 }
 
 func (j *job) removeFinalizers(ctx context.Context, client *cluster.Client) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -15,11 +16,13 @@ type Report struct {
 	DryRun bool `json:"dryRun"`
 	// Done says that something was to do, and that all of it was done.
 	Done bool `json:"done"`
-	// Nodes lose a taint, the record, a marker or the overdue label.
+	// Nodes lose a taint, the record, a marker, the overdue label or a request for a replacement.
 	Nodes []string     `json:"nodes"`
 	Lift  nodesByTaint `json:"lift"`
 	// Leave has the taints with a permitted prefix that no rule or record claims.
 	Leave nodesByTaint `json:"leave"`
+	// Replacements names the nodes that lose the condition which requests their replacement.
+	Replacements []string `json:"replacements,omitempty"`
 	// Finalizers names the rules that lose theirs.
 	Finalizers []string `json:"finalizers"`
 	command.Gaps
@@ -29,7 +32,11 @@ type nodesByTaint map[string][]string
 
 func (r *Report) add(decided *cluster.Decided) {
 	name := decided.Node.Name
-	if decided.Plan.Writes() {
+	requested := nodestate.WhyReplaced(decided.Node) != ""
+	if requested {
+		r.Replacements = append(r.Replacements, name)
+	}
+	if decided.Plan.Writes() || requested {
 		r.Nodes = append(r.Nodes, name)
 	}
 	for _, taint := range decided.Lifted() {
@@ -62,9 +69,13 @@ func (r *Report) Render(page *screen.Page) {
 	default:
 		page.Text(0, "Cleanup will:")
 	}
-	r.Lift.render(page, screen.Warn.Cell("lift  "), "from")
+	if len(r.Replacements) > 0 {
+		page.Item(2, screen.Warn.Cell("cancel"), "the request to replace %s: %s",
+			screen.Count(len(r.Replacements), "node"), page.List(r.Replacements))
+	}
+	r.Lift.render(page, screen.Warn.Cell("remove"), "from")
 	if len(r.Nodes) > 0 {
-		page.Item(2, screen.Warn.Cell("remove"), "records, bootstrap markers and overdue labels from %s: %s",
+		page.Item(2, screen.Warn.Cell("remove"), "the controller's annotations and labels from %s: %s",
 			screen.Count(len(r.Nodes), "node"), page.List(r.Nodes))
 	}
 	if len(r.Finalizers) > 0 {
@@ -73,7 +84,7 @@ func (r *Report) Render(page *screen.Page) {
 	}
 	if len(r.Leave) > 0 {
 		page.Blank()
-		page.Text(0, "No rule or record claims these, so they stay; 'kubectl taint' can lift them:")
+		page.Text(0, "These taints belong to no rule, so they stay. 'kubectl taint' can remove them:")
 		r.Leave.render(page, screen.Normal.Cell("leave "), "on")
 	}
 }

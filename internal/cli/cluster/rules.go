@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
@@ -99,11 +100,26 @@ func (r *Rules) Unseen() []string {
 		for _, problem := range r.Facts.Problems(rule) {
 			if ours(problem) {
 				unseen = append(unseen,
-					"could not see all of rule "+rule.Name+", so it shows as unknown here: "+problem.Message())
+					"could not read what rule "+rule.Name+" checks, so it shows as unknown here: "+problem.Message())
 			}
 		}
 	}
 	return unseen
+}
+
+// Hidden says that this program could not read some of what a rule checks. It may be called on nil.
+func (r *Rules) Hidden(rule *gate.Rule) bool {
+	return r != nil && r.Facts != nil && slices.ContainsFunc(r.Facts.Problems(rule), ours)
+}
+
+// Limited says that the controller reports that a rule's maxHeld is reached. It may be called on nil.
+func (r *Rules) Limited(rule *gate.Rule) bool {
+	if r == nil || rule.Spec.MaxHeld == nil {
+		return false
+	}
+	source := r.Source(rule.Name)
+	return source != nil && source.Status.ObservedGeneration >= source.Generation &&
+		meta.IsStatusConditionTrue(source.Status.Conditions, v1alpha1.ConditionLimited)
 }
 
 func ours(problem gate.Problem) bool {

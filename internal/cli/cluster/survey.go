@@ -19,6 +19,8 @@ import (
 type Decided struct {
 	Node *corev1.Node
 	Plan gate.Plan
+	// Rules is what the decision was made from. It is nil for a command's own write.
+	Rules *Rules
 }
 
 // Survey is the decisions about many nodes, by name.
@@ -31,7 +33,7 @@ type Survey struct {
 // Decide lacks the controller's memory: timers start now, no place under maxHeld has
 // been granted, and an old heartbeat counts at once.
 func (r *Rules) Decide(node *corev1.Node, now time.Time) Decided {
-	return Decided{node, gate.Decide(node, r.Compiled, gate.Facts{Observer: r.Facts}, now)}
+	return Decided{node, gate.Decide(node, r.Compiled, gate.Facts{Observer: r.Facts}, now), r}
 }
 
 // nodeBacklog lets the largest supported cluster be read while the facts still are.

@@ -92,7 +92,7 @@ func (t *TestInspection) add(blocker *gate.Problem, unseen error) {
 func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gate.Problem, error) {
 	account, err := c.managerAccount(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("check the manager's right to run tests: %w", err)
+		return nil, fmt.Errorf("check the controller's permission to run tests: %w", err)
 	}
 	var missing []string
 	for _, right := range testRights {
@@ -105,7 +105,7 @@ func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gat
 			},
 		}, metav1.CreateOptions{})
 		if err != nil {
-			return nil, fmt.Errorf("check the manager's right to run tests: %w", err)
+			return nil, fmt.Errorf("check the controller's permission to run tests: %w", err)
 		}
 		if !review.Status.Allowed {
 			missing = append(missing, right.Verb+" "+right.Resource)
@@ -116,7 +116,7 @@ func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gat
 	}
 	return &gate.Problem{
 		Reason: v1alpha1.ReasonWatchForbidden, Check: spec.Name, Fix: check.TestRoleFix(spec.Test.Namespace),
-		Cause: fmt.Sprintf("the manager's account %s may not %s in namespace %s",
+		Cause: fmt.Sprintf("the controller's service account %s may not %s in namespace %s",
 			account, strings.Join(missing, ", "), spec.Test.Namespace),
 	}, nil
 }
@@ -150,7 +150,7 @@ func (c *Client) tryTestPod(ctx context.Context, run *gate.TestRun) (*gate.Probl
 		},
 	}, metav1.CreateOptions{})
 	if err != nil || !review.Status.Allowed {
-		return nil, fmt.Errorf("try the pod of check %s: that takes the right to create pods in namespace %s",
+		return nil, fmt.Errorf("try the pod of check %s: that needs permission to create pods in namespace %s",
 			run.Check, namespace)
 	}
 	run.Pod = "dry-run"

@@ -30,7 +30,9 @@ type Finding struct {
 	Check   string `json:"check"`
 	Level   Level  `json:"level"`
 	Message string `json:"message"`
-	Mend    string `json:"mend,omitempty"`
+	Fix     string `json:"fix,omitempty"`
+	// FormerFix repeats Fix under the key that it was first released with.
+	FormerFix string `json:"mend,omitempty"`
 }
 
 // Report is the command's result.
@@ -56,7 +58,7 @@ func New(env *command.Env) *cobra.Command {
 	var format command.Format
 	cmd := &cobra.Command{
 		Use:               "doctor",
-		Short:             "Look for faults in the installation and the rules, with their mends",
+		Short:             "Find problems in the installation, rules and nodes, and how to fix them",
 		Example:           "  kubectl readiness doctor",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -92,7 +94,7 @@ func (e *exam) run(ctx context.Context) error {
 	}{
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
 		{"taints", e.checkTaints}, {"nodes", e.checkNodes},
-		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"tests", e.checkTests},
+		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"dns", e.checkDNS}, {"tests", e.checkTests},
 	} {
 		e.check = check.name
 		before := len(e.report.Findings)
@@ -100,7 +102,7 @@ func (e *exam) run(ctx context.Context) error {
 		case errors.Is(err, cluster.ErrNoCRD):
 			e.find(Skipped, "", "there is no CRD")
 		case apierrors.IsForbidden(err):
-			e.find(Skipped, "ask for that right, to run this check", "could not %v", err)
+			e.find(Skipped, "ask for that permission, to run this check", "could not %v", err)
 		case err != nil:
 			return err
 		case len(e.report.Findings) == before:
@@ -110,8 +112,8 @@ func (e *exam) run(ctx context.Context) error {
 	return nil
 }
 
-func (e *exam) find(level Level, mend, format string, args ...any) {
-	e.report.Findings = append(e.report.Findings, Finding{e.check, level, fmt.Sprintf(format, args...), mend})
+func (e *exam) find(level Level, fix, format string, args ...any) {
+	e.report.Findings = append(e.report.Findings, Finding{e.check, level, fmt.Sprintf(format, args...), fix, fix})
 }
 
 var marks = map[Level]screen.Cell{
@@ -125,8 +127,8 @@ var marks = map[Level]screen.Cell{
 func (r *Report) Render(page *screen.Page) {
 	for _, finding := range r.Findings {
 		page.Item(0, marks[finding.Level], "%s: %s", finding.Check, finding.Message)
-		if finding.Mend != "" {
-			page.Item(5, screen.Strong.Cell("Mend:"), "%s", finding.Mend)
+		if finding.Fix != "" {
+			page.Item(5, screen.Strong.Cell("Fix:"), "%s", finding.Fix)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,7 +36,10 @@ func (e *exam) checkCRD(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("get the CRD: %w", err)
 	}
 	manager := crd.Labels[managedByLabel]
-	managed := "managed by " + cmp.Or(manager, "no one that its label "+managedByLabel+" names")
+	managed := "is managed by " + manager
+	if manager == "" {
+		managed = "has no " + managedByLabel + " label"
+	}
 	if release := crd.Annotations["meta.helm.sh/release-name"]; release != "" {
 		managed += " (Helm release " + release + ")"
 	}
@@ -46,14 +48,14 @@ func (e *exam) checkCRD(ctx context.Context) (string, error) {
 			"the CRD is being deleted, and waits for its rules")
 	}
 	if missing := missingFields(&crd); len(missing) > 0 {
-		mend := "apply the release's crds.yaml before you use any of them"
+		fix := "apply the release's crds.yaml before you use any of them"
 		if manager != "" && manager != v1alpha1.ControllerName {
-			mend = "upgrade it through " + manager + ", which may undo a change made by hand"
+			fix = "upgrade it through " + manager + ", which may undo a change made by hand"
 		}
-		e.find(Warning, mend, "the CRD, %s, is too old for the extensions, and drops %s",
+		e.find(Warning, fix, "the CRD, which %s, is too old for this release, and drops the fields %s",
 			managed, strings.Join(missing, ", "))
 	}
-	return "installed with all extensions, and " + managed, nil
+	return "the CRD is up to date, and " + managed, nil
 }
 
 // missingFields returns the fields of this release's spec that the CRD does not know.
@@ -95,7 +97,7 @@ func (e *exam) checkLeader(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if i := slices.IndexFunc(leaders, func(l cluster.Leader) bool { return l.Live }); i >= 0 {
-		return leaders[i].Holder + " leads, in namespace " + leaders[i].Namespace, nil
+		return leaders[i].Holder + " is the leader, in namespace " + leaders[i].Namespace, nil
 	}
 	pods, err := e.unelectedPods(ctx)
 	if err != nil {
@@ -108,12 +110,12 @@ func (e *exam) checkLeader(ctx context.Context) (string, error) {
 	case len(leaders) > 0:
 		last := slices.MaxFunc(leaders, func(a, b cluster.Leader) int { return a.Renewed.Compare(b.Renewed) })
 		fix := lookAtController + " in namespace " + last.Namespace +
-			"; meanwhile 'kubectl readiness release' frees nodes"
-		e.find(Problem, fix, "no controller leads, so no taint is added or lifted: the lease was last renewed %s ago",
+			"; meanwhile 'kubectl readiness release' removes taints"
+		e.find(Problem, fix, "there is no leader, so no taint is added or removed: the lease was last renewed %s ago",
 			screen.Span(e.client.Now().Sub(last.Renewed)))
 	default:
 		e.find(Problem, "install the controller, or start it with --leader-elect if it runs; "+
-			"if it is gone for good, run 'kubectl readiness cleanup'",
+			"if you have uninstalled it, run 'kubectl readiness cleanup'",
 			"no controller has a lease in this cluster")
 	}
 	return "", nil
@@ -145,7 +147,7 @@ func (e *exam) checkInstalls(ctx context.Context) (string, error) {
 	}
 	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) > 1 {
 		e.find(Problem, "remove all but one, and keep the CRD and the rules",
-			"controllers act in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
+			"controllers are running in %d namespaces at once: %s", len(namespaces), strings.Join(namespaces, ", "))
 	}
-	return "no duplicate", err
+	return "the controller is not installed twice", err
 }

@@ -3,16 +3,23 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
+// nodeStuckAfter is longer than a healthy agent needs to start.
+const nodeStuckAfter = 10 * time.Minute
+
 // checkNodes looks for nodes that wait for a person, or for something other than their agent.
 func (e *exam) checkNodes(context.Context) (string, error) {
 	for _, rule := range e.survey.Compiled {
+		e.checkStuck(rule)
 		quarantined := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Quarantine.Active() })
 		if len(quarantined) > 0 {
 			e.find(Warning, "fix or replace each node; after a fix, run 'kubectl readiness recheck NODE'",
@@ -20,13 +27,53 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 		}
 		forgotten := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Held && v.Unschedulable && !v.Joining })
 		if len(forgotten) > 0 && rule.Spec.MaxHeld != nil {
-			e.find(Warning, "unless they are being drained, fix or delete them: all holds stop at twice maxHeld",
+			e.find(Warning, "unless they are being drained, fix or delete them: the rule taints no more nodes once it holds twice maxHeld",
 				"rule %s holds %s, for which no alert fires: %s",
 				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}
 	}
 	e.checkRequests()
-	return "none is quarantined, or waits to be replaced", cmp.Or(e.noRules, e.noNodes)
+	return "no node is stuck, in quarantine or waiting to be replaced", cmp.Or(e.noRules, e.noNodes)
+}
+
+// checkStuck reports the nodes that a rule has held too long, once for each cause.
+func (e *exam) checkStuck(rule *gate.Rule) {
+	var stuck nodestate.Groups
+	longest := map[string]time.Duration{}
+	for i := range e.survey.Nodes {
+		decided := &e.survey.Nodes[i]
+		v := gate.VerdictOf(decided.Plan.Verdicts, rule.UID)
+		if v == nil || !v.Held || !v.WasTainted || !waitsForAPerson(decided, v) {
+			continue
+		}
+		node := nodestate.Of(decided).Only(rule)
+		j := slices.IndexFunc(node.Rules, func(r nodestate.Rule) bool { return r.Verdict == v })
+		state, since := &node.Rules[j], node.Rules[j].HeldSince
+		if since.IsZero() && v.NeverPassed { // It registered with the taint, and the controller has not seen it.
+			since = decided.Node.CreationTimestamp.Time
+		}
+		if held := e.survey.Now.Sub(since); !since.IsZero() && (held >= nodeStuckAfter || v.Overdue) {
+			stuck.Add(node.Name, state)
+			longest[state.Cause()] = max(longest[state.Cause()], held)
+		}
+	}
+	for _, group := range stuck.List() {
+		e.find(Problem, "run 'kubectl readiness explain node "+group.Nodes[0]+"'", "rule %s has held %s (%s) for up to %s: %s",
+			rule.Name, screen.Count(len(group.Nodes), "node"), screen.Few(group.Nodes),
+			screen.Span(longest[group.Cause]), group.Cause)
+	}
+}
+
+// waitsForAPerson is false for a held node that is making progress, that nobody is waiting for, or that has a
+// finding of its own.
+func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
+	outOfUse := decided.Node.DeletionTimestamp != nil || v.Unschedulable && !v.Joining
+	reported := v.Quarantine.Active() || nodestate.WhyReplaced(decided.Node) != ""
+	testing := slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool {
+		return test.State == gate.TestQueued || test.State == gate.TestStarting || test.State == gate.TestRunning
+	})
+	progressing := (testing || v.State == gate.StateSettling) && !v.Overdue
+	return !outOfUse && !reported && !progressing
 }
 
 // checkRequests looks for rechecks and replacements that have been asked for, and not carried out.
@@ -47,7 +94,7 @@ func (e *exam) checkRequests() {
 			"a replacement is requested, and has not begun, for %s", some(requested))
 	}
 	if len(pending) > 0 {
-		e.find(Warning, "if it lasts, "+lookAtController, "the controller has yet to recheck %s", some(pending))
+		e.find(Warning, "if it lasts, "+lookAtController, "the controller still has to recheck %s", some(pending))
 	}
 }
 

@@ -38,7 +38,7 @@ func (e *exam) checkRules(context.Context) (string, error) {
 			e.checkSafeguards(rule, e.survey.Source(rule.Name))
 		}
 	}
-	return screen.Count(len(e.survey.Sources), "rule") + ", none with a fault", e.noRules
+	return screen.Count(len(e.survey.Sources), "rule") + ", none with a problem", e.noRules
 }
 
 func (e *exam) checkDeletion(source *v1alpha1.NodeReadinessRule) {
@@ -46,12 +46,12 @@ func (e *exam) checkDeletion(source *v1alpha1.NodeReadinessRule) {
 	if age > stuckAfter {
 		level = Problem
 	}
-	mend := "a live controller finishes this, unless it cannot write a node; " +
-		"if it is gone for good, run 'kubectl readiness cleanup'"
+	fix := "a running controller finishes this, unless it cannot update a node; " +
+		"if you have uninstalled it, run 'kubectl readiness cleanup'"
 	if gate.Finalized(source) {
-		mend = "its taints are lifted; it waits for whoever owns the finalizer " + strings.Join(source.Finalizers, ", ")
+		fix = "its taints are removed; it waits for whoever owns the finalizer " + strings.Join(source.Finalizers, ", ")
 	}
-	e.find(level, mend, "rule %s has been Terminating for %s", source.Name, screen.Span(age))
+	e.find(level, fix, "rule %s has been Terminating for %s", source.Name, screen.Span(age))
 }
 
 func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
@@ -61,7 +61,7 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 	case len(problems) > 0:
 	case source.Status.ObservedGeneration < source.Generation:
 		e.find(Warning, "if it lasts, "+lookAtController,
-			"the controller has not taken up generation %d of rule %s", source.Generation, rule.Name)
+			"the controller has not processed generation %d of rule %s yet", source.Generation, rule.Name)
 	case ready != nil && ready.Status != metav1.ConditionTrue && ready.Reason == v1alpha1.ReasonNodesFailing:
 		e.find(Problem, "see status.failedNodes, and let the controller patch those nodes",
 			"rule %s is not Ready: %s", rule.Name, ready.Message)
@@ -77,8 +77,8 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 
 // controllerFixes goes by the reason of a rule's Ready condition.
 var controllerFixes = map[string]string{
-	v1alpha1.ReasonWatchForbidden:       "add that right to the controller's ClusterRole, or apply the release's role",
-	v1alpha1.ReasonReplacementForbidden: "add the opt-in rights for Replace, or use the action Report",
+	v1alpha1.ReasonWatchForbidden:       "add that permission to the controller's ClusterRole, or apply the release's role",
+	v1alpha1.ReasonReplacementForbidden: "add the permissions for Replace, or use the action Report",
 	v1alpha1.ReasonAnnotationsFull:      "remove or shorten a large annotation on those nodes",
 	v1alpha1.ReasonWatchNotSynced:       "wait a moment",
 	v1alpha1.ReasonWatchFailed:          "check the API server",
@@ -94,7 +94,7 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 		e.find(Warning, "to end it now, remove the annotation "+v1alpha1.BypassAnnotation,
 			"rule %s is bypassed until %s", rule.Name, text.Moment(rule.Bypass.Until))
 	}
-	for _, c := range []struct{ condition, mend string }{
+	for _, c := range []struct{ condition, fix string }{
 		{v1alpha1.ConditionConflict, "give one of the rules another taint key"},
 		{v1alpha1.ConditionReplacementPaused,
 			"look at the nodes' image and agents; 'kubectl readiness nodes --held' says what fails"},
@@ -103,7 +103,7 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 	} {
 		found := meta.FindStatusCondition(source.Status.Conditions, c.condition)
 		if found != nil && found.Status == metav1.ConditionTrue {
-			e.find(Warning, c.mend, "rule %s reports %s: %s", rule.Name, c.condition, found.Message)
+			e.find(Warning, c.fix, "rule %s reports %s: %s", rule.Name, c.condition, found.Message)
 		}
 	}
 }
@@ -129,16 +129,16 @@ func (e *exam) checkTaints(context.Context) (string, error) {
 	}
 	for _, taint := range slices.Sorted(maps.Keys(orphaned)) {
 		e.find(Problem, "start the controller, or run 'kubectl readiness cleanup'",
-			"%s outlived its rule on %s", taint, some(orphaned[taint]))
+			"the rule of taint %s was deleted, but the taint is still on %s", taint, some(orphaned[taint]))
 	}
 	for _, taint := range slices.Sorted(maps.Keys(unclaimed)) {
 		e.reportUnclaimed(taint, unclaimed[taint])
 	}
 	if behind = slices.Compact(behind); len(behind) > 0 {
 		e.find(Warning, "if it lasts, "+lookAtController,
-			"the controller has yet to add or lift a taint on %s", some(behind))
+			"the controller still has to add or remove a taint on %s", some(behind))
 	}
-	return "none is orphaned", e.noNodes
+	return "every readiness taint belongs to a rule", e.noNodes
 }
 
 func (e *exam) reportUnclaimed(taint string, nodes []string) {
@@ -146,8 +146,8 @@ func (e *exam) reportUnclaimed(taint string, nodes []string) {
 	if !strings.HasPrefix(taint, v1alpha1.TaintPrefix) {
 		level = Warning // Other programs use the autoscaler's prefixes too.
 	}
-	e.find(level, "enforce a rule that selects these nodes, or run 'kubectl taint node NAME "+taint+"-'",
-		"no rule will lift %s from %s", taint, some(nodes))
+	e.find(level, "add a rule that selects these nodes, or run 'kubectl taint node NAME "+taint+"-'",
+		"no rule will remove %s from %s", taint, some(nodes))
 }
 
 func (e *exam) checkConditions(context.Context) (string, error) {
@@ -160,11 +160,11 @@ func (e *exam) checkConditions(context.Context) (string, error) {
 			e.checkReported(rule, want, selected)
 		}
 	}
-	return "each is reported on some node of its rule", cmp.Or(e.noRules, e.noNodes)
+	return "each condition is reported by at least one node of its rule", cmp.Or(e.noRules, e.noNodes)
 }
 
 func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement, selected []*corev1.Node) {
-	mend := "run its reporter on those nodes, with the toleration " + rule.Taint.Toleration() +
+	fix := "run its reporter on those nodes, with the toleration " + rule.Taint.Toleration() +
 		", or correct the type in the rule"
 	for _, node := range selected {
 		for _, condition := range node.Status.Conditions {
@@ -172,7 +172,7 @@ func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement
 			case seen == want.Type:
 				return
 			case strings.EqualFold(lastPart(seen), lastPart(want.Type)):
-				mend = "node " + node.Name + " reports " + seen + ": if that is meant, correct the type in the rule"
+				fix = "node " + node.Name + " reports " + seen + ": if you meant that one, correct the type in the rule"
 			}
 		}
 	}
@@ -181,7 +181,7 @@ func (e *exam) checkReported(rule *gate.Rule, want v1alpha1.ConditionRequirement
 	if rule.Spec.DryRun || optional {
 		level = Warning
 	}
-	e.find(level, mend, "nobody reports %s on the %s of rule %s",
+	e.find(level, fix, "nothing reports %s on the %s of rule %s",
 		want.Type, screen.Count(len(selected), "node"), rule.Name)
 }
 

@@ -28,7 +28,7 @@ func (e *exam) checkTests(ctx context.Context) (string, error) {
 		}
 	}
 	if !slices.ContainsFunc(e.survey.Compiled, (*gate.Rule).HasTests) {
-		return "no rule has one", e.noRules
+		return "no rule has a test", e.noRules
 	}
-	return "the manager may run them, and no pod would be refused", e.noNodes
+	return "the controller has permission to run the tests, and their pods would be admitted", e.noNodes
 }

@@ -19,7 +19,7 @@ import (
 func New(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain",
-		Short: "Show why a node is held, or why a pod finds no node",
+		Short: "Show why a node is held, or why a pod is Pending",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fmt.Errorf("say what to explain: '%[1]s node NAME' or '%[1]s pod NAME'", cmd.CommandPath())
 		},
@@ -33,7 +33,7 @@ func newNode(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "node NAME",
 		Aliases:           []string{"nodes", "no"},
-		Short:             "Show what each rule wants of a node, what it sees, and what to do",
+		Short:             "Show why a node is held, and what to do next",
 		Example:           "  kubectl readiness explain node worker-7",
 		Args:              command.One("node"),
 		ValidArgsFunction: command.First(env.CompleteNodes),
@@ -54,7 +54,7 @@ func newPod(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "pod NAME",
 		Aliases:           []string{"pods", "po"},
-		Short:             "Show which taints keep a pod off which nodes",
+		Short:             "Show which taints keep a Pending pod off which nodes",
 		Example:           "  kubectl readiness explain pod trainer-0 -n ml",
 		Args:              command.One("pod"),
 		ValidArgsFunction: command.First(env.CompletePods),

@@ -17,12 +17,17 @@ import (
 
 // NodeReport is the result of explain node.
 type NodeReport struct {
-	Name  string     `json:"name"`
-	State gate.State `json:"state"`
-	Held  bool       `json:"held"`
-	Rules []NodeRule `json:"rules"`
+	Name string `json:"name"`
+	// Status is empty if the node is not tainted, and the rules may not be read.
+	Status nodestate.Status `json:"status,omitempty"`
+	Reason string           `json:"reason,omitempty"`
+	State  gate.State       `json:"state"`
+	Held   bool             `json:"held"`
+	Rules  []NodeRule       `json:"rules"`
 	// Unschedulable says why the node takes no pods, whatever the rules do.
 	Unschedulable string `json:"unschedulable,omitempty"`
+	// Unavailable has each such cause, in whole sentences.
+	Unavailable []Unavailable `json:"unavailable,omitempty"`
 	// ReplacementRequested has the reason, while the node has that condition.
 	ReplacementRequested string `json:"replacementRequested,omitempty"`
 	// OtherRules do not select the node.
@@ -80,7 +85,10 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	decided := rules.Decide(node, report.now)
 	state := nodestate.Of(&decided)
 	if hidden {
-		state.State, state.Rules = stateUnknown, nil
+		state.State, state.Reason, state.Rules = stateUnknown, "", nil
+		if !state.Held {
+			state.Status = ""
+		}
 	}
 	report.fill(rules, &decided, &state)
 	for _, taint := range node.Spec.Taints {
@@ -93,7 +101,8 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 }
 
 func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
-	r.State, r.Held = state.State, state.Held
+	r.Status, r.Reason, r.State, r.Held = state.Status, state.Reason, state.State, state.Held
+	r.Unavailable = unavailable(decided.Node)
 	r.Unschedulable, r.ReplacementRequested = state.Unschedulable, state.ReplacementRequested
 	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
@@ -107,18 +116,18 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 		r.OtherRules = slices.DeleteFunc(r.OtherRules, func(name string) bool { return name == rule.Name })
 	}
 	if value, pending := decided.Node.Annotations[v1alpha1.RecheckAnnotation]; pending {
-		r.Problems = append(r.Problems, "the controller has yet to act on the recheck of "+
-			text.Plain(value, reasonLimit)+"; this shows the node as it will be then")
+		r.Problems = append(r.Problems, "the controller has not started the recheck of "+
+			text.Plain(value, reasonLimit)+" yet; this shows the node as it will be then")
 	}
 	if decided.Plan.NoRoom {
-		r.Problems = append(r.Problems, "the node's annotations have no room for the controller's record, so no "+
+		r.Problems = append(r.Problems, "the node's annotations are too large for the controller to add its own, so no "+
 			"deadline, test or replacement starts: remove or shorten a large annotation")
 	}
 	if fault := decided.Plan.Bypass.Fault; fault != "" {
 		r.Problems = append(r.Problems, fault)
 	}
 	if fault := decided.Plan.RecordFault; fault != nil {
-		r.Problems = append(r.Problems, fault.Error()+"; the controller takes it as lost, and adopts the taints again")
+		r.Problems = append(r.Problems, fault.Error()+"; the controller ignores it, and adopts the taints again")
 	}
 }
 
@@ -128,9 +137,8 @@ func (r *NodeReport) Render(page *screen.Page) {
 	if r.ReplacementRequested != "" {
 		page.Item(0, screen.Bad.Cell("Replacement requested:"), "%s", r.ReplacementRequested)
 	}
-	if r.Unschedulable != "" {
-		page.Item(0, screen.Warn.Cell("Unschedulable:"), "%s, so it takes no pods whatever the rules do",
-			r.Unschedulable)
+	for _, cause := range r.Unavailable {
+		page.Item(0, screen.Warn.Cell(cause.Reason+":"), "%s", cause.Message)
 	}
 	for _, problem := range r.Problems {
 		page.Item(0, screen.Bad.Cell("Problem:"), "%s", problem)
@@ -152,23 +160,28 @@ func (r *NodeReport) Render(page *screen.Page) {
 }
 
 func (r *NodeReport) headline() string {
-	var holders []string
+	var names []string
 	for _, rule := range r.Rules {
-		if rule.Held {
-			holders = append(holders, rule.Name)
+		if rule.Status == r.Status {
+			names = append(names, rule.Name)
 		}
 	}
+	node, rules := "Node "+r.Name, strings.Join(names, ", ")
 	switch {
-	case len(holders) > 0:
-		return "Node " + r.Name + " is held by " + strings.Join(holders, ", ") + "."
-	case r.Held && r.State == stateUnknown:
-		return "Node " + r.Name + " has a readiness taint."
+	case r.State == stateUnknown && r.Held:
+		return node + " has a readiness taint."
+	case r.State == stateUnknown:
+		return node + " has no readiness taint."
+	case r.Held && len(names) == 0:
+		return node + " is held by a readiness taint that no rule manages."
 	case r.Held:
-		return "Node " + r.Name + " has a readiness taint that no rule claims."
-	case r.State == nodestate.TaintPending:
-		return "Node " + r.Name + " should be held, but has no readiness taint yet."
+		return node + " is held by " + rules + "."
+	case r.Status == nodestate.Failing:
+		return node + " is failing " + rules + ", but is not tainted."
+	case r.Status == nodestate.Released:
+		return node + " is released."
 	}
-	return "Node " + r.Name + " is not held by any rule."
+	return node + " is not selected by any rule."
 }
 
 var outcomes = map[gate.Outcome]screen.Cell{
@@ -176,21 +189,23 @@ var outcomes = map[gate.Outcome]screen.Cell{
 }
 
 func (r *NodeRule) render(page *screen.Page, now time.Time) {
-	title, summary := nodestate.Cell(r.State), r.Taint+", deleted"
-	title.Text = r.Name + ": " + title.Text
+	title, summary := r.Status.Style().Cell(r.Name+": "+r.Status.Words()), r.Taint+", deleted"
 	if !r.HeldSince.IsZero() {
-		title.Text += ", tainted for " + screen.Span(now.Sub(r.HeldSince))
+		title.Text += " for " + screen.Span(now.Sub(r.HeldSince))
 	}
 	if r.Verdict != nil {
 		summary = nodestate.Summary(r.Verdict.Rule)
 	}
 	page.Heading(title, "")
 	page.Text(2, "%s", summary)
+	if note := r.Note(); note != "" {
+		page.Text(2, "%s.", strings.ToUpper(note[:1])+note[1:])
+	}
 	if r.Verdict != nil && r.Verdict.Rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
 		page.Text(2, "Any one of the conditions is enough.")
 	}
 	if q := r.Quarantine; q.Active() {
-		page.Item(2, outcomes[gate.Fail], "quarantined since %s, as %s", text.Moment(q.Since), q.Cause)
+		page.Item(2, outcomes[gate.Fail], "in quarantine since %s, because %s", text.Moment(q.Since), q.Cause)
 	}
 	for _, requirement := range r.Requirements {
 		kind := strings.ToLower(string(requirement.Kind))

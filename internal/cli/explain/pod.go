@@ -36,6 +36,9 @@ const (
 	AnswerUnknown Answer = "Unknown"
 )
 
+// topCauses is how many causes are shown, unless the output is wide.
+const topCauses = 5
+
 // PodReport is the result of explain pod.
 type PodReport struct {
 	Namespace string `json:"namespace"`
@@ -50,6 +53,8 @@ type PodReport struct {
 	OpenNodes []string `json:"openNodes,omitempty"`
 	// Causes has the most common first. A node may be under several.
 	Causes []*Cause `json:"causes,omitempty"`
+	// NewNodes are joining, and only the rules keep the pod off them.
+	NewNodes []NewNode `json:"newNodes,omitempty"`
 	command.Gaps
 }
 
@@ -57,14 +62,12 @@ type PodReport struct {
 type Cause struct {
 	Taint string `json:"taint"`
 	// Rule is empty for a taint that no rule holds.
-	Rule string `json:"rule,omitempty"`
-	// Reason is that of the first of the nodes.
+	Rule       string            `json:"rule,omitempty"`
 	Reason     string            `json:"reason"`
 	Nodes      []string          `json:"nodes"`
 	Toleration corev1.Toleration `json:"toleration"`
-
-	// about tells the causes of one taint and rule apart.
-	about string
+	// Warning says what the toleration would risk.
+	Warning string `json:"warning,omitempty"`
 }
 
 func explainPod(ctx context.Context, client *cluster.Client, namespace, name string) (*PodReport, error) {
@@ -89,7 +92,7 @@ func explainPod(ctx context.Context, client *cluster.Client, namespace, name str
 	survey, err := client.Survey(ctx, rules, "")
 	if apierrors.IsForbidden(err) {
 		report.Answer = AnswerUnknown
-		report.Summary = "The pod has no node. Without the right to list nodes, only the scheduler can say why."
+		report.Summary = "The pod has no node. Without permission to list nodes, only the scheduler can say why."
 		report.Miss("could not see the nodes: %v", err)
 		return report, nil
 	}
@@ -99,6 +102,7 @@ func explainPod(ctx context.Context, client *cluster.Client, namespace, name str
 	report.Unseen = append(report.Unseen, rules.Unseen()...)
 	report.gather(pod, survey, hidden)
 	report.conclude(pod, len(survey.Nodes))
+	report.findScaleUp(ctx, client, pod)
 	return report, nil
 }
 
@@ -117,11 +121,11 @@ func (r *PodReport) gather(pod *corev1.Pod, survey *cluster.Survey, rulesHidden 
 			continue
 		}
 		state := nodestate.Of(&survey.Nodes[i])
+		r.noteIfNew(node, &state, against)
 		for _, taint := range against {
 			holders := state.Holders(taint)
 			if len(holders) == 0 || rulesHidden {
-				meaning := meaningOf(node, taint, rulesHidden)
-				r.add(node.Name, taint, Cause{Reason: meaning, about: meaning})
+				r.add(node.Name, taint, Cause{Reason: meaningOf(node, taint, rulesHidden)})
 				continue
 			}
 			for _, holder := range holders {
@@ -133,15 +137,19 @@ func (r *PodReport) gather(pod *corev1.Pod, survey *cluster.Survey, rulesHidden 
 }
 
 func ruleCause(holder *nodestate.Rule) Cause {
-	cause := Cause{Rule: holder.Name, Reason: holder.Reason(), about: string(holder.State)}
-	switch holder.State {
-	case nodestate.LiftPending:
-		cause.Reason = "the controller has yet to lift the taint: " + cause.Reason
-	case gate.StateHeld, nodestate.Overdue:
-		// A reason may name a node's own pod, so the requirement is what nodes have in common.
-		cause.about = string(holder.Unmet[0].Kind) + " " + holder.Unmet[0].Name
+	return Cause{Rule: holder.Name, Reason: holder.Cause()}
+}
+
+// tolerationWarning is empty for a taint that only reserves nodes, which is there to be tolerated.
+func tolerationWarning(taint corev1.Taint) string {
+	switch {
+	case gate.IDOf(taint).Permitted():
+		return "with this toleration the pod can start on nodes that are not ready. " +
+			"Give it only to agents that a node needs to become ready. For any other pod, fix the nodes."
+	case wellKnown[taint.Key] != "" && taint.Key != controlPlaneTaint:
+		return "with this toleration the pod can start on nodes that are unhealthy or being removed."
 	}
-	return cause
+	return ""
 }
 
 func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
@@ -158,10 +166,11 @@ func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
 	cause.Taint = gate.IDOf(taint).String()
 	i := slices.IndexFunc(r.Causes, func(c *Cause) bool {
-		return c.Taint == cause.Taint && c.Rule == cause.Rule && c.about == cause.about
+		return c.Taint == cause.Taint && c.Rule == cause.Rule && c.Reason == cause.Reason
 	})
 	if i < 0 {
 		cause.Toleration = corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
+		cause.Warning = tolerationWarning(taint)
 		i, r.Causes = len(r.Causes), append(r.Causes, &cause)
 	}
 	r.Causes[i].Nodes = append(r.Causes[i].Nodes, node)
@@ -194,7 +203,7 @@ func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
 			gates = append(gates, g.Name)
 		}
 		r.Answer = AnswerGated
-		r.Summary = "Taints are not the cause yet: the scheduler leaves the pod alone " +
+		r.Summary = "Taints are not the cause yet: the scheduler ignores the pod " +
 			"while it has the scheduling gates " + strings.Join(gates, ", ") + "."
 	case r.MatchingNodes == 0:
 		r.Answer = AnswerNoMatch
@@ -210,7 +219,7 @@ func (r *PodReport) conclude(pod *corev1.Pod, nodes int) {
 		if len(r.Causes) > 0 {
 			r.Summary = "Taints are not the only cause"
 		}
-		r.Summary += fmt.Sprintf(": the pod tolerates those of %d of the %s that its selector and affinity allow. "+
+		r.Summary += fmt.Sprintf(": no taint keeps the pod off %d of the %s that its selector and affinity allow. "+
 			"Look at resources, volumes and pod affinity there.",
 			len(r.OpenNodes), screen.Count(r.MatchingNodes, "node"))
 	}
@@ -221,9 +230,15 @@ func (r *PodReport) Render(page *screen.Page) {
 	page.Line(0, screen.Strong.Cell("Pod "+r.Namespace+"/"+r.Name))
 	page.Text(0, "%s", r.Summary)
 	if len(r.OpenNodes) > 0 {
-		page.Item(2, screen.Normal.Cell("Open    "), "%s", page.List(r.OpenNodes))
+		page.Item(2, screen.Normal.Cell("Allowed "), "%s", page.List(r.OpenNodes))
 	}
-	for _, cause := range r.Causes {
+	r.renderNewNodes(page)
+	for i, cause := range r.Causes {
+		if i == topCauses && !page.Wide {
+			page.Blank()
+			page.Text(0, "and %s: see -o wide", screen.Count(len(r.Causes)-i, "more cause"))
+			break
+		}
 		page.Heading(screen.Warn.Cell(cause.Taint), "on "+screen.Count(len(cause.Nodes), "node"))
 		if cause.Rule != "" {
 			page.Item(2, screen.Normal.Cell("Rule    "), "%s", cause.Rule)
@@ -232,6 +247,9 @@ func (r *PodReport) Render(page *screen.Page) {
 		page.Item(2, screen.Normal.Cell("Nodes   "), "%s", page.List(cause.Nodes))
 		taint := gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}
 		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", taint.Toleration())
+		if cause.Warning != "" {
+			page.Item(2, screen.Bad.Cell("Warning "), "%s", cause.Warning)
+		}
 	}
 	if r.SchedulerMessage != "" {
 		page.Blank()

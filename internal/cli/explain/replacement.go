@@ -13,7 +13,7 @@ import (
 func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, state *nodestate.Rule) []Step {
 	if state.State == nodestate.ReplacementRequested {
 		advice := "The controller has asked for a new node. Karpenter, Cluster API or medik8s must act on that. " +
-			"If none has yet, this takes the request back and starts the deadline again:"
+			"If none has acted yet, this command cancels the request and starts the deadline again:"
 		return []Step{try(advice, recheckCommand(node, state.Name))}
 	}
 	verdict := state.Verdict
@@ -24,19 +24,19 @@ func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, sta
 	paused := nodestate.ReplacementPaused(source)
 	switch {
 	case !verdict.NeverPassed:
-		return []Step{{Advice: "The node is not replaced, as it has been in service."}}
+		return []Step{{Advice: "The node is not replaced, because it has been in service."}}
 	case verdict.Opened:
-		return []Step{{Advice: "The node is not replaced, as it has been open to pods."}}
+		return []Step{{Advice: "The node is not replaced, because it has been without the taint, and may run pods."}}
 	case verdict.NoRoom:
-		return []Step{{Advice: "The node is not replaced while its annotations have no room for the record."}}
+		return []Step{{Advice: "The node is not replaced while its annotations are too large for the controller to add its own."}}
 	case verdict.Replacement != gate.ReplacementWanted:
-		return []Step{{Advice: "The node is not replaced while a requirement is unknown, or a test has not ended."}}
+		return []Step{{Advice: "The node is not replaced while a result is unknown, or a test has not ended."}}
 	case ready != nil && ready.Reason == v1alpha1.ReasonReplacementForbidden:
 		return []Step{{Advice: "The node is not replaced: " + ready.Message}}
 	case paused != "":
 		return []Step{{Advice: "Replacement is paused. " + paused}}
 	}
-	return []Step{try("The controller has yet to ask for a new node. A pod that does not tolerate the taint would "+
+	return []Step{try("The controller has not asked for a new node yet. A pod that does not tolerate the taint would "+
 		"stop that, with a "+v1alpha1.ReasonReplacementVetoed+" event:", "kubectl describe node "+node.Name)}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -31,6 +32,9 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 			requirement.Seen = seenCondition(node, spec.Conditions[i], finding)
 		} else {
 			requirement.Seen, requirement.Test = finding.Reason, testOf(verdict, finding)
+			if pod := finding.FailingPod; pod != nil && pod.Restarts > 0 {
+				requirement.Seen += ", " + screen.Count(int(pod.Restarts), "restart")
+			}
 			requirement.Wanted = check.Of(spec.Checks[i-len(spec.Conditions)]).Wanted()
 		}
 		all = append(all, requirement)

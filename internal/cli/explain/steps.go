@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
@@ -32,7 +33,7 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 	rule := state.Verdict.Rule
 	for _, failure := range rules.Source(rule.Name).Status.FailedNodes {
 		if failure.NodeName == node.Name {
-			steps = append(steps, Step{Advice: "The controller cannot write this node: " + failure.Message})
+			steps = append(steps, Step{Advice: "The controller cannot update this node: " + failure.Message})
 		}
 	}
 	if len(state.Unmet) == 0 {
@@ -58,37 +59,32 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 	return slices.Concat(steps, deadlineSteps(state), replacementSteps(rules.Source(rule.Name), node, state))
 }
 
+// stateStep says what to do about a state. The rule's note has already said what it means.
 func stateStep(state *nodestate.Rule) Step {
 	switch state.State {
 	case nodestate.LiftPending:
-		return try("The controller has yet to lift the taint: "+state.Reason()+
-			". If it stays, look at the controller:", doctor)
+		return try("If the taint stays, check the controller:", doctor)
 	case nodestate.TaintPending:
 		aging := func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }
 		if slices.ContainsFunc(state.Verdict.Rule.Spec.Conditions, aging) {
-			return try("The controller has yet to add the taint. After a start or an outage "+
-				"it lets an old heartbeat go for one more maxHeartbeatAge. Otherwise look at it:", doctor)
+			return try("After a restart or an outage, the controller waits one more maxHeartbeatAge for a heartbeat. "+
+				"If the taint is still missing then, check the controller:", doctor)
 		}
-		return try("The controller has yet to add the taint. If it does not, look at the controller:", doctor)
+		return try("If the taint is not added soon, check the controller:", doctor)
 	case gate.StateFrozen:
 		if invalid := state.Verdict.Rule.Invalid; invalid != nil {
-			return Step{Advice: "The taint stays until the rule is fixed or deleted: " + invalid.Message() + "."}
+			return Step{Advice: "Fix or delete the rule: " + invalid.Message() + "."}
 		}
-		return Step{Advice: "The rule is in dry run, so its taint stays until it is enforced again or deleted."}
+		return Step{Advice: "To remove the taint, turn dryRun off or delete the rule."}
 	case nodestate.DryRun:
 		if state.Verdict.State == gate.StateHeld {
-			return Step{Advice: "Enforced, the rule would hold this node."}
+			return Step{Advice: "Without dryRun, the rule would hold this node."}
 		}
-	case nodestate.Quarantined, nodestate.ReplacementRequested: // Their steps come later.
 	case gate.StateBypassed:
-		return Step{Advice: "Enforcement resumes at " + text.Moment(state.Verdict.Due) + ", when the bypass ends."}
+		return Step{Advice: "The rule applies again at " + text.Moment(state.Verdict.Due) + ", when the bypass ends."}
 	case gate.StateComplete:
 		if state.Verdict.Outcome != gate.Pass {
 			return Step{Advice: "Nothing: the bootstrap is complete, so the rule does not taint the node again."}
-		}
-	default:
-		if meaning := nodestate.Meaning(state.State, &state.Verdict.Rule.Spec); meaning != "" {
-			return Step{Advice: "The node is " + meaning + "."}
 		}
 	}
 	return Step{}
@@ -108,7 +104,7 @@ func deadlineSteps(state *nodestate.Rule) []Step {
 	outcome := "is overdue"
 	switch {
 	case deadline.Action == v1alpha1.DeadlineActionRelease:
-		outcome = "is released all the same"
+		outcome = "is released even if it still fails"
 	case verdict.Rule.Replaces() && verdict.NeverPassed && !verdict.Opened:
 		outcome = "is overdue, and may be replaced"
 	}
@@ -124,10 +120,22 @@ func requirementStep(node *corev1.Node, rule *gate.Rule, finding gate.Finding) S
 	if finding.Kind == v1alpha1.RequirementCondition {
 		if finding.Status == "" {
 			return try("Nothing has reported "+finding.Name+
-				". See that its reporter runs on the node, and tolerates the taint:", podsOnNode)
+				". Check that its reporter runs on the node, and tolerates the taint:", podsOnNode)
 		}
 		return try("Look at the agent that reports "+finding.Name+":", podsOnNode)
 	}
+	if finding.FailingPod != nil {
+		return podStep(finding.FailingPod)
+	}
 	i := slices.IndexFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == finding.Name })
 	return check.Of(rule.Spec.Checks[i]).NextStep(node.Name)
+}
+
+func podStep(pod *gate.FailingPod) Step {
+	target := "-n " + pod.Namespace + " " + pod.Name
+	// The container's name is from the pod's status, where the API server does not validate it.
+	if len(validation.IsDNS1123Label(pod.Crashed)) == 0 {
+		return try("Read the logs of the container that crashed:", "kubectl logs "+target+" -c "+pod.Crashed+" --previous")
+	}
+	return try("Look at the pod and its events:", "kubectl describe pod "+target)
 }

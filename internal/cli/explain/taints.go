@@ -6,6 +6,12 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
+const (
+	controlPlaneTaint    = "node-role.kubernetes.io/control-plane"
+	karpenterDrainTaint  = "karpenter.sh/disrupted"
+	autoscalerDrainTaint = "ToBeDeletedByClusterAutoscaler"
+)
+
 var wellKnown = map[string]string{
 	corev1.TaintNodeNotReady: "the kubelet reports that the node is not Ready; " +
 		"often the network plugin has not started",
@@ -20,9 +26,9 @@ var wellKnown = map[string]string{
 
 	"node.cloudprovider.kubernetes.io/uninitialized": "the cloud controller manager has not set the node up yet",
 	"node.cloudprovider.kubernetes.io/shutdown":      "the cloud provider reports that the machine is shut down",
-	"karpenter.sh/disrupted":                         "Karpenter is draining the node",
-	"ToBeDeletedByClusterAutoscaler":                 "Cluster Autoscaler is draining the node",
-	"node-role.kubernetes.io/control-plane":          "the node is kept for the control plane",
+	karpenterDrainTaint:                              "Karpenter is draining the node",
+	autoscalerDrainTaint:                             "Cluster Autoscaler is draining the node",
+	controlPlaneTaint:                                "the node is kept for the control plane",
 }
 
 // meaningOf says what a taint is that no rule is known to hold.
@@ -32,9 +38,9 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 	case wellKnown[taint.Key] != "":
 		return wellKnown[taint.Key]
 	case !id.Permitted():
-		return "set by someone else; no rule can lift it"
+		return "set by someone else; no rule can remove it"
 	case !rulesHidden:
-		return "no enforced rule selects the node for this taint, so none will lift it: " +
+		return "no rule selects the node for this taint, so nothing will remove it: " +
 			"check the node's labels against the rule's nodeSelector, or remove the taint"
 	}
 	record, _ := gate.ReadRecord(node) // One that cannot be read names no owner.
@@ -47,5 +53,5 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 	if owner == "" {
 		return "a readiness taint, whose rule could not be read"
 	}
-	return "the node's record names rule " + owner + ", which could not be read"
+	return "it belongs to rule " + owner + ", which could not be read"
 }

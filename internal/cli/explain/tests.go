@@ -64,7 +64,7 @@ func testSteps(source *v1alpha1.NodeReadinessRule, node string, test *gate.TestS
 		// Only the controller has seen this.
 		steps = append(steps, Step{Advice: "Fix " + ready.Message + "."})
 	case test.State == gate.TestQueued:
-		steps = append(steps, try("Test "+test.Check+" starts when maxConcurrent has room. If it does not:", doctor))
+		steps = append(steps, try("Test "+test.Check+" starts when maxConcurrent allows it. If it does not:", doctor))
 	}
 	return steps
 }

@@ -37,7 +37,7 @@ func New(env *command.Env) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "nodes",
-		Short: "List nodes with the rules that hold them, for how long and why",
+		Short: "List nodes with their status, the rules that hold them, and why",
 		Example: `  kubectl readiness nodes --held
   kubectl readiness nodes --rule gpu -l topology.kubernetes.io/zone=a -o wide`,
 		Args:              cobra.NoArgs,
@@ -95,7 +95,7 @@ func (r *Report) Render(page *screen.Page) {
 	if len(r.Nodes) == 0 {
 		return
 	}
-	rows := [][]screen.Cell{screen.Row("NAME", "STATE", "HELD-BY", "FOR", "TAINTS", "REASON")}
+	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "HELD-BY", "FOR", "TAINTS", "REASON")}
 	for i := range r.Nodes {
 		rows = append(rows, r.row(&r.Nodes[i], page.Wide))
 	}
@@ -104,6 +104,14 @@ func (r *Report) Render(page *screen.Page) {
 		rows[i] = slices.Delete(rows[i], taintsColumn, taintsColumn+1)
 	}
 	page.Table(0, rows)
+}
+
+// reason adds what else keeps pods off a node, which is often why its agent fails.
+func reason(node *nodestate.Node) string {
+	if node.Reason == "" || node.Unschedulable == "" {
+		return node.Reason + node.Unschedulable
+	}
+	return node.Reason + "; " + node.Unschedulable
 }
 
 func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
@@ -128,7 +136,7 @@ func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
 	}
 	slices.Sort(taints)
 	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age,
-		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), node.Reason())
-	row[1] = nodestate.Cell(node.State)
+		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), reason(node))
+	row[1] = node.Status.Cell()
 	return row
 }

@@ -11,15 +11,14 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// The states that the plugin adds to the gate's.
+// The states that the plugin adds to the gate's. Their values are in the JSON output, and must not change.
 const (
 	// TaintPending is a node that the controller has yet to taint.
 	TaintPending gate.State = "TaintPending"
-	// LiftPending is a node whose taint the controller has yet to lift.
+	// LiftPending is a node whose taint the controller has yet to remove.
 	LiftPending gate.State = "LiftPending"
 	// Overdue is a node that is held past the rule's deadline.
 	Overdue gate.State = "Overdue"
@@ -29,7 +28,7 @@ const (
 	Quarantined gate.State = "Quarantined"
 	// DryRun is a node that a rule only previews.
 	DryRun gate.State = "DryRun"
-	// Unclaimed is a node with a readiness taint that no rule will lift.
+	// Unclaimed is a node with a readiness taint that no rule will remove.
 	Unclaimed gate.State = "Unclaimed"
 )
 
@@ -43,9 +42,12 @@ var Urgency = []gate.State{
 
 // Rule is where a node stands with one rule.
 type Rule struct {
-	Name  string     `json:"name"`
-	State gate.State `json:"state"`
-	Taint string     `json:"taint"`
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	// Reason is the first thing to know about the status, and empty if all is well.
+	Reason string     `json:"reason,omitempty"`
+	State  gate.State `json:"state"`
+	Taint  string     `json:"taint"`
 	// Held says that the taint is on the node on this rule's account.
 	Held bool `json:"held"`
 	// HeldSince is from the node's record, and zero until the controller has written one.
@@ -56,6 +58,8 @@ type Rule struct {
 	// Quarantine is set also while a bypass, maxHeld or the deadline keeps the node from being held.
 	Quarantine gate.Quarantine `json:"quarantine,omitzero"`
 
+	// Limited says that the controller reports that the rule's maxHeld is reached.
+	Limited bool `json:"-"`
 	// Verdict is nil if the rule no longer exists.
 	Verdict *gate.Verdict `json:"-"`
 }
@@ -63,8 +67,10 @@ type Rule struct {
 // Node is where a node stands with all rules.
 type Node struct {
 	Name string `json:"name"`
-	// State is the most urgent of the rules' states.
-	State gate.State `json:"state"`
+	// Status and State are the most urgent of the rules'. Reason is that of the first rule with that status.
+	Status Status     `json:"status"`
+	Reason string     `json:"reason,omitempty"`
+	State  gate.State `json:"state"`
 	// Held says that a readiness taint is on the node.
 	Held  bool   `json:"held"`
 	Rules []Rule `json:"rules"`
@@ -83,7 +89,7 @@ func Of(decided *cluster.Decided) Node {
 	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
-		rule := ofVerdict(verdict, record[verdict.Rule.UID])
+		rule := ofVerdict(decided, verdict, record[verdict.Rule.UID])
 		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement != gate.ReplacementNone {
 			rule.State = ReplacementRequested
 		}
@@ -93,10 +99,13 @@ func Of(decided *cluster.Decided) Node {
 	for _, uid := range slices.Sorted(maps.Keys(record)) {
 		if entry := record[uid]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
 			node.Rules = append(node.Rules, Rule{
-				Name: entry.Rule, State: LiftPending, Taint: entry.Taint.String(),
+				Name: entry.Rule, Status: Held, State: LiftPending, Taint: entry.Taint.String(),
 				Held: true, HeldSince: entry.HeldSince,
 			})
 		}
+	}
+	for i := range node.Rules {
+		node.Rules[i].Reason = node.Rules[i].describe(gate.Finding.String)
 	}
 	slices.SortStableFunc(node.Rules, func(a, b Rule) int { return rank(a.State) - rank(b.State) })
 	for _, taint := range decided.Node.Spec.Taints {
@@ -108,11 +117,20 @@ func Of(decided *cluster.Decided) Node {
 	return node
 }
 
-func ofVerdict(v *gate.Verdict, entry gate.Entry) Rule {
+func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule {
 	rule := Rule{
 		Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v,
 	}
 	rule.Held = v.WasTainted && v.Held || rule.State == LiftPending
+	rule.Status, rule.Limited = StatusOf(decided.Node, v, rule.Held), decided.Rules.Limited(v.Rule)
+	switch {
+	case rule.State == gate.StateGrace && rule.Limited:
+		// Here holdAfter always starts now. Whether it has run or not, maxHeld keeps the taint off.
+		rule.State = gate.StateWaiting
+	case rule.State == gate.StateSpared && decided.Rules.Hidden(v.Rule):
+		// The controller may see that the node passes, so the missing taint is all there is to go by.
+		rule.Status = Released
+	}
 	if rule.Held {
 		rule.HeldSince = entry.HeldSince
 	}
@@ -155,6 +173,19 @@ func (n *Node) sumUp() {
 		n.State = Unclaimed
 	}
 	n.Held = unclaimed || slices.ContainsFunc(n.Rules, func(r Rule) bool { return r.Held })
+	n.Status, n.Reason = n.mostUrgent()
+}
+
+func (n *Node) mostUrgent() (Status, string) {
+	for _, status := range Statuses {
+		if i := slices.IndexFunc(n.Rules, func(r Rule) bool { return r.Status == status }); i >= 0 {
+			return status, n.Rules[i].Reason
+		}
+		if status == Held && n.Held {
+			return Held, "no rule manages the taint " + n.UnclaimedTaints[0]
+		}
+	}
+	return NotSelected, ""
 }
 
 // Only narrows the state to one rule.
@@ -179,18 +210,4 @@ func (n *Node) Holders(taint corev1.Taint) []Rule {
 		}
 	}
 	return holders
-}
-
-// Cell returns a state in its colour.
-func Cell(state gate.State) screen.Cell {
-	style := screen.Normal
-	switch {
-	case rank(state) < rank(gate.StateHeld) || state == Unclaimed:
-		style = screen.Bad
-	case rank(state) < rank(gate.StateReleased):
-		style = screen.Warn
-	case state == gate.StateReleased || state == gate.StateComplete:
-		style = screen.Good
-	}
-	return style.Cell(string(state))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -99,17 +100,19 @@ func grant(survey *cluster.Survey, planned []*Rule) {
 		}
 	}
 	for i, rules := range granted {
-		survey.Nodes[i].Plan = gate.Decide(survey.Nodes[i].Node, survey.Compiled, gate.Facts{Observer: survey.Facts, Granted: rules}, survey.Now)
+		facts := gate.Facts{Observer: survey.Facts, Granted: rules}
+		survey.Nodes[i].Plan = gate.Decide(survey.Nodes[i].Node, survey.Compiled, facts, survey.Now)
 	}
 }
 
 func (r *Rule) sortNodes(survey *cluster.Survey) {
 	n := &Nodes{
-		Total: len(survey.Nodes),
+		Total: len(survey.Nodes), Statuses: nodestate.Tally{},
 		Taint: []string{}, Release: []string{}, Keep: []string{}, Spare: []string{}, Unknown: []string{},
 	}
 	for i := range survey.Nodes {
 		name, v := survey.Nodes[i].Node.Name, verdictOf(&survey.Nodes[i], r.settled)
+		n.Statuses[nodestate.StatusOf(survey.Nodes[i].Node, v, v.Held)]++
 		if v.Selected {
 			n.Selected++
 			n.noteLifeCycle(name, v)

@@ -54,9 +54,12 @@ func (r *Rule) render(page *screen.Page) {
 func (r *Rule) renderNodes(page *screen.Page) {
 	n := r.Nodes
 	if r.DryRun {
-		page.Item(2, label(screen.Normal, "Dry run"), "applying changes no node; this is what enforcing would do")
+		page.Item(2, label(screen.Normal, "Dry run"), "no node changes; this is what the rule would do without dryRun")
 	}
 	page.Item(2, label(screen.Normal, "Selects"), "%d of %s", n.Selected, screen.Count(n.Total, "node"))
+	if n.Selected > 0 {
+		page.Item(2, label(screen.Strong, "Result"), "%s", n.Statuses)
+	}
 	line := func(cell screen.Cell, names []string, note string) {
 		if len(names) > 0 {
 			page.Item(2, cell, "%s%s: %s", screen.Count(len(names), "node"), note, page.List(names))
@@ -78,11 +81,11 @@ func (r *Rule) renderNodes(page *screen.Page) {
 			text.Duration(spec.ReleaseAfter.Duration))
 	}
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
-	line(label(screen.Normal, "Spares"), n.Spare, " failing past maxHeld (the controller chooses which)")
-	line(label(screen.Warn, "Unknown"), n.Unknown, ", not tainted while a requirement is unknown")
+	line(label(screen.Bad, "Failing"), n.Spare, " not tainted, because maxHeld is reached (the controller chooses which)")
+	line(label(screen.Bad, "Failing"), n.Unknown, " not tainted, because the result is unknown")
 	line(label(screen.Bad, "Replaces"), n.Replace, " overdue, as far as maxReplacements allows")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
-	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so last in line under maxHeld")
+	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under maxHeld")
 }
 
 func (r *Rule) renderWorkloads(page *screen.Page) {
@@ -99,7 +102,7 @@ func (r *Rule) renderWorkloads(page *screen.Page) {
 		if r.EvictionsUncertain {
 			count = "up to " + count
 		}
-		page.Item(2, label(screen.Bad, "Evicts"), "%s, past any PodDisruptionBudget: %s", count, page.List(pods))
+		page.Item(2, label(screen.Bad, "Evicts"), "%s, ignoring PodDisruptionBudgets: %s", count, page.List(pods))
 	}
 	var agents []string
 	for _, agent := range r.WaitsFor {

@@ -13,6 +13,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/manifest"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -69,10 +70,12 @@ type Rule struct {
 
 // Nodes says what a rule would do to which nodes.
 type Nodes struct {
-	Total    int      `json:"total"`
-	Selected int      `json:"selected"`
-	Taint    []string `json:"taint"`
-	Release  []string `json:"release"`
+	// Statuses counts all nodes by the status that they would have.
+	Statuses nodestate.Tally `json:"statuses"`
+	Total    int             `json:"total"`
+	Selected int             `json:"selected"`
+	Taint    []string        `json:"taint"`
+	Release  []string        `json:"release"`
 	// Keep has the taint already, and stays held.
 	Keep []string `json:"keep"`
 	// Spare fails, but maxHeld has no room. Which nodes get the room is the controller's choice.

@@ -29,12 +29,12 @@ func New(env *command.Env) *cobra.Command {
 	o := &options{env: env}
 	cmd := &cobra.Command{
 		Use:   "recheck [NODE... | -l SELECTOR] [--rule RULE]...",
-		Short: "End a quarantine, and have rules judge nodes afresh",
-		Long: `End a quarantine, and have rules judge nodes afresh.
+		Short: "End a quarantine, and check and test nodes again",
+		Long: `End a quarantine, and check and test nodes again.
 
-The rules forget the nodes' quarantines, failures, test results, waivers and
-completed bootstraps. Tests run again, and deadlines start again. It sets an
-annotation, so nothing happens until the controller acts on that.`,
+The rules forget what they know about the nodes: quarantines, failures, test
+results, missed deadlines and completed bootstraps. The command only sets an
+annotation, so the controller must be running.`,
 		Example: `  kubectl readiness recheck worker-7
   kubectl readiness recheck -l pool=gpu --rule burn-in
   kubectl readiness recheck --rule cni --rule storage`,

@@ -66,7 +66,7 @@ func (r *Report) verdict() error {
 	}
 	switch {
 	case failed > 0:
-		return fmt.Errorf("could not write %s", screen.Count(failed, "node"))
+		return fmt.Errorf("could not update %s", screen.Count(failed, "node"))
 	case skipped > 0:
 		return command.No("skipped " + screen.Count(skipped, "node"))
 	case len(r.Nodes) == 0:

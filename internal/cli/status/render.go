@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	barWidth    = 20
-	topBlockers = 3
+	barWidth  = 20
+	topCauses = 3
 )
 
 // Render implements command.Report.
@@ -23,19 +24,28 @@ func (r *Report) Render(page *screen.Page) {
 	for _, rule := range r.Rules {
 		page.Heading(screen.Strong.Cell(rule.Name), nodestate.Summary(rule.rule))
 		rule.renderBar(page)
-		rule.renderBlockers(page)
-		rule.renderStates(page)
+		rule.renderGroups(page)
+		rule.renderNotes(page)
 		rule.renderReplacements(page)
 		for _, problem := range rule.Problems {
 			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
 		}
 	}
 	r.renderUnclaimed(page)
-	if slices.ContainsFunc(r.Rules, func(rule *Rule) bool {
+	r.renderNext(page)
+}
+
+func (r *Report) renderNext(page *screen.Page) {
+	pending := func(rule *Rule) bool {
 		return rule.States[nodestate.TaintPending]+rule.States[nodestate.LiftPending] > 0
-	}) {
+	}
+	if slices.ContainsFunc(r.Rules, pending) {
 		page.Blank()
 		page.Text(0, "If the controller does not catch up, run 'kubectl readiness doctor'.")
+	} else if i := slices.IndexFunc(r.Rules, func(rule *Rule) bool { return len(rule.Groups) > 0 }); i >= 0 {
+		page.Blank()
+		next := "kubectl readiness explain node " + r.Rules[i].Groups[0].Nodes[0]
+		page.Line(0, screen.Strong.Cell("Next: "), screen.Normal.Cell(next))
 	}
 }
 
@@ -43,12 +53,12 @@ func (r *Report) renderUnclaimed(page *screen.Page) {
 	if len(r.Unclaimed) == 0 {
 		return
 	}
-	page.Heading(screen.Bad.Cell("Unclaimed taints"), "no rule will lift them")
+	page.Heading(screen.Bad.Cell("Taints without a rule"), "nothing will remove them")
 	for _, taint := range slices.Sorted(maps.Keys(r.Unclaimed)) {
 		nodes := r.Unclaimed[taint]
 		page.Text(2, "%s is on %s: %s", taint, screen.Count(len(nodes), "node"), page.List(nodes))
 	}
-	page.Text(2, "Enforce a rule that selects these nodes, or stop registering them with the taint and remove it.")
+	page.Text(2, "Add a rule that selects these nodes. Or remove the taint, and stop registering nodes with it.")
 }
 
 func (r *Rule) renderBar(page *screen.Page) {
@@ -60,57 +70,57 @@ func (r *Rule) renderBar(page *screen.Page) {
 		page.Text(2, "No nodes.")
 		return
 	}
+	notHeld, failing := "released", r.Statuses[nodestate.Failing]
+	if r.reported {
+		notHeld = "not held"
+	}
 	shares := []screen.Share{
-		{Style: screen.Good, Glyph: "█", Count: r.bar.released},
-		{Style: screen.Warn, Glyph: "░", Count: r.bar.held},
-		{Style: screen.Bad, Glyph: "!", Count: r.bar.overdue}, {Style: screen.Alarm, Glyph: "x", Count: r.bar.failed},
+		{Style: nodestate.Released.Style(), Glyph: "█", Count: int(r.Nodes.Released) - failing},
+		{Style: nodestate.Held.Style(), Glyph: "░", Count: int(r.Nodes.Held)},
+		{Style: nodestate.Failing.Style(), Glyph: "!", Count: failing},
 	}
 	cells := slices.Concat(screen.Row("["), screen.Bar(barWidth, shares...), screen.Row("]"))
-	counts := []int32{r.Nodes.Released, r.Nodes.Held, r.Nodes.Overdue, r.Nodes.Failed}
-	for i, name := range []string{"released", "held", "overdue", "failed"} {
-		if i < 2 || counts[i] > 0 {
-			cells = append(cells, screen.Normal.Cell("  "), shares[i].Style.Cell(shares[i].Glyph),
-				screen.Normal.Cell(fmt.Sprintf(" %d %s", counts[i], name)))
+	for i, name := range []string{notHeld, nodestate.Held.Words(), nodestate.Failing.Words()} {
+		if share := shares[i]; i < 2 || share.Count > 0 {
+			cells = append(cells, screen.Normal.Cell("  "), share.Style.Cell(share.Glyph),
+				screen.Normal.Cell(fmt.Sprintf(" %d %s", share.Count, name)))
 		}
 	}
 	page.Line(2, cells...)
 }
 
-func (r *Rule) renderBlockers(page *screen.Page) {
-	if r.DryRun && len(r.States) > 0 {
-		page.Text(2, "Enforced, it would hold %s, before any limit by maxHeld.", screen.Count(r.WouldHold, "node"))
-	}
-	for i, blocker := range r.Blockers {
-		if i == topBlockers && !page.Wide {
-			page.Text(2, "and %s: see -o wide", screen.Count(len(r.Blockers)-i, "more unmet requirement"))
-			break
+func (r *Rule) renderGroups(page *screen.Page) {
+	for _, status := range []nodestate.Status{nodestate.Held, nodestate.Failing} {
+		groups := slices.DeleteFunc(slices.Clone(r.Groups), func(g nodestate.Group) bool { return g.Status != status })
+		for i, group := range groups {
+			if i == topCauses && !page.Wide {
+				page.Text(2, "and %s: see -o wide", screen.Count(len(groups)-i, "more cause"))
+				break
+			}
+			label := fmt.Sprintf("%d %s:", len(group.Nodes), strings.ToLower(string(status)))
+			page.Item(2, status.Style().Cell(label), "%s", group.Cause)
+			page.Text(2+len(label)+1, "on %s", page.List(group.Nodes))
 		}
-		reason := nodestate.Describe(blocker.Unmet)
-		if blocker.varies {
-			reason += " (on " + blocker.Nodes[0] + "; others differ)"
-		}
-		if page.Wide {
-			reason += ": " + page.List(blocker.Nodes)
-		}
-		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d blocked by", len(blocker.Nodes))), "%s", reason)
 	}
 }
 
-func (r *Rule) renderStates(page *screen.Page) {
+func (r *Rule) renderNotes(page *screen.Page) {
+	if r.DryRun && len(r.States) > 0 {
+		page.Text(2, "Without dryRun it would hold %s, or fewer under maxHeld.", screen.Count(r.WouldHold, "node"))
+	}
 	if !r.BypassedUntil.IsZero() {
 		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", text.Moment(r.BypassedUntil))
 	}
-	for _, state := range nodestate.Urgency {
-		if r.States[state] == 0 {
-			continue
-		}
-		if meaning := nodestate.Meaning(state, &r.rule.Spec); meaning != "" {
-			page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d %s:", r.States[state], state)), "%s", meaning)
-		}
+	if r.Nodes.Overdue > 0 {
+		page.Item(2, screen.Bad.Cell("Overdue:"), "%s past the deadline", screen.Count(int(r.Nodes.Overdue), "node"))
+	}
+	if r.Nodes.Failed > 0 {
+		page.Item(2, screen.Alarm.Cell("Not updated:"), "the controller cannot update %s",
+			screen.Count(int(r.Nodes.Failed), "node"))
 	}
 	if r.Unschedulable > 0 {
-		page.Item(2, screen.Warn.Cell(fmt.Sprintf("%d Unschedulable:", r.Unschedulable)),
-			"held, but cordoned, draining or down, so the deadline does not apply")
+		page.Item(2, screen.Warn.Cell("Unschedulable:"), "%s cordoned, draining or down, so the deadline does not apply",
+			screen.Count(r.Unschedulable, "held node"))
 	}
 }
 

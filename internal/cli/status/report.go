@@ -18,7 +18,7 @@ import (
 // Report is the command's result.
 type Report struct {
 	Rules []*Rule `json:"rules"`
-	// Unclaimed names the nodes by each readiness taint that no rule will lift from them.
+	// Unclaimed names the nodes by each readiness taint that no rule will remove from them.
 	Unclaimed map[string][]string `json:"unclaimed,omitempty"`
 	command.Gaps
 }
@@ -31,7 +31,11 @@ type Rule struct {
 	DryRun          bool                     `json:"dryRun"`
 	Deleting        bool                     `json:"deleting"`
 	BypassedUntil   time.Time                `json:"bypassedUntil,omitzero"`
-	// Nodes counts as the rule's own status does, but by the taints that are on the nodes.
+	// Statuses counts the nodes by status, and Groups names those that are held or failing, by cause.
+	Statuses nodestate.Tally   `json:"statuses"`
+	Groups   []nodestate.Group `json:"groups,omitempty"`
+	// Nodes counts as the rule's own status does, but by the taints that are on the nodes. Its Released is all
+	// that are not held.
 	Nodes v1alpha1.NodeCounts `json:"nodes"`
 	// States counts the nodes in each state.
 	States map[gate.State]int `json:"states"`
@@ -46,12 +50,11 @@ type Rule struct {
 	Problems []string   `json:"problems,omitempty"`
 
 	rule *gate.Rule
-	// failed names the nodes that the controller could not write.
-	failed map[string]bool
 	// uncounted says that neither the nodes nor the controller's counts could be had.
 	uncounted bool
-	// bar counts each selected node once, under the worst that is true of it.
-	bar struct{ released, held, overdue, failed int }
+	// reported says that the counts are the controller's, which do not tell released from failing.
+	reported bool
+	groups   nodestate.Groups
 }
 
 // Blocker is a requirement that keeps nodes held, or is about to.
@@ -59,9 +62,6 @@ type Blocker struct {
 	// Unmet has the reason of the first of the nodes.
 	v1alpha1.Unmet
 	Nodes []string `json:"nodes"`
-
-	// varies says that other nodes have other reasons.
-	varies bool
 }
 
 func summarize(survey *cluster.Survey, only string) *Report {
@@ -83,6 +83,7 @@ func summarize(survey *cluster.Survey, only string) *Report {
 		}
 	}
 	for _, rule := range report.Rules {
+		rule.Groups = rule.groups.List()
 		slices.SortStableFunc(rule.Blockers, func(a, b *Blocker) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	}
 	return report
@@ -101,7 +102,8 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	r := &Rule{
 		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(),
 		DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
-		States: map[gate.State]int{}, rule: rule, failed: map[string]bool{},
+		States: map[gate.State]int{}, rule: rule,
+		Statuses: nodestate.Tally{nodestate.Held: 0, nodestate.Failing: 0, nodestate.Released: 0},
 	}
 	if rule.Bypass.Active(survey.Now) {
 		r.BypassedUntil = rule.Bypass.Until
@@ -112,10 +114,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	// Only the controller knows which of its writes fail, and what it may not read.
 	status := survey.Source(rule.Name).Status
 	r.Replacements = status.Replacements
-	for _, failure := range status.FailedNodes {
-		r.failed[failure.NodeName] = true
-	}
-	r.Nodes.Failed = int32(len(r.failed))
+	r.Nodes.Failed = int32(len(status.FailedNodes))
 	if status.Nodes != nil {
 		r.Nodes.Failed = status.Nodes.Failed
 	}
@@ -150,7 +149,10 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	if s.Held && s.Verdict.Unschedulable && !s.Verdict.Joining {
 		r.Unschedulable++
 	}
-	r.countInBar(node, s)
+	r.Statuses[s.Status]++
+	if s.Status == nodestate.Held || s.Status == nodestate.Failing {
+		r.groups.Add(node, &s)
+	}
 	if s.Verdict.State == gate.StateHeld {
 		if r.DryRun {
 			r.WouldHold++
@@ -161,26 +163,12 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	}
 }
 
-func (r *Rule) countInBar(node string, s nodestate.Rule) {
-	switch {
-	case r.failed[node]:
-		r.bar.failed++
-	case s.Verdict.Overdue:
-		r.bar.overdue++
-	case s.Held:
-		r.bar.held++
-	default:
-		r.bar.released++
-	}
-}
-
 func (r *Rule) block(node string, unmet v1alpha1.Unmet) {
 	i := slices.IndexFunc(r.Blockers, func(b *Blocker) bool { return b.Kind == unmet.Kind && b.Name == unmet.Name })
 	if i < 0 {
 		i, r.Blockers = len(r.Blockers), append(r.Blockers, &Blocker{Unmet: unmet})
 	}
-	blocker := r.Blockers[i]
-	blocker.Nodes, blocker.varies = append(blocker.Nodes, node), blocker.varies || blocker.Reason != unmet.Reason
+	r.Blockers[i].Nodes = append(r.Blockers[i].Nodes, node)
 }
 
 // useReportedCounts is for a reader who may not list nodes.
@@ -192,8 +180,7 @@ func (r *Report) useReportedCounts(rules *cluster.Rules) {
 			rule.uncounted = true
 			continue
 		}
-		rule.Nodes = *counts
-		// The other counts overlap with these.
-		rule.bar.released, rule.bar.held = int(counts.Released), int(counts.Held)
+		rule.Nodes, rule.reported = *counts, true
+		rule.Statuses = nodestate.Tally{nodestate.Held: int(counts.Held)}
 	}
 }

@@ -28,14 +28,14 @@ func New(env *command.Env) *cobra.Command {
 	o := &options{env: env}
 	cmd := &cobra.Command{
 		Use:   "status [RULE]",
-		Short: "Show each rule's released and held nodes, and what blocks them",
+		Short: "Show how many nodes each rule holds, and why",
 		Example: `  kubectl readiness status
   kubectl readiness status gpu --watch`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: command.First(env.CompleteRules),
 		RunE:              env.Run(o.run),
 	}
-	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Draw again whenever something changes")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Show it again whenever something changes")
 	o.format.AddFlag(cmd)
 	return cmd
 }

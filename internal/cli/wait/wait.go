@@ -10,9 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
@@ -27,7 +25,9 @@ const absent gate.State = "Absent"
 
 // Report is the command's result.
 type Report struct {
+	// Released has the nodes that are no longer waited for. Failing is those of them that do not pass.
 	Released []string         `json:"released"`
+	Failing  []nodestate.Node `json:"failing,omitempty"`
 	Waiting  []nodestate.Node `json:"waiting"`
 	command.Gaps
 }
@@ -36,6 +36,7 @@ type options struct {
 	env     *command.Env
 	names   []string
 	rule    string
+	passing bool
 	timeout time.Duration
 	format  command.Format
 
@@ -51,17 +52,19 @@ func New(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [NODE...]",
 		Short: "Wait until nodes are released",
-		Long: `Wait until nodes are released: the named ones, or else all.
+		Long: `Wait until nodes are released: the nodes that you name, or else all nodes.
 
-A node is released when it has no readiness taint, and none is about to be
-added. A named node that does not exist yet is waited for.`,
+It ends when no node has a readiness taint or is about to get one. Nodes that
+are failing but not tainted are listed; add --passing to wait for them too.
+It also waits for a named node that does not exist yet.`,
 		Example: `  kubectl readiness wait worker-7 --timeout 5m
   kubectl readiness wait --rule gpu`,
 		ValidArgsFunction: env.CompleteNodes,
 		RunE:              env.Run(o.run),
 	}
 	cmd.Flags().StringVar(&o.rule, "rule", "", "Wait only for this rule")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", defaultTimeout, "When to give up; 0 looks once")
+	cmd.Flags().BoolVar(&o.passing, "passing", false, "Also wait for nodes that are failing but not tainted")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", defaultTimeout, "How long to wait; 0 checks once")
 	command.CompleteFlag(cmd, "rule", env.CompleteRules)
 	o.format.AddFlag(cmd)
 	return cmd
@@ -103,7 +106,7 @@ func (o *options) Surveyed(survey *cluster.Survey) (bool, error) {
 	progress := "Waiting: " + o.report.count()
 	if len(o.report.Waiting) > 0 {
 		first := &o.report.Waiting[0]
-		progress += "; " + first.Name + " is " + string(first.State) + ": " + reason(first)
+		progress += "; " + first.Name + " is " + first.Status.Words() + ": " + first.Reason
 	}
 	if progress != o.progress {
 		o.progress = progress
@@ -129,32 +132,29 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 			node = node.Only(rule)
 		}
 		switch {
-		case node.Held || node.State == nodestate.TaintPending || undecided(survey, &node):
+		case node.Held || slices.ContainsFunc(node.Rules, aboutToTaint), o.passing && node.Status == nodestate.Failing:
 			report.Waiting = append(report.Waiting, node)
+		case node.Status == nodestate.Failing:
+			report.Released, report.Failing = append(report.Released, node.Name), append(report.Failing, node)
 		case rule == nil || len(o.names) > 0 || node.Concerned():
 			report.Released = append(report.Released, node.Name)
 		}
 	}
 	for _, name := range o.names {
 		if !seen[name] {
-			missing := nodestate.Node{Name: name, State: absent, Rules: []nodestate.Rule{}}
-			report.Waiting = append(report.Waiting, missing)
+			report.Waiting = append(report.Waiting, nodestate.Node{
+				Name: name, Status: nodestate.NotSelected, Reason: "the node does not exist",
+				State: absent, Rules: []nodestate.Rule{},
+			})
 		}
 	}
 	return report
 }
 
-// undecided says that a failing node is untainted only for the moment, as the controller
-// has not reported that maxHeld is full.
-func undecided(survey *cluster.Survey, node *nodestate.Node) bool {
-	return slices.ContainsFunc(node.Rules, func(rule nodestate.Rule) bool {
-		if rule.State != gate.StateWaiting {
-			return false
-		}
-		source := survey.Source(rule.Name)
-		limited := meta.IsStatusConditionTrue(source.Status.Conditions, v1alpha1.ConditionLimited)
-		return source.Status.ObservedGeneration < source.Generation || !limited
-	})
+// aboutToTaint says that a failing node is untainted only for the moment. That is so under maxHeld too, until
+// the controller reports that it is reached.
+func aboutToTaint(rule nodestate.Rule) bool {
+	return rule.State == nodestate.TaintPending || rule.State == gate.StateWaiting && !rule.Limited
 }
 
 // done is false with no nodes at all: a pipeline that waits for a pool expects some.
@@ -162,30 +162,30 @@ func (r *Report) done() bool { return len(r.Waiting) == 0 && len(r.Released) > 0
 
 func (r *Report) count() string {
 	if total := len(r.Released) + len(r.Waiting); total > 0 {
-		return fmt.Sprintf("%d of %s released", len(r.Released), screen.Count(total, "node"))
+		return fmt.Sprintf("%d of %s released", len(r.Released)-len(r.Failing), screen.Count(total, "node"))
 	}
 	return "no node to wait for yet"
 }
 
-func reason(node *nodestate.Node) string {
-	if node.State == absent {
-		return "the node does not exist"
-	}
-	return node.Reason()
-}
-
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
-	if r.done() {
-		page.Text(0, "%s released: %s", screen.Count(len(r.Released), "node"), page.List(r.Released))
+	failing := map[string]bool{}
+	for _, node := range r.Failing {
+		failing[node.Name] = true
 	}
-	if len(r.Waiting) == 0 {
-		return
+	released := slices.DeleteFunc(slices.Clone(r.Released), func(name string) bool { return failing[name] })
+	if r.done() && len(released) > 0 {
+		page.Text(0, "%s released: %s", screen.Count(len(released), "node"), page.List(released))
 	}
-	rows := [][]screen.Cell{screen.Row("NAME", "STATE", "REASON")}
-	for i := range r.Waiting {
-		node := &r.Waiting[i]
-		rows = append(rows, []screen.Cell{{Text: node.Name}, nodestate.Cell(node.State), {Text: reason(node)}})
+	if r.done() && len(r.Failing) > 0 {
+		page.Text(0, "%s failing but not tainted. To wait for those too, add --passing.",
+			screen.Count(len(r.Failing), "node"))
 	}
-	page.Table(0, rows)
+	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "REASON")}
+	for _, node := range slices.Concat(r.Waiting, r.Failing) {
+		rows = append(rows, []screen.Cell{{Text: node.Name}, node.Status.Cell(), {Text: node.Reason}})
+	}
+	if len(rows) > 1 {
+		page.Table(0, rows)
+	}
 }

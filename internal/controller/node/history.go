@@ -43,7 +43,7 @@ func (s sample) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subj
 		return answer
 	}
 	if isExpression(spec) && s.node.blanked {
-		return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, as the node has not been read whole yet"}
+		return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, because the node has not been read in full yet"}
 	}
 	return s.Store.Observe(rule, spec, subject)
 }

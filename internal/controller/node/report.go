@@ -90,7 +90,7 @@ func (p *pass) reportAnnotations(ctx context.Context, d *decision) {
 		p.event(d.Bypass.Fault != "", reason, bypass)
 	}
 	if d.RecordFault != nil && !reported.recordFault {
-		log.FromContext(ctx).Info("The node's record counts as lost, and its taints are adopted again",
+		log.FromContext(ctx).Info("The node's record annotation cannot be read, so it is ignored and the taints are adopted again",
 			"cause", d.RecordFault.Error())
 	}
 	reported.bypass, reported.recordFault = bypass, d.RecordFault != nil

@@ -41,7 +41,7 @@ func claimOf(node *corev1.Node) *metav1.OwnerReference {
 // setCondition is locked on the version that was confirmed, so a bypass or a release since then stops it.
 func (c *Controller) setCondition(ctx context.Context, node *corev1.Node, v *gate.Verdict) error {
 	now := metav1.Now()
-	message := fmt.Sprintf("Rule '%s' asks for a new node in place of this one: %s", v.Rule.Name, v.Why())
+	message := fmt.Sprintf("Rule '%s' asks for this node to be replaced: %s", v.Rule.Name, v.Why())
 	condition, err := json.Marshal(corev1.NodeCondition{
 		Type: v1alpha1.NodeConditionReplacementRequested, Status: corev1.ConditionTrue,
 		Reason: v1alpha1.ReasonDeadlineExceeded, Message: text.Plain(message, events.MessageLimit),
@@ -71,9 +71,9 @@ func (c *Controller) withdraw(ctx context.Context, name string, uid types.UID) e
 	}
 	switch {
 	case err == nil:
-		c.event(node, v1alpha1.ReasonReplacementWithdrawn, "No rule asks for a new node in place of this one any more")
+		c.event(node, v1alpha1.ReasonReplacementWithdrawn, "The request to replace this node is cancelled: no rule asks for it any more")
 	case !apierrors.IsNotFound(err):
-		return fmt.Errorf("take back the request to replace node %s: %w", name, err)
+		return fmt.Errorf("cancel the request to replace node %s: %w", name, err)
 	}
 	return nil
 }

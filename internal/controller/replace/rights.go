@@ -70,7 +70,7 @@ func (c *Controller) may(ctx context.Context, wanted right, fresh bool) (bool, e
 			},
 		}}, metav1.CreateOptions{})
 	if err != nil {
-		return false, fmt.Errorf("ask whether the manager may %s %s: %w", wanted.verb, wanted.resource, err)
+		return false, fmt.Errorf("ask whether the controller may %s %s: %w", wanted.verb, wanted.resource, err)
 	}
 	allowed := review.Status.Allowed
 	c.rights.set(wanted, allowed)
@@ -109,7 +109,7 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 func lacks(r right) gate.Problem {
 	return gate.Problem{
 		Reason: v1alpha1.ReasonReplacementForbidden,
-		Cause: fmt.Sprintf("the manager may not %s %s, so the deadline only reports overdue nodes",
+		Cause: fmt.Sprintf("the controller may not %s %s, so the deadline only reports overdue nodes",
 			r.verb, path.Join(r.resource, r.subresource)),
 		Fix: "add the Kustomize component config/components/replace, or set the chart value replace.enabled",
 	}

@@ -49,7 +49,7 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 	switch {
 	case report.Rule.Deleting:
 		return false, v1alpha1.ReasonDeleting,
-			fmt.Sprintf("The rule goes once it is off %s: see failedNodes.", nodes(report.Counts.Unfinished))
+			fmt.Sprintf("The rule is deleted once it is removed from %s: see failedNodes.", nodes(report.Counts.Unfinished))
 	case len(problems) > 0:
 		messages := make([]string, len(problems))
 		for i, problem := range problems {
@@ -57,7 +57,7 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 		}
 		return false, problems[0].Reason, strings.Join(messages, "; ")
 	case report.Counts.Failed > 0:
-		message = nodes(report.Counts.Failed) + " cannot be written, and will be tried again"
+		message = nodes(report.Counts.Failed) + " cannot be updated, and will be tried again"
 		if len(report.Lines) > 0 {
 			message += ": " + report.Lines[0].FailureMessage
 		}
@@ -65,9 +65,9 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 	case report.Counts.NoRoom > 0:
 		return false, v1alpha1.ReasonAnnotationsFull, noRoom(report)
 	case report.Rule.Spec.DryRun:
-		return true, v1alpha1.ReasonDryRun, "The rule is previewed in dryRunResults, and writes nothing to nodes."
+		return true, v1alpha1.ReasonDryRun, "The rule is a dry run, and changes no node: see dryRunResults."
 	}
-	return true, v1alpha1.ReasonEnforced, "The rule is in force."
+	return true, v1alpha1.ReasonEnforced, "The rule is enforced."
 }
 
 // noRoom names one node, as they most likely share the cause.
@@ -79,8 +79,8 @@ func noRoom(report counts.Report) string {
 	if i := slices.IndexFunc(report.Lines, func(line counts.Line) bool { return line.NoRoom }); i >= 0 {
 		where += ", such as " + report.Lines[i].Node
 	}
-	return fmt.Sprintf("The rule's %s could not be stored on %s: a node's annotations may take 256 KiB in all. "+
-		"Taints are still added and lifted there, but no deadline, test or replacement starts. "+
+	return fmt.Sprintf("The rule's %s could not be stored on %s: a node's annotations are limited to 256 KiB. "+
+		"Taints are still added and removed there, but no deadline, test or replacement starts. "+
 		"Remove or shorten a large annotation.", what, where)
 }
 
@@ -99,14 +99,14 @@ func limited(summary counts.Summary) (holds bool, reason, message string) {
 			"It leaves %s failing but not tainted: check the rule and its agent.",
 			summary.Rule.Spec.MaxHeld, nodes(sums.Usage.Held.Total()), nodes(sums.Waiting))
 	}
-	return false, v1alpha1.ReasonWithinLimit, "No node is waiting on maxHeld."
+	return false, v1alpha1.ReasonWithinLimit, "maxHeld leaves no failing node untainted."
 }
 
 func replacementPaused(budget *v1alpha1.ReplacementBudget) (holds bool, reason, message string) {
 	if budget.Spent() {
 		return true, v1alpha1.ReasonBudgetUsedUp, fmt.Sprintf("The rule has asked to replace %s, which is its "+
-			"maxReplacements, and asks for no more. Find out why new nodes fail. Each new node that passes gives "+
-			"one replacement back, and an edit of the rule gives all back.", nodes(int(budget.Used)))
+			"maxReplacements, and asks for no more. Find out why new nodes fail. Each new node that passes allows "+
+			"one more replacement, and an edit of the rule resets the count.", nodes(int(budget.Used)))
 	}
 	return false, v1alpha1.ReasonWithinBudget, "The rule may ask for replacements."
 }
@@ -119,5 +119,5 @@ func bypassed(rule *gate.Rule, now time.Time) (holds bool, reason, message strin
 		return true, v1alpha1.ReasonBypassed,
 			"The rule holds no node until " + rule.Bypass.Until.Format(time.RFC3339) + rule.Bypass.Asked
 	}
-	return false, v1alpha1.ReasonNotBypassed, "No bypass is in force."
+	return false, v1alpha1.ReasonNotBypassed, "The rule is not bypassed."
 }

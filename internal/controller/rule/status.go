@@ -152,10 +152,10 @@ func dryRunResults(rule *gate.Rule, sums counts.Counts) *v1alpha1.DryRunResults 
 		AffectedNodes: int32(sums.Matched), TaintsToAdd: int32(would.Add - spared),
 		TaintsToRemove: int32(would.Lift), RiskyOperations: int32(would.LackCondition),
 	}
-	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and lift it from %d.",
+	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and remove it from %d.",
 		nodes(sums.Matched), results.TaintsToAdd, results.TaintsToRemove)
 	if spared > 0 {
-		results.Summary += fmt.Sprintf(" maxHeld would spare %d more.", spared)
+		results.Summary += fmt.Sprintf(" Because of maxHeld, %d more would be failing but not tainted.", spared)
 	}
 	if would.LackCondition > 0 {
 		results.Summary += fmt.Sprintf(" A condition is not reported on %s.", nodes(would.LackCondition))

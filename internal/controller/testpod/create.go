@@ -73,7 +73,7 @@ func (r *Runner) lookForPod(ctx context.Context, n *nodeView, held reservation) 
 	case err == nil:
 		held.uid, held.sentAt = live.UID, time.Now()
 		if check.ReadTestPod(live) == nil || live.Labels[v1alpha1.TestRuleLabel] == "" {
-			r.noteRefusal(n, errors.New("its label "+v1alpha1.TestRuleLabel+" or its owner was taken off"))
+			r.noteRefusal(n, errors.New("its label "+v1alpha1.TestRuleLabel+" or its owner was removed"))
 		}
 		r.setReservation(n.name, &held)
 		return true, nil

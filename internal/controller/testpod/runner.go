@@ -113,7 +113,7 @@ func (r *Runner) next(ctx context.Context) bool {
 		return true
 	}
 	if err := r.reconcile(ctx, item.node); err != nil {
-		r.Log.Error(err, "A test's pod is not as it should be yet, and will be tried again", "node", item.node)
+		r.Log.Error(err, "Cannot create or delete a test's pod. Trying again.", "node", item.node)
 		r.work.AddRateLimited(item)
 		return true
 	}

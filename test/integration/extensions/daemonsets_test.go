@@ -99,7 +99,7 @@ func TestDaemonSetsIsUnknownWhereTheNodeIsNotAtFault(t *testing.T) {
 	awaitUnmet(e, rule, serving, "runs on this node", false)
 
 	e.Update(agent, func() { agent.Spec.Template.Spec.NodeSelector = nil })
-	awaitUnmet(e, rule, serving, "default/blameless is new, and counts from", false)
+	awaitUnmet(e, rule, serving, "default/blameless is new, and has until", false)
 	grown := agent.CreationTimestamp.Add(10 * time.Minute)
 	young := observeAt(e, rule, serving, grown.Add(-time.Second))
 	wantObserved(e, young, gate.Unknown, "is new")

@@ -18,11 +18,11 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-// unknown is a fact that cannot be had. Once mend has run, the check is known to fail.
+// unknown is a fact that cannot be had. Once fix has run, the check is known to fail.
 type unknown struct {
-	name, reason, mendWords string
-	check                   check
-	mend                    func(*harness.Rule)
+	name, reason, fixWords string
+	check                  check
+	fix                    func(*harness.Rule)
 }
 
 func (u unknown) run(e *harness.Env) {
@@ -34,7 +34,7 @@ func (u unknown) run(e *harness.Env) {
 	joining := join(e, rule)
 
 	message := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, u.reason).Message
-	e.Must(harness.Want(strings.Contains(message, u.mendWords), "%q does not name the mend %q", message, u.mendWords))
+	e.Must(harness.Want(strings.Contains(message, u.fixWords), "%q does not name the fix %q", message, u.fixWords))
 	awaitGauge(e, rule, "rule_ready", 0)
 	awaitUnmet(e, rule, joining.Name, "", true)
 	awaitUnmet(e, rule, held, "", true)
@@ -45,7 +45,7 @@ func (u unknown) run(e *harness.Env) {
 	e.AwaitHeld(serving, other)
 	e.Must(e.IsTainted(serving, rule, false)())
 
-	u.mend(rule)
+	u.fix(rule)
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
 	e.AwaitHeld(serving, rule)
 	awaitGauge(e, rule, "rule_ready", 1)
@@ -97,19 +97,19 @@ func TestUnknownBreaksTimersButNotTheDeadline(t *testing.T) {
 // runManagerBehind starts the manager behind a proxy. Until the returned function is
 // called, requests for each resource get its handler: a running API server cannot
 // be made to stall on one kind, or to begin serving one.
-func runManagerBehind(e *harness.Env, faults map[string]func(http.ResponseWriter, <-chan struct{})) (mend func(resource string)) {
-	mended, mends := map[string]context.Context{}, map[string]context.CancelFunc{}
+func runManagerBehind(e *harness.Env, faults map[string]func(http.ResponseWriter, <-chan struct{})) (fix func(resource string)) {
+	fixed, fixes := map[string]context.Context{}, map[string]context.CancelFunc{}
 	for resource := range faults {
-		mended[resource], mends[resource] = context.WithCancel(e.T.Context())
+		fixed[resource], fixes[resource] = context.WithCancel(e.T.Context())
 	}
 	e.RunManagerBehind(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		if ctx := mended[path.Base(r.URL.Path)]; ctx != nil && ctx.Err() == nil {
+		if ctx := fixed[path.Base(r.URL.Path)]; ctx != nil && ctx.Err() == nil {
 			faults[path.Base(r.URL.Path)](w, ctx.Done())
 			return
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	return func(resource string) { mends[resource]() }
+	return func(resource string) { fixes[resource]() }
 }
 
 func TestUnknownWatches(t *testing.T) {
@@ -120,16 +120,16 @@ func TestUnknownWatches(t *testing.T) {
 		shipped = role.DeepCopy().Rules
 		role.Rules = slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "pods") })
 	})
-	mend := runManagerBehind(e, map[string]func(http.ResponseWriter, <-chan struct{}){
+	fix := runManagerBehind(e, map[string]func(http.ResponseWriter, <-chan struct{}){
 		"resourceslices": func(w http.ResponseWriter, _ <-chan struct{}) { w.WriteHeader(http.StatusNotFound) },
-		"csinodes": func(w http.ResponseWriter, mended <-chan struct{}) {
-			<-mended
+		"csinodes": func(w http.ResponseWriter, fixed <-chan struct{}) {
+			<-fixed
 			w.WriteHeader(http.StatusServiceUnavailable)
 		},
 	})
 	for _, u := range []unknown{
-		{"unsynced", v1alpha1.ReasonWatchNotSynced, "wait", csiCheck(), func(*harness.Rule) { mend("csinodes") }},
-		{"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1), func(*harness.Rule) { mend("resourceslices") }},
+		{"unsynced", v1alpha1.ReasonWatchNotSynced, "wait", csiCheck(), func(*harness.Rule) { fix("csinodes") }},
+		{"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1), func(*harness.Rule) { fix("resourceslices") }},
 		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) { e.Update(role, func() { role.Rules = shipped }) }},
 	} {
 		t.Run(u.name, func(t *testing.T) { u.run(e.For(t)) })

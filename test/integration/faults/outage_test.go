@@ -55,7 +55,7 @@ func TestBlindManagerSaysSo(t *testing.T) {
 	n.cutWatches()
 	message := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady,
 		metav1.ConditionFalse, v1alpha1.ReasonWatchForbidden).Message
-	e.Must(harness.Want(strings.Contains(message, "resources: [nodes]"), "%q does not name the mend", message))
+	e.Must(harness.Want(strings.Contains(message, "resources: [nodes]"), "%q does not name the fix", message))
 	n.set(nil)
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
 }

@@ -145,7 +145,7 @@ func TestRestartOfAPIServerIsNoLackOfRights(t *testing.T) {
 	awaitEnforced(e, rule)
 	e.Consistently("no one is told of missing rights", time.Second, func() error {
 		events := e.Events(rule.Name, v1alpha1.ReasonWatchForbidden)
-		logged := strings.Contains(e.Manager.Log(), "Missing rights")
+		logged := strings.Contains(e.Manager.Log(), "Missing permissions")
 		return harness.Want(len(events) == 0 && !logged, "there are %d events; in the log: %t", len(events), logged)
 	})
 }

@@ -17,7 +17,7 @@ import (
 func TestSchemaRefusesBadTests(t *testing.T) {
 	e := shared(t)
 	for words, change := range map[string]func(*harness.Rule){
-		"keeps pods away":     func(r *harness.Rule) { r.Spec.Taint.Effect = corev1.TaintEffectPreferNoSchedule },
+		"blocks pods":         func(r *harness.Rule) { r.Spec.Taint.Effect = corev1.TaintEffectPreferNoSchedule },
 		"positive duration":   func(r *harness.Rule) { testOf(r).Timeout = span(0) },
 		"test.retries":        func(r *harness.Rule) { testOf(r).Retries = -1 },
 		"test.maxConcurrent":  func(r *harness.Rule) { testOf(r).MaxConcurrent = new(int32(0)) },
@@ -39,7 +39,7 @@ func TestMissingTemplateTaintsNoNodeInService(t *testing.T) {
 	e.CreateInService(serving)
 	e.Create(rule, harness.NewNode("missing", rule.Name))
 	awaitProblem(e, rule, v1alpha1.ReasonPodTemplateNotFound, "PodTemplate node-tests/missing does not exist")
-	awaitUnmet(e, rule, "missing", "unknown, as PodTemplate node-tests/missing does not exist")
+	awaitUnmet(e, rule, "missing", "unknown, because PodTemplate node-tests/missing does not exist")
 	annotate(e, serving.Name, v1alpha1.RecheckAnnotation, rule.Name)
 	e.Eventually("a run is due", func() error {
 		return harness.Want(entryOf(e, serving.Name, rule).Attempt == 1, "none is")
@@ -57,7 +57,7 @@ func TestNoRoleMeansNoPod(t *testing.T) {
 	testOf(rule).Namespace, template.Namespace = "default", "default"
 	e.Create(template, rule, harness.NewNode(rule.Name, rule.Name))
 	awaitProblem(e, rule, v1alpha1.ReasonWatchForbidden, "Role for tests in namespace default")
-	awaitUnmet(e, rule, rule.Name, "unknown, as reading podtemplates in namespace default is forbidden")
+	awaitUnmet(e, rule, rule.Name, "unknown, because reading podtemplates in namespace default is forbidden")
 
 	manager, err := client.New(e.Account(), client.Options{})
 	e.Must(err)
@@ -73,8 +73,8 @@ func TestRefusedPodUsesNoAttempt(t *testing.T) {
 	template.Template.Spec.HostPID = true
 	e.Create(template, rule, harness.NewNode("privileged-0", rule.Name), harness.NewNode("privileged-1", rule.Name))
 	awaitProblem(e, rule, v1alpha1.ReasonTestPodRefused, "violates PodSecurity")
-	awaitUnmet(e, rule, "privileged-0", "unknown, as its pod was refused")
-	awaitUnmet(e, rule, "privileged-1", "unknown, as its pod was refused")
+	awaitUnmet(e, rule, "privileged-0", "unknown, because its pod was refused")
+	awaitUnmet(e, rule, "privileged-1", "unknown, because its pod was refused")
 
 	e.Update(template, func() { template.Template.Spec.HostPID = false })
 	passAtOnce(e, "privileged-0", rule)
@@ -96,7 +96,7 @@ func TestPodThatCannotPullGoesToTheBack(t *testing.T) {
 	awaitUnmet(e, rule, "pull-later", "is queued")
 
 	e.Update(rule, func() { testOf(rule).Timeout = span(time.Millisecond) })
-	awaitUnmet(e, rule, node, "unknown, as the last pod did not start")
+	awaitUnmet(e, rule, node, "unknown, because the last pod did not start")
 	e.Update(rule, func() { testOf(rule).Timeout = nil })
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTestPodNotStarting)
 	confirmDeletion(e, stuck)
@@ -126,7 +126,7 @@ func TestDeletedOrEvictedPodUsesNoAttempt(t *testing.T) {
 	pod := run(e, node, rule)
 	e.Must(e.Client.Delete(t.Context(), pod))
 	e.Must(e.EndPod(t.Context(), pod, 0, "")) // It traps the signal, and exits well.
-	awaitUnmet(e, rule, node, "unknown, as pod "+pod.Name+" was deleted")
+	awaitUnmet(e, rule, node, "unknown, because pod "+pod.Name+" was deleted")
 	e.Must(client.IgnoreNotFound(e.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0))))
 
 	pod = run(e, node, rule)

@@ -153,7 +153,7 @@ func TestPodStartsOnceNothingIsInItsWay(t *testing.T) {
 	e.SetAgent(node, no)
 	cordon(true)
 	e.Update(rule, func() { rule.Spec.DryRun = false })
-	awaitUnmet(e, rule, node, "starts once all else in the rule passes")
+	awaitUnmet(e, rule, node, "starts once the rule's other conditions and checks pass")
 	e.SetAgent(node, yes)
 	awaitUnmet(e, rule, node, "starts once the node is schedulable")
 	cordon(false)
@@ -211,7 +211,7 @@ func TestThirdInterruptionIsAFailure(t *testing.T) {
 	run(e, node, rule)
 	awaitUnmet(e, rule, node, "interruptions: 2 of 3")
 	e.SetAgent(node, no)
-	awaitUnmet(e, rule, node, "it was interrupted 3 times, the last time by this: condition example.com/AgentReady")
+	awaitUnmet(e, rule, node, "it was interrupted 3 times, most recently by this: condition example.com/AgentReady")
 	awaitRuns(e, rule, "interrupted", 2)
 	e.AwaitEvent(node, v1alpha1.ReasonTestInterrupted)
 }
@@ -223,7 +223,7 @@ func TestRearmingRebootMakesARunDue(t *testing.T) {
 	node := join(e, rule)
 	passAtOnce(e, node, rule)
 	reboot(e, node, "second")
-	awaitUnmet(e, rule, node, "starts once the node has settled after its reboot")
+	awaitUnmet(e, rule, node, "starts once the wait after the node's reboot ends")
 	e.Must(harness.Want(entryOf(e, node, rule).Result != gate.TestResultPassed, "the old pass is still on record"))
 	passAtOnce(e, node, rule)
 }

@@ -27,7 +27,7 @@ func TestCommandsKnowDaemonSets(t *testing.T) {
 
 	o.run(0, "explain node a-1").says(
 		"a Ready pod of each DaemonSet with labels critical=yes that runs on this node",
-		"no Ready pod of DaemonSets default/logs, default/network; unknown, as default/logs does not tolerate",
+		"no Ready pod of DaemonSets default/logs, default/network; unknown, because default/logs does not tolerate",
 		"kubectl get pods -A --field-selector spec.nodeName=a-1",
 	)
 	o.run(2, "doctor").
@@ -37,6 +37,6 @@ func TestCommandsKnowDaemonSets(t *testing.T) {
 	o.typing(edited("maxHeld: 50%", checks)).run(0, "plan -f -").says(
 		"Needs DaemonSet default/logs, DaemonSet default/network, DaemonSet default/windows",
 		"the rule waits for DaemonSet default/logs, which does not tolerate its taint",
-		"whoever can label a DaemonSet",
+		"anyone who can label a DaemonSet",
 	).omits("waits for DaemonSet default/windows")
 }

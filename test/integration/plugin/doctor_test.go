@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -31,14 +32,14 @@ func expireLease(e *harness.Env) {
 	e.Update(lease, func() { lease.Spec.RenewTime.Time = time.Now().Add(-5 * time.Minute) })
 }
 
-// faults returns the findings that are not OK, as level and check. Each must have its mend.
+// faults returns the findings that are not OK, as level and check. Each must have its fix.
 func faults(o operator, code int) []string {
 	o.T.Helper()
 	var found []string
 	for _, finding := range decode[doctor.Report](o.run(code, "doctor -o json")).Findings {
 		if finding.Level == doctor.Problem || finding.Level == doctor.Warning {
 			found = append(found, string(finding.Level)+" "+finding.Check)
-			equal(o.T, "whether it has a mend: "+finding.Message, true, finding.Mend != "")
+			equal(o.T, "whether it has a fix: "+finding.Message, true, finding.Fix != "")
 		}
 	}
 	return slices.Compact(found)
@@ -59,7 +60,7 @@ func TestDoctor(t *testing.T) {
 	e.Create(agent)
 	e.AwaitCondition("agent", v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
 	equal(t, "a healthy cluster", nil, faults(o, 0))
-	o.run(0, "doctor").says("managed by node-readiness-controller", "leads, in namespace nrr-system")
+	o.run(0, "doctor").says("managed by node-readiness-controller", "is the leader, in namespace nrr-system")
 	o.clock = skewed(time.Hour)
 	equal(t, "a healthy cluster, by a wrong clock", nil, faults(o, 0))
 
@@ -82,29 +83,37 @@ func testDoctorRules(o operator) {
 	for _, rule := range []string{"typo", "missing", "far"} {
 		o.AwaitStatus(rule, "anything", func(v1alpha1.NodeReadinessRuleStatus) bool { return true })
 	}
-	equal(o.T, "faults", []string{"Problem rules", "Problem taints", "Problem conditions", "Problem agents"}, faults(o, 2))
+	equal(o.T, "faults", []string{"Problem rules", "Problem taints", "Problem conditions"}, faults(o, 2))
 	o.run(2, "doctor").says(
-		"rule missing is not Ready: check cni: DaemonSet default/cni does not exist Mend: create it",
-		"no rule will lift readiness.k8s.io/old:NoSchedule from 1 node: stray",
-		"nobody reports example.org/agentReady", "node a-1 reports example.com/AgentReady",
-		"rule agent waits for DaemonSet default/reporter, which does not tolerate the taint of rule typo Mend: add {key: readiness.k8s.io/typo,",
+		"rule missing is not Ready: check cni: DaemonSet default/cni does not exist Fix: create it",
+		"no rule will remove readiness.k8s.io/old:NoSchedule from 1 node: stray",
+		"nothing reports example.org/agentReady", "node a-1 reports example.com/AgentReady",
+	).omits("rule far", "rule agent waits").warns("found 3 problems")
+
+	// The reporters start after rule typo has released the node. That is a fault only once they cannot start at all.
+	for _, agent := range []*appsv1.DaemonSet{reporter, byFlag} {
+		o.Update(agent, func() { agent.Spec.Template.Spec.Tolerations = nil })
+	}
+	o.run(2, "doctor").says(
+		"rule agent waits for DaemonSet default/reporter, which does not tolerate the taint of rule agent "+
+			"Fix: add {key: readiness.k8s.io/agent,",
 		"rule agent waits for DaemonSet default/by-flag",
-	).omits("rule far").warns("found 5 problems")
+	).warns("found 5 problems")
 }
 
 func testDoctorInstallation(o operator, agent *harness.Rule) {
 	second := newLease("default")
 	o.Create(second)
-	o.run(2, "doctor").says("controllers act in 2 namespaces at once: default, nrr-system")
+	o.run(2, "doctor").says("controllers are running in 2 namespaces at once: default, nrr-system")
 	o.DeleteAndWait(second)
 	unelected := testcluster.NewPod("kube-system", "unelected", "a-1", map[string]string{"component": v1alpha1.ControllerName})
 	o.Create(unelected)
 	o.Must(o.SetPodReady(o.T.Context(), unelected.Namespace, unelected.Name, corev1.ConditionTrue))
-	o.run(2, "doctor").says("controllers act in 2 namespaces at once: kube-system, nrr-system")
+	o.run(2, "doctor").says("controllers are running in 2 namespaces at once: kube-system, nrr-system")
 
 	o.Manager.Kill()
 	expireLease(o.Env)
-	o.run(2, "doctor").says("pod kube-system/unelected runs without leader election").omits("no controller leads")
+	o.run(2, "doctor").says("pod kube-system/unelected runs without leader election").omits("there is no leader")
 	o.Must(o.SetPodReady(o.T.Context(), unelected.Namespace, unelected.Name, corev1.ConditionFalse))
 	typo := o.Rule("typo")
 	o.Update(typo, func() { typo.Finalizers = nil })
@@ -115,8 +124,8 @@ func testDoctorInstallation(o operator, agent *harness.Rule) {
 		crd.Labels["app.kubernetes.io/managed-by"] = "a-provider"
 		delete(crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties, "maxHeld")
 	})
-	o.run(2, "doctor").says("managed by a-provider, is too old for the extensions, and drops spec.maxHeld Mend: upgrade it through a-provider",
-		"FAIL leader: no controller leads", "last renewed 5m", "rule agent has been Terminating", "readiness.k8s.io/typo:NoSchedule outlived its rule on 1 node: a-1")
+	o.run(2, "doctor").says("managed by a-provider, is too old for this release, and drops the fields spec.maxHeld Fix: upgrade it through a-provider",
+		"FAIL leader: there is no leader", "last renewed 5m", "rule agent has been Terminating", "readiness.k8s.io/typo:NoSchedule was deleted, but the taint is still on 1 node: a-1")
 	for _, name := range []string{"new", "far"} {
 		o.Eventually("plan blames the CRD", func() error {
 			result := o.typing(edited("name: agent", "name: "+name, "/agent, effect: NoExecute", "/far, effect: NoSchedule")).start("plan -f -")

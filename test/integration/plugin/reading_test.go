@@ -85,10 +85,11 @@ func testStatus(o operator) {
 	for _, rule := range report.Rules {
 		equal(o.T, "the controller's counts for "+rule.Name, *o.Rule(rule.Name).Status.Nodes, rule.Nodes)
 	}
-	o.run(0, "status").says("█ 1 released ░ 2 held", "! 1 overdue", "2 blocked by condition example.com/AgentReady",
-		"1 blocked by check cilium: no pod of DaemonSet kube-system/cilium", "2 Waiting:", "1 Settling: passing, and held until the controller has seen that for 1h").
+	o.run(0, "status").says("█ 1 released ░ 2 held", "Overdue: 1 node", "1 held: condition example.com/AgentReady: is False",
+		"1 held: check cilium: no pod of DaemonSet kube-system/cilium", "█ 0 released ░ 1 held ! 2 failing but not tainted",
+		"not tainted: maxHeld (1) is reached", "1 held: the node passes, and must keep passing for 1h").
 		omits("doctor")
-	o.run(0, "status agent -o wide").says("gpu-2, gpu-3").omits("cni")
+	o.run(0, "status agent -o wide").says("on gpu-2", "on gpu-3").omits("cni")
 
 	var fromYAML status.Report
 	o.Must(yaml.UnmarshalStrict([]byte(o.run(0, "status cni -o yaml").out.String()), &fromYAML))
@@ -113,7 +114,7 @@ func testNodes(o operator) {
 	} {
 		equal(o.T, flags, want, names(decode[nodes.Report](o.run(0, "nodes -o json "+flags))))
 	}
-	o.run(0, "nodes").says("NAME STATE HELD-BY FOR REASON", "gpu-3 Held agent,cni", "is False (DriverMissing), want True")
+	o.run(0, "nodes").says("NAME STATUS HELD-BY FOR REASON", "gpu-3 Held agent,cni", "is False (DriverMissing), want True")
 	o.run(0, "nodes -o wide").says("readiness.k8s.io/agent:NoSchedule,readiness.k8s.io/cni:NoSchedule")
 	o.run(0, "nodes -l pool=nothing").warns("No nodes found.").omits("NAME")
 }
@@ -124,8 +125,8 @@ func testExplainNode(o operator) {
 	o.run(0, "explain node gpu-3").says("held by agent, cni", "Nothing has reported", "kubectl get pods -n kube-system --field-selector spec.nodeName=gpu-3",
 		"node.kubernetes.io/disk-pressure:NoSchedule the node is short of disk space")
 	// Only the controller knows when the timer began, so no time is promised.
-	o.run(0, "explain node web-1").says("until the controller has seen that for 1h").omits(time.Now().UTC().Format("2006-"))
-	o.run(0, "explain node plain").says("not held by any rule")
+	o.run(0, "explain node web-1").says("must keep passing for 1h").omits(time.Now().UTC().Format("2006-"))
+	o.run(0, "explain node plain").says("is not selected by any rule")
 }
 
 func testExplainPod(o operator) {
@@ -150,7 +151,10 @@ func testExplainPod(o operator) {
 		causes = append(causes, cause.Toleration.Key+" "+cause.Rule+" "+strings.Join(cause.Nodes, ","))
 	}
 	equal(o.T, "answer", explain.AnswerTaints, blocked.Answer)
-	equal(o.T, "causes", []string{"readiness.k8s.io/agent agent gpu-2,gpu-3", "node.kubernetes.io/disk-pressure  gpu-3", "readiness.k8s.io/cni cni gpu-3"}, causes)
+	equal(o.T, "causes", []string{
+		"readiness.k8s.io/agent agent gpu-2", "node.kubernetes.io/disk-pressure  gpu-3",
+		"readiness.k8s.io/agent agent gpu-3", "readiness.k8s.io/cni cni gpu-3",
+	}, causes)
 
 	for name, tc := range map[string]struct {
 		pool   string
@@ -191,19 +195,19 @@ func testExplainReadsLittle(o operator) {
 
 func testFewRights(o operator) {
 	reader := o.reading("reader", v1alpha1.Resource, "nodes")
-	reader.run(0, "status cni").says("2 released ░ 1 held").omits("Problem").warns("could not see all of rule cni", "forbidden")
-	reader.run(0, "nodes --held").says("gpu-3 Held agent,cni").warns("could not see")
-	reader.run(0, "explain node gpu-3").says("?? check cilium").warns("could not see")
+	reader.run(0, "status cni").says("2 released ░ 1 held").omits("Problem").warns("could not read what rule cni checks", "forbidden")
+	reader.run(0, "nodes --held").says("gpu-3 Held agent,cni").warns("could not read")
+	reader.run(0, "explain node gpu-3").says("?? check cilium").warns("could not read")
 	equal(o.T, "notices about a node that the hidden check is not for", "", reader.run(0, "explain node web-2").errOut.String())
-	reader.run(0, "wait gpu-1").warns("could not see")
+	reader.run(0, "wait gpu-1").warns("could not read")
 	reader.run(2, "doctor").says("FAIL conditions", "skip crd", "skip leader", "skip agents", "ok taints")
 	reader.run(1, "release gpu-2 --for 1m").says("node/gpu-2 failed", "forbidden").omits("Bypassed until")
-	reader.run(1, "cleanup --yes").warns("cannot tell whether a controller is live")
+	reader.run(1, "cleanup --yes").warns("cannot tell whether a controller is running")
 
-	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("1 released ░ 2 held").warns("counts that the controller last reported")
+	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("1 not held ░ 2 held").warns("counts that the controller last reported")
 	nodesOnly := o.reading("nodes-only", "nodes", "pods")
-	nodesOnly.run(0, "explain node gpu-2").says("record names rule agent").omits("deleted").warns("could not see the rules")
-	nodesOnly.run(0, "explain pod blocked").says("record names rule agent").omits("deleted")
+	nodesOnly.run(0, "explain node gpu-2").says("it belongs to rule agent").omits("deleted").warns("could not see the rules")
+	nodesOnly.run(0, "explain pod blocked").says("it belongs to rule agent").omits("deleted")
 	o.reading("pods-only", "pods").run(0, "explain pod blocked").says("untolerated taint").warns("could not see the nodes")
 }
 
@@ -278,7 +282,7 @@ func testWatchAndWait(o operator) {
 	o.run(0, "wait gpu-1").says("1 node released: gpu-1")
 	o.run(0, "wait gpu-2 --rule cni")
 	o.run(2, "wait --rule agent --timeout 0").says("gpu-2 Held", "gpu-3 Held").warns("1 of 3 nodes released")
-	o.run(2, "wait gpu-9 --timeout 2s").says("gpu-9 Absent").warns("timed out after 2s")
+	o.run(2, "wait gpu-9 --timeout 2s").says("gpu-9 NotSelected the node does not exist").warns("timed out after 2s")
 
 	watch, stream, waiting := o.start("status cni --watch"), o.start("status agent -w -o json"), o.start("wait gpu-2 gpu-4")
 	watch.awaits(&watch.out, "2 released ░ 1 held")
@@ -286,12 +290,12 @@ func testWatchAndWait(o operator) {
 	waiting.awaits(&waiting.errOut, "0 of 2 nodes released")
 	o.SetAgent("gpu-2", corev1.ConditionTrue)
 	stream.awaits(&stream.out, `"held": 1`)
-	waiting.awaits(&waiting.errOut, "1 of 2 nodes released; gpu-4 is Absent")
+	waiting.awaits(&waiting.errOut, "1 of 2 nodes released; gpu-4 is not selected: the node does not exist")
 
 	o.Create(harness.NewNode("gpu-4", "gpu"))
 	watch.awaits(&watch.out, "2 released ░ 2 held")
 	o.SetAgent("gpu-4", corev1.ConditionTrue)
-	waiting.awaits(&waiting.errOut, "gpu-4 is Held: check cilium")
+	waiting.awaits(&waiting.errOut, "gpu-4 is held: check cilium")
 	daemonSet, err := o.Clientset.AppsV1().DaemonSets("kube-system").Get(o.T.Context(), "cilium", metav1.GetOptions{})
 	o.Must(err)
 	o.Create(testcluster.NewDaemonPod(daemonSet, "gpu-4"))
@@ -309,16 +313,16 @@ func testControllerDown(o operator) {
 	o.AwaitStatus("capped", "no held node", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Held == 0 })
 	o.Manager.Kill()
 	o.SetAgent(spared[0], corev1.ConditionFalse)
-	o.run(2, "wait --timeout 0 "+spared[0]).says("Waiting")
+	o.run(2, "wait --timeout 0 "+spared[0]).says("not tainted until the controller finds that maxHeld (1) allows it")
 	o.SetAgent("gpu-1", corev1.ConditionFalse)
 	o.SetAgent("web-2", corev1.ConditionTrue)
-	o.run(0, "nodes").says("gpu-1 TaintPending -", "web-2 LiftPending late")
-	o.run(0, "status").says("1 TaintPending", "1 LiftPending", "kubectl readiness doctor")
-	o.run(0, "explain node web-2").says("held by late", "has yet to lift the taint")
+	o.run(0, "nodes").says("gpu-1 Failing -", "web-2 Held late")
+	o.run(0, "status").says("has not added the taint yet on gpu-1", "has not removed the taint yet", "kubectl readiness doctor")
+	o.run(0, "explain node web-2").says("held by late", "has not removed the taint yet")
 	o.run(2, "wait gpu-1 web-2 --timeout 0").warns("0 of 2 nodes released")
 
 	waiting := o.start("wait web-2")
-	waiting.awaits(&waiting.errOut, "LiftPending")
+	waiting.awaits(&waiting.errOut, "has not removed the taint yet")
 	o.APIServer().Kill()
 	waiting.awaits(&waiting.errOut, "trying again")
 	o.run(1, "status").warns("connection refused")

@@ -58,11 +58,11 @@ spec:
 `
 
 func testFleetStates(o operator) {
-	o.run(0, "explain node a-0").says("agent: Quarantined", "FAIL quarantined since",
+	o.run(0, "explain node a-0").says("agent: held", "FAIL in quarantine since",
 		"failed with condition example.com/AgentReady: is False", "kubectl readiness recheck a-0 --rule agent")
-	o.run(0, "explain node a-1").says("agent: Held", "Unschedulable: the node is cordoned", "deadline does not apply")
-	o.run(0, "nodes --held").says("a-0 Quarantined agent", "stranded Unclaimed")
-	o.run(0, "status").says("1 Quarantined: held until a recheck", "1 Unschedulable:",
+	o.run(0, "explain node a-1").says("agent: held", "Cordoned:", "deadline does not apply")
+	o.run(0, "nodes --held").says("a-0 Held agent", "no rule manages the taint")
+	o.run(0, "status").says("1 held: in quarantine", "Unschedulable: 1 held node",
 		"readiness.k8s.io/retired:NoSchedule is on 1 node: stranded")
 	o.run(0, "status agent").omits("stranded")
 	report := decode[status.Report](o.run(0, "status -o json"))
@@ -94,11 +94,11 @@ spec:
 		func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes.Overdue == 3 })
 	o.AwaitCondition("swap", v1alpha1.ConditionReplacementPaused, metav1.ConditionTrue, v1alpha1.ReasonBudgetUsedUp)
 
-	o.run(0, "explain node first").says("Replacement requested:", "swap: ReplacementRequested",
+	o.run(0, "explain node first").says("Replacement requested:", "has asked for a replacement",
 		"recheck first --rule swap")
-	o.run(0, "explain node second").says("swap: Overdue", "Replacement is paused")
-	o.run(0, "explain node served").says("not replaced, as it has been in service")
-	o.run(0, "status swap").says("1 ReplacementRequested:", "Replacement paused: 1 of 1 used")
+	o.run(0, "explain node second").says("Overdue (past the deadline)", "Replacement is paused")
+	o.run(0, "explain node served").says("not replaced, because it has been in service")
+	o.run(0, "status swap").says("has asked for a replacement on first", "Replacement paused: 1 of 1 used")
 	o.run(2, "doctor").says("rule swap reports ReplacementPaused", "has not begun, for 1 node: first")
 	o.typing(file).run(0, "plan -f -").says("Replaces 2 nodes overdue, as far as maxReplacements allows: first, second")
 }
@@ -146,8 +146,8 @@ func testRecheck(o operator) {
 	o.run(0, "recheck a-1")
 	o.run(0, "recheck a-1 --rule agent")
 
-	o.run(0, "explain node a-0").says("yet to act on the recheck of agent", "agent: LiftPending")
-	o.run(2, "doctor").says("yet to recheck 3 nodes")
+	o.run(0, "explain node a-0").says("not started the recheck of agent", "has not removed the taint yet")
+	o.run(2, "doctor").says("still has to recheck 3 nodes")
 	// A release leaves the recheck to the controller.
 	o.run(0, "release a-1 --for 1s")
 	wantPending(map[string]string{"a-0": "agent", "a-1": "*", "stranded": "agent,second,third"})

@@ -40,7 +40,7 @@ func planTests(o operator) {
 	})
 	o.run(0, recipe).says("Tests each node that joins, and 1 node now: waiting")
 	o.reading("planner", "nodes", "nodereadinessrules").run(0, recipe).omits("could not start").
-		warns("could not check the manager's right", "could not try the pod of check disk")
+		warns("could not check the controller's permission", "could not try the pod of check disk")
 	o.DeleteAndWait(waiting)
 }
 
@@ -87,7 +87,7 @@ func doctorTests(o operator) {
 		template.Template = testcluster.NewPodTemplate("").Template
 		template.Template.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
 	})
-	o.run(0, "doctor").says("tests: the manager may run them")
+	o.run(0, "doctor").says("tests: the controller has permission")
 	o.Update(rule, func() { rule.Spec.Checks[0].Test.Namespace = "default" })
 	o.run(2, "doctor").says("in namespace default", "chart value nodeTests.namespaces")
 }

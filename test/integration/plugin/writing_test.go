@@ -64,9 +64,9 @@ func TestWriting(t *testing.T) {
 	lead(e)
 	stageIncident(e)
 	o := admin(e)
-	o.run(1, "cleanup --yes").warns("a controller is live")
+	o.run(1, "cleanup --yes").warns("a controller is running")
 	o.clock = skewed(time.Hour)
-	o.run(1, "cleanup --yes").warns("a controller is live")
+	o.run(1, "cleanup --yes").warns("a controller is running")
 
 	o = admin(e)
 	e.Manager.Kill()

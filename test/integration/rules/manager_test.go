@@ -71,7 +71,7 @@ func TestStartSaysWhatIsMissing(t *testing.T) {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nrr-manager-role"}}
 	e.Update(role, func() { role.Rules = nil })
 	e.Launch(e.Account())
-	awaitUnready("Missing rights", "resources: [nodes], verbs: [list, watch]", "nrr-manager-role")
+	awaitUnready("Missing permissions", "resources: [nodes], verbs: [list, watch]", "nrr-manager-role")
 	e.Must(e.InstallRBAC(t.Context()))
 	awaitUnready("Waiting for the CRD "+v1alpha1.CRDName, "crds.yaml")
 	e.Must(e.Install(t.Context()))

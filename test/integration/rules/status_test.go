@@ -139,7 +139,7 @@ func TestColumnsAndFieldSelectors(t *testing.T) {
 		cells = append(cells, fmt.Sprint(column.Name, "=", table.Rows[0].Cells[i]))
 	}
 	contains(e, strings.Join(cells, " "), "Name=columns Mode=bootstrap-only Taint=readiness.k8s.io/columns "+
-		"Effect=NoSchedule DryRun=false Ready=True Matched=1 Held=1 Age=")
+		"Effect=NoSchedule DryRun=false Ready=True Matched=1 Held=1 Overdue=0 Age=")
 }
 
 func TestEventsAndMetricsKeepTheirNames(t *testing.T) {

@@ -55,7 +55,7 @@ func TestSchemaRefuses(t *testing.T) {
 	taintKey := func(key string) string { return "taint: {effect: NoSchedule, key: " + key + "}" }
 	selecting := func(requirement string) string { return "nodeSelector: {matchExpressions: [{" + requirement + "}]}" }
 	daemonSets := func(fields string) string { return "checks: [{name: a, daemonSets: {" + fields + "}}]" }
-	for _, tc := range []struct{ fields, field, mend string }{
+	for _, tc := range []struct{ fields, field, fix string }{
 		{"conditions: " + repeat(nthCondition, 33), "spec.conditions", "at most 32"},
 		{`conditions: [{type: a, requiredStatus: "True"}, {type: a, requiredStatus: "False"}]`,
 			"spec.conditions[1]", "Duplicate"},
@@ -131,7 +131,7 @@ func TestSchemaRefuses(t *testing.T) {
 			t.Errorf("%.100s gave %v", tc.fields, err)
 			continue
 		}
-		contains(e, err.Error(), tc.field, tc.mend)
+		contains(e, err.Error(), tc.field, tc.fix)
 	}
 }
 

@@ -107,7 +107,7 @@ func TestWebhook(t *testing.T) {
 		"refused: ", "spec.checks[0].messageExpression", "cannot see node.status.images")
 	contains(e, answer(e, "new", "quarantine: {failures: 1}"), "warning: a quarantine", "maxHeld")
 	contains(e, answer(e, "new", "checks: [{name: a, daemonSets: {selector: {matchLabels: {a: b}}}}]"),
-		"warning: whoever can label a DaemonSet", "maxHeld")
+		"warning: anyone who can label a DaemonSet", "maxHeld")
 	for _, harmless := range []string{
 		sameTaint,
 		sameTaint + ", nodeSelector: {matchExpressions: [{key: pool, operator: NotIn, values: [first, second]}]}",

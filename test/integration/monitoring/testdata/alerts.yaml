@@ -24,12 +24,12 @@ tests:
     alertname: NodeReadinessNoLeader
     exp_alerts:
     - exp_labels: {severity: critical}
-      exp_annotations: {description: "No taint is added or lifted, so new nodes stay held. Or no replica can be scraped."}
+      exp_annotations: {description: "No taint is added or removed, so new nodes stay held. This also fires if Prometheus cannot scrape the controller."}
   - eval_time: 8m
     alertname: NodeReadinessNoLeader
     exp_alerts:
     - exp_labels: {severity: critical}
-      exp_annotations: {description: "No taint is added or lifted, so new nodes stay held. Or no replica can be scraped."}
+      exp_annotations: {description: "No taint is added or removed, so new nodes stay held. This also fires if Prometheus cannot scrape the controller."}
 
 - name: a rule that is not Ready fires, unless failing writes explain it
   interval: 1m
@@ -60,7 +60,7 @@ tests:
     alertname: NodeReadinessRuleWritesFailing
     exp_alerts:
     - exp_labels: {severity: warning, cluster: bad}
-      exp_annotations: {description: "The status or the finalizer of a rule cannot be written. The controller's log gives the cause."}
+      exp_annotations: {description: "The status or the finalizer of a rule cannot be updated. The controller's log gives the cause."}
 
 - name: another lease or a second leader is a duplicate; a leader in each cluster is not
   interval: 1m
@@ -75,9 +75,9 @@ tests:
     alertname: NodeReadinessDuplicateInstall
     exp_alerts:
     - exp_labels: {severity: warning, cluster: lease}
-      exp_annotations: {description: "They write the same nodes, and together they can exceed maxHeld."}
+      exp_annotations: {description: "They change the same nodes, and together they can exceed maxHeld."}
     - exp_labels: {severity: warning, cluster: leaders}
-      exp_annotations: {description: "They write the same nodes, and together they can exceed maxHeld."}
+      exp_annotations: {description: "They change the same nodes, and together they can exceed maxHeld."}
 
 - name: NodeReadinessNodesOverdue waits, counts a replica that is scraped twice once, and resolves
   interval: 1m
@@ -108,7 +108,7 @@ tests:
     alertname: NodeReadinessMaxHeldReached
     exp_alerts:
     - exp_labels: {severity: critical, rule: bad}
-      exp_annotations: {description: "Nodes that fail rule bad and still take pods: 3."}
+      exp_annotations: {description: "Nodes that fail rule bad but are not tainted, so they still get new pods: 3."}
   - {eval_time: 9m, alertname: NodeReadinessMaxHeldReached}
 
 - name: NodeReadinessNodeWritesFailing waits, counts a replica that is scraped twice once, and resolves
@@ -124,7 +124,7 @@ tests:
     alertname: NodeReadinessNodeWritesFailing
     exp_alerts:
     - exp_labels: {severity: critical, rule: bad}
-      exp_annotations: {description: "Nodes on which the taint of rule bad cannot be added or lifted: 3."}
+      exp_annotations: {description: "Nodes on which the taint of rule bad cannot be added or removed: 3."}
   - {eval_time: 9m, alertname: NodeReadinessNodeWritesFailing}
 
 - name: NodeReadinessBypassLeftOn waits, counts a replica that is scraped twice once, and resolves
@@ -155,7 +155,7 @@ tests:
     alertname: NodeReadinessNodesQuarantined
     exp_alerts:
     - exp_labels: {severity: warning, rule: bad}
-      exp_annotations: {description: "Nodes that failed rule bad too often, and wait for a recheck: 2."}
+      exp_annotations: {description: "Nodes that failed rule bad too often, and are held until a recheck: 2."}
   - {eval_time: 8m, alertname: NodeReadinessNodesQuarantined}
 
 - name: a budget that stays used up fires; one that a new node soon gives back does not
@@ -182,5 +182,5 @@ tests:
     alertname: NodeReadinessUnclaimedTaint
     exp_alerts:
     - exp_labels: {severity: warning, taint: "readiness.k8s.io/old:NoSchedule"}
-      exp_annotations: {description: "Nodes that have the taint readiness.k8s.io/old:NoSchedule, and no rule for it: 3."}
+      exp_annotations: {description: "Nodes that have the taint readiness.k8s.io/old:NoSchedule, which no rule manages: 3."}
   - {eval_time: 13m, alertname: NodeReadinessUnclaimedTaint}

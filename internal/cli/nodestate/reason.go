@@ -1,0 +1,130 @@
+package nodestate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// Cause is the reason in words that other nodes can share: it names no pod, and no moment of this node's.
+func (r *Rule) Cause() string {
+	return r.describe(func(finding gate.Finding) string {
+		if finding.Kind == v1alpha1.RequirementQuarantine {
+			return "in quarantine after failing too often, until a recheck"
+		}
+		finding.Reason = cmp.Or(testCause(r.Verdict, finding), finding.Cause, finding.Reason)
+		return finding.String()
+	})
+}
+
+func testCause(v *gate.Verdict, finding gate.Finding) string {
+	i := slices.IndexFunc(v.Tests, func(test gate.TestStatus) bool { return test.Check == finding.Name })
+	if i < 0 || finding.Kind != v1alpha1.RequirementCheck {
+		return ""
+	}
+	return map[gate.TestState]string{
+		gate.TestStarting: "the test is starting", gate.TestRunning: "the test is running",
+		gate.TestFailed: "the test failed",
+	}[v.Tests[i].State]
+}
+
+// describe gives the first unmet requirement, and then what else explains the status.
+func (r *Rule) describe(words func(gate.Finding) string) string {
+	var parts []string
+	if len(r.Unmet) > 0 && r.Status != Released && r.State != LiftPending {
+		parts = append(parts, words(r.Verdict.Unmet()[0]))
+	}
+	if note := r.Note(); note != "" {
+		parts = append(parts, note)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Note is what explains the status, apart from the unmet requirements. It never says when a timer ends: only the
+// controller knows when it began.
+func (r *Rule) Note() string {
+	switch r.Status {
+	case Held:
+		return r.whyTainted()
+	case Failing:
+		return "not tainted" + r.whyNotTainted()
+	case Released:
+		return r.whyReleased()
+	}
+	return ""
+}
+
+func (r *Rule) whyTainted() string {
+	switch r.State {
+	case LiftPending:
+		return "the controller has not removed the taint yet, although " + r.whyDueForRelease()
+	case gate.StateSettling:
+		return "the node passes, and must keep passing for " +
+			text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
+	case gate.StateFrozen:
+		if r.Verdict.Rule.Invalid != nil {
+			return "the rule is invalid, so its taint stays"
+		}
+		return "the rule is now a dry run, so its taint stays"
+	case Overdue:
+		return "overdue (past the deadline)"
+	case ReplacementRequested:
+		return "overdue, and the controller has asked for a replacement"
+	}
+	return ""
+}
+
+func (r *Rule) whyDueForRelease() string {
+	switch {
+	case r.Verdict == nil:
+		return "the rule was deleted"
+	case r.Verdict.State == gate.StateWaived:
+		return "the deadline has passed, and its action is Release"
+	case r.Verdict.State == gate.StateBypassed:
+		return "the node is " + r.Verdict.Why()
+	}
+	return r.Verdict.Why()
+}
+
+// whyNotTainted completes "not tainted".
+func (r *Rule) whyNotTainted() string {
+	spec := &r.Verdict.Rule.Spec
+	switch r.State {
+	case gate.StateGrace:
+		why := " until it has failed for " + text.Duration(spec.HoldAfter.Duration) + " (holdAfter)"
+		if spec.MaxHeld != nil {
+			why += " and maxHeld (" + spec.MaxHeld.String() + ") allows it"
+		}
+		return why
+	case gate.StateWaiting:
+		if r.Limited {
+			return ": maxHeld (" + spec.MaxHeld.String() + ") is reached"
+		}
+		return " until the controller finds that maxHeld (" + spec.MaxHeld.String() + ") allows it"
+	case gate.StateSpared:
+		return ": the node is in service, and the result is unknown"
+	case gate.StateWaived:
+		return ": the deadline has passed, and its action is Release"
+	case gate.StateBypassed:
+		return ": " + r.Verdict.Why()
+	case DryRun:
+		return ": the rule is a dry run"
+	}
+	return ": the controller has not added the taint yet"
+}
+
+func (r *Rule) whyReleased() string {
+	switch r.State {
+	case gate.StateBypassed:
+		return r.Verdict.Why()
+	case gate.StateSpared:
+		return "not tainted, but this command could not read what the rule checks"
+	case gate.StateFrozen:
+		return "the rule is invalid, so it taints no node"
+	}
+	return ""
+}
