@@ -14,7 +14,7 @@ sigsNames: false
 commonLabels: {}
 
 image:
-  # The manager's image. The hook Jobs run it too.
+  # The controller's image. The hook Jobs run it too.
   repository: ghcr.io/nodereadinesscontroller/node-readiness-controller
   # Its tag, or `tag@sha256:digest`. Empty is the chart's `appVersion`.
   # @schema {"type": ["string", "integer"]}
@@ -24,10 +24,10 @@ image:
   pullPolicy: IfNotPresent
 # Secrets to pull the image with, each a `name`.
 imagePullSecrets: []
-# Replicas of the manager. One leads, and all serve the webhook.
+# Replicas of the controller. One is the leader, and all serve the webhook.
 # @schema {"minimum": 0}
 replicaCount: 2
-# The manager's requests and limits.
+# The controller's requests and limits.
 resources:
   requests: {cpu: 10m, memory: 64Mi}
   limits: {cpu: 500m, memory: 128Mi}
@@ -36,7 +36,7 @@ priorityClassName: system-cluster-critical
 resourceQuota:
   # Create the ResourceQuota without which GKE refuses pods of a system priority class. It limits nothing.
   enabled: true
-# More labels for the pods of the manager and the hook Jobs.
+# More labels for the pods of the controller and the hook Jobs.
 podLabels: {}
 # More annotations for them.
 podAnnotations: {}
@@ -49,7 +49,7 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-# Time for the manager to stop.
+# Time for the controller to stop.
 terminationGracePeriodSeconds: 30
 # Nodes that the pods may run on.
 nodeSelector:
@@ -66,14 +66,14 @@ affinity: {}
 topologySpreadConstraints: []
 # Use the node's network: needed where a rule gates the pod network. Each replica then needs a node of its own.
 hostNetwork: false
-# More flags for the manager, such as `--zap-log-level=debug`.
+# More flags for the controller, such as `--zap-log-level=debug`.
 # @schema {"items": {"type": ["string"]}}
 extraArgs: []
-# More environment variables for the manager and the hook Jobs, such as `KUBERNETES_SERVICE_HOST`.
+# More environment variables for the controller and the hook Jobs, such as `KUBERNETES_SERVICE_HOST`.
 extraEnv: []
-# More volumes for the manager's pods.
+# More volumes for the controller's pods.
 extraVolumes: []
-# More volume mounts for the manager.
+# More volume mounts for the controller.
 extraVolumeMounts: []
 networkPolicy:
   # Create a NetworkPolicy. It admits the probe, metrics and webhook ports, and allows DNS and TCP to 443 and 6443.
@@ -115,10 +115,10 @@ controller:
   kubeAPIQPS: -1
   # Requests that may go at once under that limit. -1 is one second's worth.
   kubeAPIBurst: -1
-  # Nodes that are worked on at once. Null is the manager's default.
+  # Number of nodes to reconcile at the same time. Null is the controller's default.
   # @schema {"type": ["integer", "null"], "minimum": 1}
   nodeConcurrentReconciles: null
-  # Rules whose status is written at once. Null is the manager's default.
+  # Number of rules to reconcile at the same time. Null is the controller's default.
   # @schema {"type": ["integer", "null"], "minimum": 1}
   ruleConcurrentReconciles: null
   # Export `node_readiness_nodes_by_state`.
@@ -131,26 +131,26 @@ controller:
 leaderElection:
   # Act only while holding the lease. More than one replica needs it.
   enabled: true
-  # Namespace of the lease. Empty is the manager's own.
+  # Namespace of the lease. Empty is the controller's own.
   namespace: ""
 rbac:
-  # Create the manager's roles and bindings, and the roles for people.
+  # Create the controller's roles and bindings, and the roles for people.
   create: true
 replace:
-  # Give the manager the rights for `deadline.action: Replace`: to write node conditions and delete NodeClaims.
+  # Give the controller the permissions for `deadline.action: Replace`: to write node conditions and delete NodeClaims.
   enabled: false
 nodeTests:
-  # Namespaces in which the manager may run the pods of `test` checks. Each must exist, and gets a Role.
+  # Namespaces in which the controller may run the pods of `test` checks. Each must exist, and gets a Role.
   # @schema {"items": {"type": ["string"], "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}}
   namespaces: []
 serviceAccount:
-  # Create the manager's service account.
+  # Create the controller's service account.
   create: true
   # Its name. Empty is `<fullname>-manager`, or `default` if it is not created.
   name: ""
   # Its annotations.
   annotations: {}
-  # Mount its token in the manager's pods. Without it, bring one in `extraVolumes`.
+  # Mount its token in the controller's pods. Without it, bring one in `extraVolumes`.
   automountServiceAccountToken: true
 
 metrics:
@@ -183,7 +183,7 @@ metrics:
     scrapeTimeout: 10s
     # With `metrics.secure`, the file with Prometheus' token. Empty is that of its service account.
     bearerTokenFile: ""
-    # With `metrics.secure`, how Prometheus verifies the manager. Empty trusts the CA in the certificate's Secret.
+    # With `metrics.secure`, how Prometheus verifies the controller. Empty trusts the CA in the certificate's Secret.
     tlsConfig: {}
     # Relabelings of the samples.
     metricRelabelings: []
@@ -218,7 +218,7 @@ validatingWebhook:
   # The side effects that it declares.
   # @schema {"enum": ["None", "NoneOnDryRun"]}
   sideEffects: None
-  # Path that the API server calls. The manager serves no other.
+  # Path that the API server calls. The controller serves no other.
   path: /validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule
   # Versions of AdmissionReview to use.
   admissionReviewVersions: [v1]

@@ -19,7 +19,7 @@ import (
 )
 
 func main() {
-	bin := flag.String("bin", "bin", "Folder with the built commands.")
+	bin := flag.String("bin", "bin", "Directory with the built commands.")
 	playground := flag.Bool("playground", false, "Keep the cluster up until Ctrl-C, in place of telling the story.")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
@@ -39,7 +39,7 @@ func main() {
 }
 
 func run(ctx context.Context, out io.Writer, bin string, playground bool) error {
-	fmt.Fprintln(out, "Starting etcd, kube-apiserver, kube-scheduler and the manager on loopback.")
+	fmt.Fprintln(out, "Starting etcd, kube-apiserver, kube-scheduler and the controller on loopback.")
 	cluster, err := testcluster.Start(ctx, testcluster.Options{Scheduler: true})
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func (s *stage) story() {
 	s.burnIn()
 	s.lookBack()
 
-	s.chapter("Deleting a rule lifts its taints.")
+	s.chapter("Deleting a rule removes its taints.")
 	s.deleteRule("typo")
 	s.deleteRule("gpu")
 	s.deleteRule("burn-in")

@@ -58,7 +58,8 @@ func (t *podTrouble) read(p *corev1.Pod) string {
 	}
 	for i := range containers {
 		container := &containers[i]
-		if container.Ready {
+		exit, isInit := container.State.Terminated, i < len(p.Status.InitContainerStatuses)
+		if finished := isInit && exit != nil && exit.ExitCode == 0; container.Ready || finished {
 			continue
 		}
 		if words := t.readContainer(container, readyChangedAt(p)); words != "" {

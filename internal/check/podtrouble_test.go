@@ -43,6 +43,7 @@ func TestPodTrouble(t *testing.T) {
 			phase: "Pending", init: true, state: running(time.Hour),
 			want: `is Pending: init container "driver" has not finished`,
 		},
+		"an init container that is done": {phase: "Pending", init: true, state: exited(0, "Completed"), want: "is Pending"},
 		"an init container that crashes": {
 			phase: "Pending", init: true, state: waiting("CrashLoopBackOff"), last: exited(1, "Error"), want: loop,
 		},

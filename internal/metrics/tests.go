@@ -12,13 +12,13 @@ import (
 
 var (
 	testRuns = define("test_runs_total", Counter,
-		"Test pods that have ended, by result: passed, failed, interrupted, or requeued for no fault of the node.",
+		"Test pods that have ended, by result: passed, failed, interrupted, or requeued (the node is not the cause).",
 		"rule", "check", "result")
 	testDuration = define("test_duration_seconds", Histogram,
-		"For how long a test pod ran, by result: passed or failed.", "rule", "check", "result")
+		"How long a test pod ran, by result: passed or failed.", "rule", "check", "result")
 	testQueue = define("test_queued_nodes", Gauge,
-		"Nodes whose test could start, and waits for a place under maxConcurrent.", "rule", "check")
-	testPods = define("test_pods", Gauge, "Test pods that take a place under maxConcurrent.", "rule", "check")
+		"Nodes whose test is waiting, because maxConcurrent is reached.", "rule", "check")
+	testPods = define("test_pods", Gauge, "Test pods that count towards maxConcurrent.", "rule", "check")
 )
 
 var testResults = map[string]string{

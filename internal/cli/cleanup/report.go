@@ -26,6 +26,9 @@ type Report struct {
 	// Finalizers names the rules that lose theirs.
 	Finalizers []string `json:"finalizers"`
 	command.Gaps
+
+	// patched is those of Nodes that lose more than a request for a replacement.
+	patched []string
 }
 
 type nodesByTaint map[string][]string
@@ -35,6 +38,9 @@ func (r *Report) add(decided *cluster.Decided) {
 	requested := nodestate.WhyReplaced(decided.Node) != ""
 	if requested {
 		r.Replacements = append(r.Replacements, name)
+	}
+	if decided.Plan.Writes() {
+		r.patched = append(r.patched, name)
 	}
 	if decided.Plan.Writes() || requested {
 		r.Nodes = append(r.Nodes, name)
@@ -74,9 +80,9 @@ func (r *Report) Render(page *screen.Page) {
 			screen.Count(len(r.Replacements), "node"), page.List(r.Replacements))
 	}
 	r.Lift.render(page, screen.Warn.Cell("remove"), "from")
-	if len(r.Nodes) > 0 {
+	if len(r.patched) > 0 {
 		page.Item(2, screen.Warn.Cell("remove"), "the controller's annotations and labels from %s: %s",
-			screen.Count(len(r.Nodes), "node"), page.List(r.Nodes))
+			screen.Count(len(r.patched), "node"), page.List(r.patched))
 	}
 	if len(r.Finalizers) > 0 {
 		page.Item(2, screen.Warn.Cell("remove"), "the finalizer from %s: %s",

@@ -127,7 +127,7 @@ func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule
 	case rule.State == gate.StateGrace && rule.Limited:
 		// Here holdAfter always starts now. Whether it has run or not, maxHeld keeps the taint off.
 		rule.State = gate.StateWaiting
-	case rule.State == gate.StateSpared && decided.Rules.Hidden(v.Rule):
+	case rule.Status == Failing && v.Outcome == gate.Unknown && decided.Rules.Hidden(v.Rule):
 		// The controller may see that the node passes, so the missing taint is all there is to go by.
 		rule.Status = Released
 	}

@@ -118,13 +118,13 @@ func (r *Rule) whyNotTainted() string {
 }
 
 func (r *Rule) whyReleased() string {
-	switch r.State {
-	case gate.StateBypassed:
+	switch {
+	case r.State == gate.StateBypassed:
 		return r.Verdict.Why()
-	case gate.StateSpared:
-		return "not tainted, but this command could not read what the rule checks"
-	case gate.StateFrozen:
+	case r.State == gate.StateFrozen:
 		return "the rule is invalid, so it taints no node"
+	case len(r.Unmet) > 0:
+		return "not tainted, but this command could not read what the rule checks"
 	}
 	return ""
 }

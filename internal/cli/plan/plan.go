@@ -31,26 +31,26 @@ func New(env *command.Env) *cobra.Command {
 	o := &options{env: env}
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE",
-		Short: "Show what applying rules would do, and write nothing",
-		Long: `Show what applying rules would do, and write nothing.
+		Short: "Show what rules would do, before you apply them",
+		Long: `Show what rules would do, before you apply them.
 
-It says whether each rule is valid, which nodes it would taint or release once
-its timers had run, which pods it would evict, which DaemonSets and kube-system
-Deployments do not tolerate it, and whether it clashes with another rule. Of a
-test it says which nodes would run it, and whether its pod could start.`,
+It changes nothing. For each rule it shows whether the rule is valid, which
+nodes it would taint, release or test, and which pods it would evict. It warns
+of conflicts with other rules, and of DaemonSets and kube-system Deployments
+that do not tolerate the taint.`,
 		Example: `  kubectl readiness plan -f rule.yaml
   kustomize build . | kubectl readiness plan -f -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 || len(o.files) == 0 {
-				return errors.New("name each file or folder with -f, or standard input with -f -")
+				return errors.New("name each file or directory with -f, or standard input with -f -")
 			}
 			return nil
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              env.Run(o.run),
 	}
-	cmd.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file or folder with rules, or - for standard input")
-	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read folders within folders too")
+	cmd.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file or directory with rules, or - for standard input")
+	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read subdirectories too")
 	utilruntime.Must(cmd.MarkFlagFilename("filename", "json", "yaml", "yml"))
 	o.format.AddFlag(cmd)
 	return cmd
@@ -75,7 +75,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 	if err := o.env.Print(o.format, p.report); err != nil || faults == 0 {
 		return err
 	}
-	return command.No(screen.Count(faults, "error") + " to mend before applying")
+	return command.No(screen.Count(faults, "error") + " to fix before applying")
 }
 
 // planner fills in a report.
@@ -91,7 +91,7 @@ func (p *planner) plan(ctx context.Context) (err error) {
 	p.stored, err = p.client.Rules(ctx)
 	served := !errors.Is(err, cluster.ErrNoCRD)
 	if served {
-		err = p.tolerate(err, "the cluster's rules, so each counts as new and no clash with them shows")
+		err = p.tolerate(err, "the cluster's rules, so each counts as new and conflicts with them are not shown")
 	} else {
 		p.report.Miss("could not have the rules validated: %v", err)
 	}
@@ -113,7 +113,7 @@ func (p *planner) plan(ctx context.Context) (err error) {
 	return p.predict(ctx)
 }
 
-// tolerate turns a missing right into a notice.
+// tolerate turns a missing permission into a notice.
 func (p *planner) tolerate(err error, what string) error {
 	if apierrors.IsForbidden(err) {
 		p.report.Miss("could not see %s: %v", what, err)

@@ -47,7 +47,7 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 		return fmt.Errorf("validate rule %s: %w", rule.Name, err)
 	case apierrors.IsForbidden(err) && !p.may(ctx, verb, rule.Name):
 		p.report.Miss("could not check the rules against the CRD's schema and the webhook: "+
-			"even a dry run needs the right to %s %s", verb, v1alpha1.Resource)
+			"even a dry run needs permission to %s %s", verb, v1alpha1.Resource)
 	case status.Status().Code >= http.StatusInternalServerError,
 		apierrors.IsTooManyRequests(err), apierrors.IsAlreadyExists(err):
 		p.report.Miss("could not have rule %s validated: %v", rule.Name, err)
@@ -103,7 +103,7 @@ func refusals(status metav1.Status) []string {
 	var faults []string
 	for _, cause := range status.Details.Causes {
 		switch {
-		case cause.Field == "<nil>": // It only says that more checks follow once these are mended.
+		case cause.Field == "<nil>": // It only says that more checks follow once these are fixed.
 		case cause.Field == "":
 			faults = append(faults, cause.Message)
 		case cause.Message == "Required value":

@@ -179,14 +179,14 @@ func troubledDashboard() map[string]span {
 		"Held nodes/boot": exactly(2), "Held nodes/also": exactly(2), "Held nodes/capped": exactly(1),
 		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
 		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1),
-		"Spared by maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+		"Not tainted because of maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
 
 		"Test runs per minute/burn, burn-in: failed": steps(1), "Test duration/burn, burn-in: median": positive,
 		"Test queue/burn, burn-in: queued": exactly(2), "Test queue/burn, burn-in: pods": exactly(1),
 
 		"Quarantined nodes/flaps": exactly(1), "Replacements left/swap": exactly(0),
-		"Replacements requested per hour/swap":                              steps(60),
-		"Nodes with an unclaimed taint/readiness.k8s.io/retired:NoSchedule": exactly(1),
+		"Replacements requested per hour/swap":                                        steps(60),
+		"Nodes with a taint that no rule manages/readiness.k8s.io/retired:NoSchedule": exactly(1),
 
 		"Time to release a new node/boot: median":          positive,
 		"Time to release a new node/boot: 95th percentile": positive,
@@ -195,9 +195,9 @@ func troubledDashboard() map[string]span {
 		"Taints written per minute/boot: remove":           steps(1),
 
 		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0),
-		"Nodes that cannot be written/refused":                 exactly(1),
-		"Failed node writes per minute/refused: AddTaintError": positive,
-		"Other errors per minute/failed rule writes":           positive,
-		"Other errors per minute/dropped events":               exactly(0),
+		"Nodes that cannot be updated/refused":                  exactly(1),
+		"Failed node updates per minute/refused: AddTaintError": positive,
+		"Other errors per minute/failed rule writes":            positive,
+		"Other errors per minute/dropped events":                exactly(0),
 	}
 }

@@ -142,7 +142,7 @@ func testCleanupCancelsReplacements(o operator) {
 		}
 		return slices.Sorted(slices.Values(types))
 	}
-	o.run(0, "cleanup --dry-run").says("cancel the request to replace 1 node: doomed")
+	o.run(0, "cleanup --dry-run").says("cancel the request to replace 1 node: doomed").omits("annotations and labels")
 	equal(o.T, "conditions after a dry run", []corev1.NodeConditionType{corev1.NodeReady, request.Type}, conditions())
 	o.run(0, "cleanup --yes").says("Cleaned 1 node")
 	equal(o.T, "conditions", []corev1.NodeConditionType{corev1.NodeReady}, conditions())

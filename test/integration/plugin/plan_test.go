@@ -114,7 +114,7 @@ func testPlanInvalid(o operator) {
 func testPlanFewRights(o operator) {
 	reader := o.reading("reader", v1alpha1.Resource, "nodes")
 	reader.typing(ruleFile).run(0, "plan -f -").says("not validated by the API server", "Taints 2 nodes").omits("Evicts").
-		warns("even a dry run needs the right to create", "which pods would be evicted", "which DaemonSets tolerate")
+		warns("even a dry run needs permission to create", "which pods would be evicted", "which DaemonSets tolerate")
 	reader.typing(edited("readiness.k8s.io/agent", "example.com/agent")).run(2, "plan -f -").says("spec.taint is not valid")
 	o.reading("outsider", "pods").typing(ruleFile).run(0, "plan -f -").omits("Selects").warns("could not see the cluster's rules", "could not see the nodes")
 }
