@@ -62,7 +62,7 @@ data:
           "id": 1,
           "type": "stat",
           "title": "Leaders",
-          "description": "Replicas that act. There must be exactly one.",
+          "description": "Replicas that are the leader. There must be exactly one.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -114,7 +114,7 @@ data:
           "id": 2,
           "type": "stat",
           "title": "Rules",
-          "description": "Rules that are enforced or previewed.",
+          "description": "Rules that are enforced, and dry runs.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -158,7 +158,7 @@ data:
           "id": 3,
           "type": "stat",
           "title": "Rules not Ready",
-          "description": "kubectl describe nrr gives the cause and the mend.",
+          "description": "kubectl describe nrr gives the cause and the fix.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -206,7 +206,7 @@ data:
           "id": 4,
           "type": "stat",
           "title": "Other installations",
-          "description": "Live leases of this controller in other namespaces.",
+          "description": "Other running installations of this controller.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -426,8 +426,8 @@ data:
         {
           "id": 10,
           "type": "timeseries",
-          "title": "Spared by maxHeld",
-          "description": "Nodes that fail and still take pods, because maxHeld has no room.",
+          "title": "Not tainted because of maxHeld",
+          "description": "Nodes that are failing and still get new pods, because maxHeld is reached.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -467,7 +467,7 @@ data:
           "id": 11,
           "type": "timeseries",
           "title": "Bypassed nodes",
-          "description": "Nodes under their own or the rule's bypass.",
+          "description": "Nodes that are bypassed, or whose rule is.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -635,8 +635,8 @@ data:
         {
           "id": 25,
           "type": "timeseries",
-          "title": "Nodes with an unclaimed taint",
-          "description": "No rule will lift these taints. Empty while there is none.",
+          "title": "Nodes with a taint that no rule manages",
+          "description": "No rule will remove these taints. Empty while there is none.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -799,6 +799,132 @@ data:
           }
         },
         {
+          "id": 30,
+          "type": "row",
+          "title": "Where start-up time goes",
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 39
+          },
+          "panels": []
+        },
+        {
+          "id": 31,
+          "type": "timeseries",
+          "title": "Start-up time",
+          "description": "From a node's creation or reboot to its release by the rule, in both modes.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.5, sum by (rule, le) (rate(node_readiness_startup_duration_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}: median"
+            },
+            {
+              "refId": "B",
+              "expr": "histogram_quantile(0.9, sum by (rule, le) (rate(node_readiness_startup_duration_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}: 90th percentile"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 32,
+          "type": "timeseries",
+          "title": "Time to pass, median",
+          "description": "From a node's creation or reboot until a condition or check first passes. The highest line is the slowest step.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.5, sum by (rule, name, le) (rate(node_readiness_startup_requirement_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}: {{name}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 33,
+          "type": "timeseries",
+          "title": "Time to pass, 99th percentile",
+          "description": "The same for the slowest nodes. kubectl readiness startup names them.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 40
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "histogram_quantile(0.99, sum by (rule, name, le) (rate(node_readiness_startup_requirement_seconds_bucket{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}: {{name}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
           "id": 26,
           "type": "row",
           "title": "Tests",
@@ -807,7 +933,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 39
+            "y": 48
           },
           "panels": []
         },
@@ -824,7 +950,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 0,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -860,7 +986,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 8,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -901,7 +1027,7 @@ data:
             "h": 8,
             "w": 8,
             "x": 16,
-            "y": 40
+            "y": 49
           },
           "targets": [
             {
@@ -942,7 +1068,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 48
+            "y": 57
           },
           "panels": []
         },
@@ -959,7 +1085,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 0,
-            "y": 49
+            "y": 58
           },
           "targets": [
             {
@@ -989,7 +1115,7 @@ data:
         {
           "id": 18,
           "type": "timeseries",
-          "title": "Nodes that cannot be written",
+          "title": "Nodes that cannot be updated",
           "description": "The rule's status.failedNodes has the errors.",
           "datasource": {
             "type": "prometheus",
@@ -999,7 +1125,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 6,
-            "y": 49
+            "y": 58
           },
           "targets": [
             {
@@ -1029,7 +1155,7 @@ data:
         {
           "id": 19,
           "type": "timeseries",
-          "title": "Failed node writes per minute",
+          "title": "Failed node updates per minute",
           "description": "Each attempt counts.",
           "datasource": {
             "type": "prometheus",
@@ -1039,7 +1165,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 12,
-            "y": 49
+            "y": 58
           },
           "targets": [
             {
@@ -1075,7 +1201,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 18,
-            "y": 49
+            "y": 58
           },
           "targets": [
             {
