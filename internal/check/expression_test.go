@@ -47,7 +47,7 @@ func TestExpressionsThatReadHiddenFields(t *testing.T) {
 		`node.metadata.ownerReferences.all(node, node.kind == "NodeClaim")`: "",
 	} {
 		problems := ruleWith(v1alpha1.Check{Name: "c", Expression: expression}).Problems()
-		refused := len(problems) == 1 && strings.Contains(problems[0].Cause, "cannot see "+hidden+", as ")
+		refused := len(problems) == 1 && strings.Contains(problems[0].Cause, "cannot see "+hidden+", because ")
 		if hidden == "" && len(problems) > 0 || hidden != "" && !refused {
 			t.Errorf("%s: got %v, want the hidden field %q", expression, problems, hidden)
 		}
