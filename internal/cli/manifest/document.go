@@ -79,7 +79,7 @@ func (d document) tree() (*yaml.Node, error) {
 	case errors.Is(err, io.EOF):
 		return &root, nil
 	case err == nil:
-		return nil, errors.New(d.fault("holds several objects: put --- on a line of its own between them"))
+		return nil, errors.New(d.fault("holds several objects: end its lines with LF or CRLF, not with CR alone"))
 	}
 	// kubectl's parser names the line of the fault. This one names the line at which the block around it starts.
 	if closer := yamlv2.Unmarshal(d.source, &struct{}{}); closer != nil {
@@ -91,6 +91,9 @@ func (d document) tree() (*yaml.Node, error) {
 func (d document) syntaxFault(err error) string {
 	fault := strings.TrimPrefix(err.Error(), "yaml: ")
 	lines := strings.Split(string(d.source), "\n")
+	if i, fix := strayText(lines); fix != "" {
+		return fmt.Sprintf("%s: line %d: %s", d.file, d.line+i, fix)
+	}
 	var number int
 	if _, err := fmt.Sscanf(fault, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
 		if utilyaml.IsJSONBuffer(d.source) {
@@ -114,4 +117,20 @@ func (d document) syntaxFault(err error) string {
 	}
 	at := strings.TrimSuffix(strings.Join(near, " or "), ` or ""`)
 	return fmt.Sprintf("%s: line %d: %s, at %s: %s", d.file, d.line-1+number, fault, at, fix)
+}
+
+// strayText finds what comes along when a manifest is copied from a page or a chat. The parser trips over it only
+// lines later, and no-break spaces cannot be seen.
+func strayText(lines []string) (index int, fix string) {
+	for i, line := range lines {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return i, "this is a Markdown fence: remove the line"
+		case strings.HasPrefix(line, "//"):
+			return i, "a comment starts with #, not with //"
+		case strings.Contains(line, ":\u00a0"), strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
+			return i, "it has a no-break space (U+00A0): type plain spaces in its place"
+		}
+	}
+	return 0, ""
 }

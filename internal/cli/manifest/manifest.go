@@ -49,7 +49,7 @@ type Rule struct {
 // maxFileBytes is for one file, or for standard input.
 const maxFileBytes = 64 << 20
 
-// Read reads files, folders and, for "-", stdin. It fails only on what it cannot open, or is too large.
+// Read reads files, directories and, for "-", stdin. It fails only on what it cannot open, or is too large.
 func Read(paths []string, recursive bool, stdin io.Reader) (*Manifest, error) {
 	m := &Manifest{files: map[string]string{}}
 	for _, path := range paths {
@@ -75,7 +75,7 @@ func (m *Manifest) readPath(path string, recursive bool) error {
 		return errors.Unwrap(err)
 	}
 	if info.IsDir() {
-		path += string(filepath.Separator) // Or a link to a folder would be taken for a file.
+		path += string(filepath.Separator) // Or a link to a directory would be taken for a file.
 	}
 	files, err := resource.ExpandPathsToFileVisitors(nil, path, recursive, resource.FileExtensions, nil)
 	if err != nil {
