@@ -103,6 +103,15 @@ func TestATestPodThatARestoreBringsBackIsDeleted(t *testing.T) {
 		backUp, deleteRule, g.settle(), wait(time.Minute), restore, deleteRule)
 }
 
+func TestATestPodIsDeletedThoughTheFirstSearchForItIsDenied(t *testing.T) {
+	g, pods := &generator{Rand: rand.New(rand.NewPCG(1, 1))}, apiserver.Scope{Resource: apiserver.Pods}
+	tell(t,
+		putTemplate("tolerates all"), driverRule(func(s *spec) { testFact.require(g, s) }), recheck, wait(time.Second),
+		inject(apiserver.Fault{Scope: pods, Effect: apiserver.Forbid, For: 10 * time.Second}),
+		newStep(func(c *cluster) { c.replicas[0].stop(true) }, "the manager is killed"),
+		deleteRule, wait(10*time.Second))
+}
+
 func TestARuleThatARestoreBringsBackKeepsItsTaints(t *testing.T) {
 	g, rules := new(generator), apiserver.Scope{Verbs: watches, Resource: apiserver.Rules}
 	tell(t,

@@ -20,6 +20,9 @@ import (
 const (
 	pageSize    = 250
 	listTimeout = time.Minute
+	// With a role that may not list pods, no test has run. But an API server that has just started denies
+	// everything, so a denial is believed only once it has been repeated.
+	maxDenials, denialPause = 3, 30 * time.Second
 )
 
 var errNotWatching = errors.New("test pods are not being watched")
@@ -27,10 +30,17 @@ var errNotWatching = errors.New("test pods are not being watched")
 // watchWhileNeeded watches our pods while a rule has a test, and afterwards until the last one is gone. The
 // watch covers all namespaces: a rule that went while no manager ran no longer says where its pods are.
 func (r *Runner) watchWhileNeeded(ctx context.Context) {
+	denials := 0
 	for r.await(ctx, func() bool { return !r.searched.Load() || r.needsWatch() }) {
 		r.searched.Store(true)
-		if r.findLeftovers(ctx) {
-			r.watch(ctx)
+		found, denied := r.findLeftovers(ctx)
+		if found {
+			denied = r.watch(ctx)
+		}
+		if !denied {
+			denials = 0
+		} else if denials++; denials < maxDenials {
+			time.AfterFunc(denialPause, r.SearchAgain)
 		}
 	}
 }
@@ -43,31 +53,31 @@ func (r *Runner) SearchAgain() {
 }
 
 // findLeftovers says whether there may be pods to watch. Unless that is plain, it costs one list.
-func (r *Runner) findLeftovers(ctx context.Context) bool {
+func (r *Runner) findLeftovers(ctx context.Context) (found, denied bool) {
 	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, slowestRetry) {
 		if r.holds(r.needsWatch) {
-			return true
+			return true, false
 		}
 		listing, cancel := context.WithTimeout(ctx, listTimeout)
 		pods, err := r.Client.CoreV1().Pods("").List(listing,
 			metav1.ListOptions{LabelSelector: v1alpha1.TestRuleLabel, Limit: pageSize})
 		cancel()
 		if err == nil {
-			return len(pods.Items) > 0 || pods.Continue != ""
+			return len(pods.Items) > 0 || pods.Continue != "", false
 		}
 		if apierrors.IsForbidden(err) {
-			return false // With such a role no test has run.
+			return false, true
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):
 		}
 	}
-	return false
+	return false, false
 }
 
-// watch runs one watch, until it has synced and is not needed.
-func (r *Runner) watch(ctx context.Context) {
+// watch runs one watch, until it is not needed and has synced or been denied.
+func (r *Runner) watch(ctx context.Context) (denied bool) {
 	pods := watchcache.New(watchcache.Config[*corev1.Pod, check.TestPod]{
 		Source: &watchcache.Source{
 			Client: r.Client.CoreV1().RESTClient(), Resource: "pods", Labels: v1alpha1.TestRuleLabel,
@@ -78,7 +88,8 @@ func (r *Runner) watch(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { pods.Run(watching) })
 	r.await(ctx, func() bool {
-		return !r.needsWatch() && (r.health == nil || watchcache.Classify(r.health) == watchcache.Forbidden)
+		denied = watchcache.Classify(r.health) == watchcache.Forbidden
+		return !r.needsWatch() && (r.health == nil || denied)
 	})
 	stop()
 	running.Wait()
@@ -88,8 +99,9 @@ func (r *Runner) watch(ctx context.Context) {
 		r.podChanged(key, pods.Get(key), nil)
 	}
 	if len(pods.Keys()) > 0 && ctx.Err() == nil {
-		r.watch(ctx)
+		return r.watch(ctx)
 	}
+	return denied
 }
 
 func (r *Runner) needsWatch() bool {
