@@ -23,6 +23,7 @@ var faultActions = []action{
 	{2, (*generator).undoRecords},
 	{4, (*generator).delayWatches},
 	{4, (*generator).breakWatches},
+	{2, (*generator).failBehindBrokenWatch},
 	{1, (*generator).silenceWatches},
 	{1, (*generator).restartServer},
 	{2, (*generator).backUpOrRestore},
@@ -134,6 +135,22 @@ func (g *generator) breakWatches() step {
 	scope.Verbs = pick(g, lists, lists, reads)
 	effect := pick(g, apiserver.Hang, g.effect())
 	return together(inject(apiserver.Fault{Scope: scope, Effect: effect, For: g.seconds(5, 20)}), broken)
+}
+
+// failBehindBrokenWatch has a node fail in a way that the manager cannot see while it lists again, and then fixes
+// what it can see. Only stale facts could release the node.
+func (g *generator) failBehindBrokenWatch() step {
+	name, driver, hidden := g.node(), g.facts[0], pick(g, g.facts[1:]...)
+	steps := []step{g.fix(name), setFact(name, driver, driver.states[1]), wait(2 * time.Second)}
+	for _, resource := range []*apiserver.Resource{apiserver.Pods, apiserver.CSINodes, apiserver.ResourceSlices} {
+		listing := apiserver.Scope{Verbs: lists, Resource: resource}
+		steps = append(steps,
+			inject(apiserver.Fault{Scope: listing, Effect: apiserver.Hang, For: 12 * time.Second}),
+			interrupt(apiserver.Scope{Verbs: watches, Resource: resource}, apiserver.Expire))
+	}
+	return together(append(steps,
+		setFact(name, hidden, hidden.states[1]), wait(4*time.Second),
+		setFact(name, driver, driver.states[0]), wait(7*time.Second))...)
 }
 
 func (g *generator) silenceWatches() step {
