@@ -80,6 +80,9 @@ func together(steps ...step) step {
 func (g *generator) scope(verbs []apiserver.Verb) apiserver.Scope {
 	resource := pick(g, nil, nil, apiserver.Nodes, apiserver.Nodes, apiserver.Rules, apiserver.Pods, apiserver.Pods,
 		pick(g, apiserver.DaemonSets, apiserver.CSINodes, apiserver.ResourceSlices, apiserver.Leases))
+	if g.Evaluations && g.chance(20) {
+		resource = apiserver.Evaluations
+	}
 	return apiserver.Scope{Client: pick(g, "", "", g.replica()), Verbs: verbs, Resource: resource}
 }
 

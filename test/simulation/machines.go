@@ -44,6 +44,18 @@ func (w world) tick() {
 	}
 }
 
+// collectInterval leaves time for a new node to meet the evaluation of its predecessor.
+const collectInterval = 5 * time.Second
+
+// collectEvaluations is the garbage collector.
+func (w world) collectEvaluations() {
+	for _, evaluation := range w.List(apiserver.Evaluations) {
+		if node := w.node(evaluation.GetName()); node == nil || !metav1.IsControlledBy(evaluation, node) {
+			w.Delete(apiserver.Evaluations, evaluation.GetName())
+		}
+	}
+}
+
 func takes(node *corev1.Node, pod *corev1.PodSpec) bool {
 	return !node.Spec.Unschedulable && node.DeletionTimestamp == nil && model.Admits(node, pod)
 }

@@ -48,6 +48,9 @@ func (c *cluster) startReplicas() {
 	if c.settings.Heartbeats {
 		c.every(heartbeatInterval, world.beatAll)
 	}
+	if c.settings.Evaluations {
+		c.every(collectInterval, world.collectEvaluations)
+	}
 	if c.settings.Tests || c.settings.Replace {
 		c.every(tickInterval, world.tick)
 	}
@@ -93,6 +96,7 @@ func (s settings) options() (*manager.Options, error) {
 		fmt.Sprint("--node-concurrent-reconciles=", s.Workers),
 		fmt.Sprint("--status-node-limit=", s.StatusNodes),
 		fmt.Sprint("--kube-api-qps=", s.QPS),
+		fmt.Sprint("--enable-node-readiness-evaluation=", s.Evaluations),
 	})
 }
 

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing/synctest"
 	"time"
@@ -77,7 +78,10 @@ func newCluster(settings settings, verbose bool) *cluster {
 	c.server = apiserver.New(apiserver.Config{
 		Latency: settings.Latency, PageSize: settings.PageSize, OnChange: c.changed, OnAnswer: c.answered,
 	})
-	c.change(func(w world) { c.model = model.New(w.Store) })
+	c.change(func(w world) {
+		c.model = model.New(w.Store)
+		c.model.Evaluations = settings.Evaluations
+	})
 	for i := range settings.Replicas {
 		c.replicas = append(c.replicas, &replica{name: replicaName(i)})
 	}
@@ -89,7 +93,8 @@ func (c *cluster) changed(change apiserver.Change) {
 	if c.failed() {
 		return
 	}
-	routine := change.Resource == apiserver.Leases || change.Resource == apiserver.Rules
+	routine := slices.Contains(
+		[]*apiserver.Resource{apiserver.Leases, apiserver.Rules, apiserver.Evaluations}, change.Resource)
 	// A verbose story has each request already, once it is answered.
 	if change.By != nil && (broken != nil || !routine && !c.verbose) {
 		c.journal.add("%s", change.By)

@@ -41,7 +41,7 @@ var (
 var mustReach = []string{
 	"holds under maxHeld", "holds under holdAfter", "releases under releaseAfter", "unschedulable nodes under maxHeld",
 	"holds and releases under daemonSets", "reboots", "rechecks", "quarantines", "failures counted",
-	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed",
+	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed", "evaluations",
 }
 
 func TestMain(m *testing.M) {

@@ -39,6 +39,9 @@ func (s settings) requestsToSettle(took time.Duration) int {
 	if s.Replace {
 		eachNode += 20 // Before a replacement, all that the rule reads is read live.
 	}
+	if s.Evaluations {
+		eachNode += 8
+	}
 	return 60*s.Replicas + eachNode*s.Nodes*s.Rules + eachSecond*int(took.Seconds())
 }
 

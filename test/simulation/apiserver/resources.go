@@ -46,12 +46,18 @@ var (
 		Name: v1alpha1.Resource, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.Kind),
 		empty: &v1alpha1.NodeReadinessRule{}, custom: true,
 	}
+	Evaluations = &Resource{
+		Name: v1alpha1.EvaluationResource, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.EvaluationKind),
+		empty: &v1alpha1.NodeReadinessEvaluation{}, custom: true,
+	}
 	NodeClaims = &Resource{
 		Name: "nodeclaims", kind: schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim"},
 		empty: &metav1.PartialObjectMetadata{}, custom: true,
 	}
 
-	resources = []*Resource{Nodes, Pods, PodTemplates, DaemonSets, CSINodes, Leases, ResourceSlices, Rules, NodeClaims}
+	resources = []*Resource{
+		Nodes, Pods, PodTemplates, DaemonSets, CSINodes, Leases, ResourceSlices, Rules, Evaluations, NodeClaims,
+	}
 )
 
 func builtIn(version schema.GroupVersion, name, kind string, empty Object) *Resource {

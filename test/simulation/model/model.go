@@ -28,6 +28,8 @@ type Model struct {
 	credit map[types.UID]int32
 	// Checked counts the writes of each kind that an invariant has looked at.
 	Checked map[string]int
+	// Evaluations says that the manager keeps one for each node.
+	Evaluations bool
 }
 
 // New returns a model of an empty store.

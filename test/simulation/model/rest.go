@@ -43,7 +43,7 @@ func (m *Model) rest(unwritable string) rest {
 func (m *Model) AtRest(unwritable string) error {
 	r := m.rest(unwritable)
 	for _, n := range r.cluster {
-		if err := cmp.Or(r.checkLeftovers(n), r.checkRequestStands(n)); err != nil {
+		if err := cmp.Or(r.checkLeftovers(n), r.checkRequestStands(n), r.checkEvaluation(n)); err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
 	}
