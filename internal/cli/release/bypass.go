@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -19,37 +20,53 @@ import (
 // bypass works out what one release does to a node.
 type bypass struct {
 	rules []*gate.Rule
-	// rule is nil if nodes were named.
-	rule       *gate.Rule
+	// named is empty if nodes were chosen.
+	named      []*gate.Rule
 	now, until time.Time
 	note       gate.BypassNote
 }
 
-// concerns says that the node has the rule's taint on that rule's account.
-func (b *bypass) concerns(node *corev1.Node) bool {
-	if !b.rule.Taint.In(node.Spec.Taints) {
-		return false
+func (b *bypass) byRule() bool { return len(b.named) > 0 }
+
+func (b *bypass) names() (names []string) {
+	for _, rule := range b.named {
+		names = append(names, rule.Name)
 	}
-	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
-	return b.rule.Selects(node) || record[b.rule.UID].Holds()
+	return names
 }
 
-// plan lifts what the bypass covers, and leaves the rest of the controller's work undone.
-// The gate sees only the rules that are lifting, and is told that no other has
+// covers says whether the release is about a taint.
+func (b *bypass) covers(taint gate.TaintID) bool {
+	return !b.byRule() || slices.ContainsFunc(b.named, func(rule *gate.Rule) bool { return rule.Taint == taint })
+}
+
+// holder returns the first named rule on whose account the node has a taint, if any.
+func (b *bypass) holder(node *corev1.Node) string {
+	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
+	for _, rule := range b.named {
+		if rule.Taint.In(node.Spec.Taints) && (rule.Selects(node) || record[rule.UID].Holds()) {
+			return rule.Name
+		}
+	}
+	return ""
+}
+
+// plan removes what the bypass covers, and leaves the rest of the controller's work undone.
+// The gate sees only the rules that give up a taint, and is told that no other has
 // departed, so it carries their entries and taints over as they are.
 func (b *bypass) plan(stored *corev1.Node) gate.Plan {
 	node := b.annotated(stored)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
-	lifting, departed := b.lifting(node, record)
+	releasing, departed := b.releasing(node, record)
 	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}
-	plan := gate.Decide(node, lifting, facts, b.now)
+	plan := gate.Decide(node, releasing, facts, b.now)
 	if !plan.TaintsChanged {
 		plan = gate.Plan{Taints: node.Spec.Taints}
 	}
 	if plan.Annotations == nil {
 		plan.Annotations = map[string]*string{}
 	}
-	if b.rule == nil {
+	if !b.byRule() {
 		plan.Annotations[v1alpha1.BypassAnnotation] = new(text.Moment(b.until))
 	}
 	if plan.Writes() {
@@ -61,6 +78,9 @@ func (b *bypass) plan(stored *corev1.Node) gate.Plan {
 // addNote leaves the trail, unless the node's annotations have no room for it: that must not fail a release.
 func (b *bypass) addNote(node *corev1.Node, plan *gate.Plan) {
 	note := b.note
+	if b.byRule() {
+		note.Rule = cmp.Or(b.holder(node), b.named[0].Name)
+	}
 	note.Removed = (&cluster.Decided{Node: node, Plan: *plan}).Lifted()
 	plan.Annotations[v1alpha1.BypassNoteAnnotation] = new(note.Encode())
 	if apivalidation.ValidateAnnotationsSize(plan.Apply(node).Annotations) != nil {
@@ -75,20 +95,20 @@ func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
 	bypassed.Annotations = map[string]string{}
 	maps.Copy(bypassed.Annotations, node.Annotations)
 	delete(bypassed.Annotations, v1alpha1.RecheckAnnotation)
-	if b.rule == nil {
+	if !b.byRule() {
 		bypassed.Annotations[v1alpha1.BypassAnnotation] = text.Moment(b.until)
 	}
 	return &bypassed
 }
 
-// lifting returns the rules that give up a taint of the node, and those of them that
+// releasing returns the rules that give up a taint of the node, and those of them that
 // are deleted or missing. A taint that any other rule would keep is left alone.
-func (b *bypass) lifting(node *corev1.Node, record gate.Record) ([]*gate.Rule, map[types.UID]bool) {
+func (b *bypass) releasing(node *corev1.Node, record gate.Record) ([]*gate.Rule, map[types.UID]bool) {
 	whole := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	goes := func(taint gate.TaintID) bool {
-		return taint.In(node.Spec.Taints) && !taint.In(whole.Taints) && (b.rule == nil || taint == b.rule.Taint)
+		return taint.In(node.Spec.Taints) && !taint.In(whole.Taints) && b.covers(taint)
 	}
-	var lifting []*gate.Rule
+	var releasing []*gate.Rule
 	departed := map[types.UID]bool{}
 	for uid, entry := range record {
 		exists := slices.ContainsFunc(b.rules, func(rule *gate.Rule) bool { return rule.UID == uid })
@@ -96,10 +116,10 @@ func (b *bypass) lifting(node *corev1.Node, record gate.Record) ([]*gate.Rule, m
 	}
 	for _, v := range whole.Verdicts {
 		// A rule that merely finds the node passing is left to the controller, which marks bootstraps.
-		lifts := v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
-		if goes(v.Rule.Taint) && lifts {
-			lifting, departed[v.Rule.UID] = append(lifting, v.Rule), v.Rule.Deleting
+		releases := v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
+		if goes(v.Rule.Taint) && releases {
+			releasing, departed[v.Rule.UID] = append(releasing, v.Rule), v.Rule.Deleting
 		}
 	}
-	return lifting, departed
+	return releasing, departed
 }

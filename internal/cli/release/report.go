@@ -22,8 +22,9 @@ const fewNodes = 20
 
 // Report is the command's result.
 type Report struct {
-	// Rule is empty if nodes were named.
+	// Rules is empty if nodes were chosen. Rule is the first of them.
 	Rule  string    `json:"rule,omitempty"`
+	Rules []string  `json:"rules,omitempty"`
 	Until time.Time `json:"until"`
 	Nodes []Node    `json:"nodes"`
 	command.Gaps
@@ -37,16 +38,16 @@ type Node struct {
 	Error  string   `json:"error,omitempty"`
 }
 
-// Kept is a taint that the bypass does not lift.
+// Kept is a taint that the bypass does not remove.
 type Kept struct {
 	Taint  string `json:"taint"`
 	Reason string `json:"reason"`
 }
 
 func (b *bypass) report(results []cluster.Written) *Report {
-	report := &Report{Until: b.until, Nodes: []Node{}}
-	if b.rule != nil {
-		report.Rule = b.rule.Name
+	report := &Report{Rules: b.names(), Until: b.until, Nodes: []Node{}}
+	if b.byRule() {
+		report.Rule = report.Rules[0]
 	}
 	for _, result := range results {
 		node := Node{Name: result.Node.Name}
@@ -65,7 +66,7 @@ func (b *bypass) kept(node *corev1.Node) []Kept {
 	state := nodestate.Of(&cluster.Decided{Node: node, Plan: plan})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
-		if id := gate.IDOf(taint); id.Permitted() && (b.rule == nil || id == b.rule.Taint) {
+		if id := gate.IDOf(taint); id.Permitted() && b.covers(id) {
 			kept = append(kept, Kept{id.String(), whyKept(state.Holders(taint))})
 		}
 	}
@@ -79,9 +80,9 @@ func whyKept(holders []nodestate.Rule) string {
 	})
 	switch {
 	case i < 0:
-		return "no rule claims it, so it is not ours to lift; 'kubectl taint' can"
+		return "no rule manages it; remove it with 'kubectl taint'"
 	case holders[i].State == gate.StateFrozen:
-		return "rule " + holders[i].Name + " is not enforced, which freezes its taints; " +
+		return "rule " + holders[i].Name + " is not enforced, so its taints stay as they are; " +
 			"delete the rule, or use 'kubectl taint'"
 	}
 	return "rule " + holders[i].Name + " has it too; release that rule as well, or the node"
@@ -100,14 +101,30 @@ func (r *Report) Render(page *screen.Page) {
 	if hidden > 0 {
 		page.Text(0, "and %s released", screen.Count(hidden, "more node"))
 	}
-	switch {
-	case r.Rule != "" && len(r.Nodes) == 0:
-		page.Text(0, "Rule %s held no node, and is bypassed until %s.", r.Rule, text.Moment(r.Until))
-	case r.Rule != "":
-		page.Text(0, "Rule %s is bypassed until %s. Then enforcement resumes.", r.Rule, text.Moment(r.Until))
-	case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Error == "" }):
-		page.Text(0, "Bypassed until %s. Then enforcement resumes.", text.Moment(r.Until))
+	if summary := r.summary(); summary != "" {
+		page.Text(0, "%s", summary)
 	}
+}
+
+// summary is the line that people read. It must not sound like success while a node still has its taint.
+func (r *Report) summary() string {
+	failed, kept := r.count()
+	until, subject := text.Moment(r.Until), "Bypassed"
+	if len(r.Rules) == 1 {
+		subject = "Rule " + r.Rule + " is bypassed"
+	} else if len(r.Rules) > 1 {
+		subject = "Rules " + strings.Join(r.Rules, ", ") + " are bypassed"
+	}
+	switch {
+	case r.Rule == "" && failed == len(r.Nodes):
+		return "" // No bypass was set.
+	case failed+kept > 0:
+		return fmt.Sprintf("Not released: %d of %s. The bypass that was set ends at %s.",
+			failed+kept, screen.Count(len(r.Nodes), "node"), until)
+	case len(r.Nodes) == 0:
+		return subject + " until " + until + ". No node was held."
+	}
+	return subject + " until " + until + ". After that, nodes that fail are held again."
 }
 
 func (n *Node) render(page *screen.Page, byRule bool) {
@@ -116,7 +133,7 @@ func (n *Node) render(page *screen.Page, byRule bool) {
 	case n.Error != "":
 		page.Item(0, screen.Bad.Cell(label), "failed: %s", n.Error)
 	case len(n.Lifted) > 0:
-		page.Item(0, screen.Good.Cell(label), "lifted %s", strings.Join(n.Lifted, ", "))
+		page.Item(0, screen.Good.Cell(label), "removed %s", strings.Join(n.Lifted, ", "))
 	case len(n.Kept) == 0 && byRule:
 		page.Item(0, screen.Good.Cell(label), "was released meanwhile")
 	case len(n.Kept) == 0:
@@ -127,8 +144,7 @@ func (n *Node) render(page *screen.Page, byRule bool) {
 	}
 }
 
-func (r *Report) verdict() error {
-	failed, kept := 0, 0
+func (r *Report) count() (failed, kept int) {
 	for _, node := range r.Nodes {
 		if node.Error != "" {
 			failed++
@@ -136,9 +152,15 @@ func (r *Report) verdict() error {
 			kept++
 		}
 	}
-	switch {
+	return failed, kept
+}
+
+func (r *Report) verdict() error {
+	switch failed, kept := r.count(); {
+	case r.Rule == "" && len(r.Nodes) == 0:
+		return command.No("no node matches the selector, so nothing was released")
 	case failed > 0:
-		return fmt.Errorf("could not write %s", screen.Count(failed, "node"))
+		return fmt.Errorf("could not update %s", screen.Count(failed, "node"))
 	case kept > 0:
 		return command.No("a readiness taint stays on " + screen.Count(kept, "node"))
 	}

@@ -80,6 +80,7 @@ func TestWriting(t *testing.T) {
 		test func(operator)
 	}{
 		{"release a node", testReleaseNode}, {"release a rule", testReleaseRule}, {"release a shared taint", testReleaseShared},
+		{"release several rules, and by label", testReleaseSeveral},
 		{"the controller resumes", testResume}, {"cleanup", testCleanup}, {"cleanup without the CRD", testCleanupWithoutCRD},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(o.in(t)) })
@@ -96,13 +97,14 @@ func testReleaseNode(o operator) {
 		}
 	})
 	racing.clock = skewed(-24 * time.Hour)
-	racing.run(0, "release a-1 --for 1h").says("node/a-1 lifted", "Bypassed until")
+	racing.run(0, "release a-1 --for 1h").says("node/a-1 removed", "Bypassed until")
 	equal(o.T, "taints, with one added between the read and the write", "example.com/late example.com/theirs", o.taints("a-1"))
 	if left := time.Until(gate.ParseBypass(o.Node("a-1").Annotations).Until); left < 55*time.Minute || left > 61*time.Minute {
 		o.T.Errorf("the bypass has %s left by the cluster's clock, want an hour", left)
 	}
 
-	o.run(2, "release c-1 stray --for 1h").says("node/c-1 lifted readiness.k8s.io/gone", "rule frozen is not enforced", "node/stray keeps", "no rule claims it")
+	o.run(2, "release c-1 stray --for 1h").says("node/c-1 removed readiness.k8s.io/gone", "rule frozen is not enforced", "node/stray keeps",
+		"no rule manages it", "Not released: 2 of 2 nodes").omits("ypassed until")
 	equal(o.T, "taints", []string{"frozen", "stray"}, []string{o.taints("c-1"), o.taints("stray")})
 
 	before := o.Node("a-4")
@@ -120,7 +122,7 @@ func testReleaseRule(o operator) {
 	held, err := gate.ReadRecord(o.Node("a-2"))
 	o.Must(err)
 
-	o.run(0, "release --rule one --for 1h").says("node/a-2 lifted readiness.k8s.io/one:NoSchedule", "Rule one is bypassed until")
+	o.run(0, "release --rule one --for 1h").says("node/a-2 removed readiness.k8s.io/one:NoSchedule", "Rule one is bypassed until")
 	equal(o.T, "taints", []string{"boot", "boot", ""}, []string{o.taints("a-2"), o.taints("a-3"), o.taints("a-5")})
 	record, err := gate.ReadRecord(o.Node("a-2"))
 	o.Must(err)
@@ -132,7 +134,7 @@ func testReleaseRule(o operator) {
 }
 
 func testReleaseShared(o operator) {
-	o.run(2, "release --rule twin-1 --for 1h").says("rule twin-2 has it too")
+	o.run(2, "release --rule twin-1 --for 1h").says("rule twin-2 has it too").omits("ypassed until")
 	equal(o.T, "taints", "twin-1", o.taints("b-1"))
 	o.run(0, "release --rule twin-2 --for 1h")
 	equal(o.T, "taints", "", o.taints("b-1"))
