@@ -50,12 +50,15 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 
 func (j *job) plan(node *corev1.Node) gate.Plan {
 	plan := gate.Decide(node, j.rules, gate.Facts{Observer: check.NodeOnly{}}, j.now)
-	// The gate spends no write on a record that is empty or cannot be read.
-	if _, recorded := node.Annotations[v1alpha1.RecordAnnotation]; recorded {
+	// The gate spends no write on a record that is empty or cannot be read, or on the note of a bypass.
+	for _, key := range []string{v1alpha1.RecordAnnotation, v1alpha1.BypassNoteAnnotation} {
+		if _, exists := node.Annotations[key]; !exists {
+			continue
+		}
 		if plan.Annotations == nil {
 			plan.Annotations = map[string]*string{}
 		}
-		plan.Annotations[v1alpha1.RecordAnnotation] = nil
+		plan.Annotations[key] = nil
 	}
 	return plan
 }

@@ -31,7 +31,7 @@ func testReleaseSeveral(o operator) {
 	o.run(1, "release --rule x --rule zz --for 1h").warns(`"zz" not found`)
 	equal(o.T, "the bypass after a typo in another name", gate.Bypass{}, gate.ParseBypass(o.Rule("x").Annotations))
 	o.run(1, "release --rule x --rule= --for 1h").warns("--rule is empty")
-	o.run(1, "release -l= --for 1h").warns("--selector is empty")
+	o.run(1, "release --selector= --for 1h").warns("--selector is empty")
 	o.run(1, "release -l rack=1 --rule x --for 1h").warns("not both")
 	o.run(1, "release --rule x --for 1h --for 2h").warns("--for is given more than once")
 	o.run(2, "release -l rack=9 --for 1h").warns("no node matches").omits("ypassed until")

@@ -111,6 +111,7 @@ func testReleaseNode(o operator) {
 	o.run(0, "release a-4 --for 1h").says("had no readiness taint")
 	after := o.Node("a-4")
 	delete(after.Annotations, v1alpha1.BypassAnnotation)
+	delete(after.Annotations, v1alpha1.BypassNoteAnnotation)
 	equal(o.T, "the other annotations of a node that was not held", before.Annotations, after.Annotations)
 }
 
@@ -127,7 +128,8 @@ func testReleaseRule(o operator) {
 	record, err := gate.ReadRecord(o.Node("a-2"))
 	o.Must(err)
 	equal(o.T, "record", gate.Record{boot: held[boot]}, record)
-	equal(o.T, "annotations", []string{v1alpha1.RecordAnnotation}, slices.Collect(maps.Keys(o.Node("a-2").Annotations)))
+	equal(o.T, "annotations", []string{v1alpha1.BypassNoteAnnotation, v1alpha1.RecordAnnotation},
+		slices.Sorted(maps.Keys(o.Node("a-2").Annotations)))
 	after := o.versions()
 	before["a-2"], before["a-3"] = after["a-2"], after["a-3"]
 	equal(o.T, "versions of the other nodes", before, after)
