@@ -62,8 +62,11 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 		return err
 	}
 	if len(files.Rules) == 0 && len(files.Faults) == 0 {
-		return fmt.Errorf("no NodeReadinessRule in %s, only %s",
-			strings.Join(o.files, ", "), screen.Count(files.Skipped, "other object"))
+		found := "only " + screen.Count(files.Skipped, "other object")
+		if files.Skipped == 0 {
+			found = "and no other object either"
+		}
+		return fmt.Errorf("no NodeReadinessRule in %s, %s", strings.Join(o.files, ", "), found)
 	}
 	p := &planner{client: client, report: newReport(files), templates: files.Templates}
 	if slices.ContainsFunc(p.report.Rules, (*Rule).sound) {

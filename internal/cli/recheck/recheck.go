@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
@@ -19,9 +17,9 @@ import (
 )
 
 type options struct {
-	env              *command.Env
-	rules, selectors []string
-	format           command.Format
+	command.Selection
+	env    *command.Env
+	format command.Format
 }
 
 // New returns the command.
@@ -42,9 +40,9 @@ annotation, so the controller must be running.`,
 		ValidArgsFunction: env.CompleteNodes,
 		RunE:              env.Run(o.run),
 	}
-	cmd.Flags().StringArrayVar(&o.rules, "rule", nil,
+	cmd.Flags().StringArrayVar(&o.Rules, "rule", nil,
 		"Only this rule; without nodes or -l, on all its nodes. Repeat it for more rules")
-	cmd.Flags().StringArrayVarP(&o.selectors, "selector", "l", nil,
+	cmd.Flags().StringArrayVarP(&o.Selectors, "selector", "l", nil,
 		"The nodes that match this label selector. If repeated, all must match")
 	command.CompleteFlag(cmd, "rule", env.CompleteRules)
 	o.format.AddFlag(cmd)
@@ -52,38 +50,27 @@ annotation, so the controller must be running.`,
 }
 
 func (o *options) validate(_ *cobra.Command, names []string) error {
-	// An unset shell variable must not widen the recheck to every node, or every rule.
-	blank := func(value string) bool { return strings.Trim(value, ", \t") == "" }
 	switch {
-	case len(names)+len(o.selectors)+len(o.rules) == 0:
+	case len(names)+len(o.Selectors)+len(o.Rules) == 0:
 		return errors.New("name the nodes to recheck, or choose them with -l or --rule")
-	case len(names) > 0 && len(o.selectors) > 0:
+	case len(names) > 0 && len(o.Selectors) > 0:
 		return errors.New("name nodes or use -l, not both")
-	case slices.ContainsFunc(o.selectors, blank):
-		return errors.New("--selector is empty: give a label selector, such as pool=gpu")
-	case slices.ContainsFunc(o.rules, blank):
-		return errors.New("--rule is empty: give a rule's name")
 	}
-	if _, err := labels.Parse(o.selector()); err != nil {
-		return fmt.Errorf("--selector does not parse: %w", err)
-	}
-	return nil
+	return o.Validate()
 }
-
-func (o *options) selector() string { return strings.Join(o.selectors, ",") }
 
 func (o *options) run(ctx context.Context, client *cluster.Client, names []string) error {
 	rules, err := client.Rules(ctx)
 	if err != nil {
 		return err
 	}
-	r, err := newRequest(rules, o.rules)
+	r, err := newRequest(rules, o.Rules)
 	if err != nil {
 		return err
 	}
 	nodes, err := client.Nodes(ctx, names)
 	if err == nil && len(names) == 0 {
-		err = client.EachNode(ctx, o.selector(), func(node *corev1.Node) {
+		err = client.EachNode(ctx, o.Selector(), func(node *corev1.Node) {
 			if len(r.rulesOn(node)) > 0 {
 				nodes = append(nodes, node)
 			}
