@@ -13,7 +13,7 @@ import (
 func TestExpressionOnAHiddenFieldIsInvalid(t *testing.T) {
 	e := shared(t)
 	images := check{Name: "cel", Expression: `node.status.images.exists(i, "agent:1" in i.names)`}
-	const why = "expressions cannot see node.status.images, as the controller does not keep it"
+	const why = "expressions cannot see node.status.images, because the controller does not keep it"
 	unknown{"images", v1alpha1.ReasonInvalidExpression, why, images, func(rule *harness.Rule) {
 		e.Update(rule, func() { rule.Spec.Checks[0].Expression = "false" })
 	}}.run(e)
