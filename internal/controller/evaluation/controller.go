@@ -90,6 +90,8 @@ func (c *Controller) Record(event events.Event) {
 	if event.About.Kind != "Node" {
 		return
 	}
+	// An event comes with a write of the node. The wait lets one write of the evaluation take in all of it.
+	c.lastNodeWrite.Store(time.Now().UnixNano())
 	if c.states.record(event) {
 		c.queue.Add(event.About.Name)
 	} else {
@@ -149,7 +151,7 @@ func (c *Controller) work(ctx, writing context.Context) {
 	}
 }
 
-// awaitServed keeps workers from sending requests while the CRD or the right to read is missing.
+// awaitServed keeps workers from sending requests while the CRD or the permission to read is missing.
 func (c *Controller) awaitServed(ctx context.Context) bool {
 	for watchcache.Classify(c.versions.Health()) != watchcache.Healthy {
 		if !sleep(ctx, lull) {

@@ -12,7 +12,7 @@ import (
 const (
 	missingCRD = "Evaluations are not written, as the CRD " + v1alpha1.EvaluationCRDName +
 		" is not installed: apply crds.yaml"
-	missingRight = "Evaluations are not written, as the request is forbidden: the ClusterRole nrr-manager-role needs " +
+	missingPermission = "Evaluations are not written, as the request is forbidden: the ClusterRole nrr-manager-role needs " +
 		"get, list, watch and create on " + v1alpha1.EvaluationResource + ", and update on their status"
 	otherFailure = "Evaluations cannot be written for now"
 )
@@ -32,14 +32,14 @@ func (p *problems) watchChanged(health error) {
 	case watchcache.NotServed:
 		p.say(health, missingCRD)
 	case watchcache.Forbidden:
-		p.say(health, missingRight)
+		p.say(health, missingPermission)
 	default: // The watch of nodes reports on the API server.
 	}
 }
 
 func (p *problems) writeFailed(err error) {
 	if watchcache.Classify(err) == watchcache.Forbidden {
-		p.say(err, missingRight)
+		p.say(err, missingPermission)
 	} else {
 		p.say(err, otherFailure)
 	}

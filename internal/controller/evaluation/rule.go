@@ -80,7 +80,7 @@ func (o *observation) rules(before []ruleState) []ruleState {
 
 func (o *observation) update(r *ruleState, v *gate.Verdict) {
 	tainted := v.Rule.Taint.In(o.node.Spec.Taints)
-	// The plan can put back a taint that was lifted just before it, and then that is a new hold.
+	// The plan can put back a taint that was removed just before it, and then that is a new hold.
 	written := o.stored && tainted != v.WasTainted
 	changed := written || !r.undecided() && tainted != r.tainted
 	if changed || r.undecided() {
@@ -90,7 +90,9 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 			r.taintSince = v.HeldSince.Unix()
 		}
 	}
-	r.timing = cmp.Or(o.timings.Of(v.Rule.UID), r.timing)
+	if timing := o.timings.Of(v.Rule.UID); timing != nil && !timing.Equal(r.timing) {
+		r.timing = timing
+	}
 	r.joining = v.Joining && (!v.Startup.Ends || !o.stored)
 
 	encoded, _ := json.Marshal(result(v, tainted)) // It has only strings.

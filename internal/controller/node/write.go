@@ -44,8 +44,8 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 		p.failed = true
 		return false
 	}
+	p.notify(result.Stored, d) // First, so that a test's result comes before the release in a node's events.
 	p.reportWrite(ctx, d)
-	p.notify(result.Stored, d)
 	return true
 }
 
@@ -93,8 +93,8 @@ func (p *pass) resolveUnsure(ctx context.Context, node *corev1.Node) {
 	switch {
 	case nodewrite.Took(&d.Plan, node):
 		p.work.attempts = attempts{}
-		p.reportWrite(ctx, d)
 		p.notify(node, d)
+		p.reportWrite(ctx, d)
 	case !slices.ContainsFunc(d.Verdicts, tookPlace):
 		p.limiter.Release(p.name)
 	}

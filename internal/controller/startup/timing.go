@@ -12,8 +12,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// Timing is one node's start-up under one rule. It never changes, so another pointer means news. Its times are
-// Unix milliseconds, which take a third of the room.
+// Timing is one node's start-up under one rule. It never changes. Its times are Unix milliseconds, which take
+// a third of the room.
 type Timing struct {
 	rule       types.UID
 	start, end int64
@@ -37,6 +37,12 @@ func (ts Timings) Of(rule types.UID) *Timing {
 		}
 	}
 	return nil
+}
+
+// Equal takes nil for no start-up.
+func (t *Timing) Equal(other *Timing) bool {
+	return other != nil && t.rule == other.rule && t.start == other.start && t.end == other.end &&
+		t.rebooted == other.rebooted && slices.Equal(t.passes, other.passes)
 }
 
 // Status returns the timing as an evaluation has it.

@@ -1,9 +1,9 @@
 // Package startup times joining nodes: when each requirement first passes, and when the node is released. It
-// feeds the histograms, and the evaluations if they are on. It keeps nothing about a node in service.
+// feeds the histograms, and the evaluations if they are on. It keeps nothing about a node in service, and about a
+// joining one only the passes under rules that have not released it yet.
 package startup
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -34,7 +34,9 @@ type Tracker struct {
 }
 
 type joiningNode struct {
-	uid     types.UID
+	uid types.UID
+	// watched says that all rules have been decided, so that a pass which shows from now on is new.
+	watched bool
 	timings Timings
 }
 
@@ -53,39 +55,46 @@ func (t *Tracker) NodeDecided(node *corev1.Node, plan *gate.Plan) { t.observe(no
 func (t *Tracker) NodeNotWritten(node *corev1.Node, plan *gate.Plan) { t.observe(node, plan, false) }
 
 // NodeGone implements node.Observer.
-func (t *Tracker) NodeGone(name string) { t.set(name, joiningNode{}) }
+func (t *Tracker) NodeGone(name string) { t.set(name, joiningNode{}, false) }
 
 func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 	before, now := t.get(node), time.Now()
-	var timings Timings
+	var timings, kept Timings
+	deferred, joining := false, false
 	for i := range plan.Verdicts {
 		v := &plan.Verdicts[i]
-		timing := before.Of(v.Rule.UID)
+		timing := before.timings.Of(v.Rule.UID)
 		switch {
 		case v.Deferred:
+			deferred, joining = true, joining || v.Joining
 		case v.Startup.Since.IsZero() || v.NoRoom:
 			timing = nil // Without a record, each decision would end the start-up again.
 		default:
-			timing = t.advance(timing, node, v, now)
+			timing = t.advance(timing, node, v, before.watched, now)
 			if v.Startup.Ends && stored {
 				timing = timing.released(now)
 				t.metrics.StartupEnded(v.Rule.Name, timing.trigger(), timing.after(now))
 			}
 		}
-		if timing != nil {
-			timings = append(timings, timing)
+		if timing == nil {
+			continue
+		}
+		timings, joining = append(timings, timing), joining || !timing.ended()
+		if !timing.ended() && len(timing.passes) > 0 {
+			kept = append(kept, timing)
 		}
 	}
-	t.set(node.Name, joiningNode{node.UID, slices.DeleteFunc(slices.Clone(timings), (*Timing).ended)})
+	t.set(node.Name, joiningNode{node.UID, before.watched || !deferred, kept}, joining)
 	if t.listener != nil {
 		t.listener(node, plan, stored, timings)
 	}
 }
 
 // advance adds the requirements that pass for the first time.
-func (t *Tracker) advance(timing *Timing, node *corev1.Node, v *gate.Verdict, now time.Time) *Timing {
-	firstSight := timing == nil || timing.start != v.Startup.Since.UnixMilli()
-	if firstSight {
+func (t *Tracker) advance(timing *Timing, node *corev1.Node, v *gate.Verdict, watched bool, now time.Time) *Timing {
+	firstSight := false
+	if timing == nil || timing.start != v.Startup.Since.UnixMilli() {
+		firstSight = !watched || !v.Startup.Resumed
 		timing = &Timing{rule: v.Rule.UID, start: v.Startup.Since.UnixMilli(), rebooted: v.Startup.Rebooted}
 	}
 	for _, finding := range v.Findings {
@@ -117,21 +126,21 @@ func passingSince(node *corev1.Node, requirement counts.Requirement, start, now 
 	return now
 }
 
-func (t *Tracker) get(node *corev1.Node) Timings {
+func (t *Tracker) get(node *corev1.Node) joiningNode {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if known := t.joining[node.Name]; known.uid == node.UID {
-		return known.timings
+		return known
 	}
-	return nil
+	return joiningNode{}
 }
 
-func (t *Tracker) set(name string, node joiningNode) {
+func (t *Tracker) set(name string, node joiningNode, joining bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(node.timings) == 0 {
-		delete(t.joining, name)
-	} else {
+	if joining {
 		t.joining[name] = node
+	} else {
+		delete(t.joining, name)
 	}
 }
