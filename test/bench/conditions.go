@@ -149,7 +149,7 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	profiling.Wait()
 	r.saveProfile("heap-after-burst", "heap?gc=1")
 	if r.has("idle") {
-		r.idle(t)
+		t.add("Writes from 30 s after the last change, under heartbeats", "", "", r.idleWrites(), 0, "")
 	}
 	r.awaitQuiet()
 	res.burstCPU = (r.managerCPU() - cpu) / time.Duration(r.nodes)
@@ -193,8 +193,8 @@ func (r *rig) burst() (took, ownWait time.Duration) {
 	return took, percentile(waits, 0.99)
 }
 
-// idle must follow the last change at once.
-func (r *rig) idle(t *table) {
+// idleWrites must follow the last change at once.
+func (r *rig) idleWrites() float64 {
 	beating, stop := context.WithCancel(r.ctx)
 	var heart sync.WaitGroup
 	heart.Go(func() {
@@ -208,10 +208,10 @@ func (r *rig) idle(t *table) {
 	r.sleep(idleAfter)
 	before := r.requests().controllerWrites()
 	r.sleep(idleWindow)
-	t.add("Writes from 30 s after the last change, under heartbeats", "", "",
-		r.requests().controllerWrites()-before, 0, "")
+	writes := r.requests().controllerWrites() - before
 	stop()
 	heart.Wait()
+	return writes
 }
 
 // spread picks the i-th of n nodes from all over the cluster.

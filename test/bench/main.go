@@ -30,14 +30,14 @@ type options struct {
 
 var allCases = []string{
 	"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "daemonsets", "test", "churn",
-	"slices", "missing", "rules", "annotations", "steady", "plan",
+	"slices", "missing", "rules", "annotations", "steady", "plan", "evaluation",
 }
 
 // apart are the cases that have a cluster of their own, and need no burst.
 var apart = map[string]func(context.Context, options, *table) error{
 	"daemonset": runDaemonSet, "daemonsets": runDaemonSets, "test": runNodeTests, "churn": runChurn,
 	"slices": runSlices, "missing": runMissingDaemonSets, "rules": runManyRules, "annotations": runLargeAnnotations,
-	"steady": runSteady, "plan": runPlan,
+	"steady": runSteady, "plan": runPlan, "evaluation": runEvaluation,
 }
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
