@@ -194,6 +194,10 @@ func troubledDashboard() map[string]span {
 		"Taints written per minute/boot: add":              steps(3),
 		"Taints written per minute/boot: remove":           steps(1),
 
+		"Start-up time/boot: median": positive, "Start-up time/also: 90th percentile": positive,
+		"Time to pass, median/also: " + harness.AgentReady:          positive,
+		"Time to pass, 99th percentile/boot: " + harness.AgentReady: positive,
+
 		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0),
 		"Nodes that cannot be updated/refused":                  exactly(1),
 		"Failed node updates per minute/refused: AddTaintError": positive,
