@@ -25,17 +25,29 @@ func main() {
 	}
 }
 
-func run() error {
-	manifest, err := os.ReadFile(testcluster.RepoPath(testcluster.CRDFile))
+func readSchema(file string) (*apiextensionsv1.JSONSchemaProps, error) {
+	manifest, err := os.ReadFile(testcluster.RepoPath(file))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := yaml.Unmarshal(manifest, &crd); err != nil {
-		return fmt.Errorf("read the CRD: %w", err)
+		return nil, fmt.Errorf("read %s: %w", file, err)
+	}
+	return crd.Spec.Versions[0].Schema.OpenAPIV3Schema, nil
+}
+
+func run() error {
+	rule, err := readSchema(testcluster.CRDFile)
+	if err != nil {
+		return err
+	}
+	evaluation, err := readSchema(testcluster.EvaluationCRDFile)
+	if err != nil {
+		return err
 	}
 	for name, page := range map[string]string{
-		"fields.md": fieldsPage(crd.Spec.Versions[0].Schema.OpenAPIV3Schema),
+		"fields.md": fieldsPage(rule) + evaluationSection(evaluation),
 		"flags.md":  flagsPage(), "metrics.md": metricsPage(),
 	} {
 		content := []byte("<!-- Written by `make generate`. -->\n" + page)
@@ -92,6 +104,12 @@ func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
 			fieldRows("", schema.Properties[part])
 	}
 	return page
+}
+
+func evaluationSection(schema *apiextensionsv1.JSONSchemaProps) string {
+	return "\n## Evaluations\n\nEvery field of a `NodeReadinessEvaluation`. " +
+		"[Evaluations](evaluations.md) explains how to use them.\n" + head("Field", "Type", "Limits", "Meaning") +
+		fieldRows("spec.", schema.Properties["spec"]) + fieldRows("status.", schema.Properties["status"])
 }
 
 func fieldRows(prefix string, object apiextensionsv1.JSONSchemaProps) (rows string) {
