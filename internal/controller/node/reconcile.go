@@ -28,16 +28,20 @@ type pass struct {
 	hadTurn, endedTurn bool
 	// failed says that a request of this pass has failed.
 	failed bool
+	// stopping says that the controller is shutting down. A write in flight may finish. No other may start, as the
+	// watches of checks have ended, and their facts grow old unnoticed.
+	stopping func() bool
 }
 
 // Reconcile brings one node in line with all rules. Its error is only for the log and the metrics.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	ctx, cancel := c.Lease.Fence(ctx)
+	running := ctx
+	ctx, cancel := c.Lease.Fence(running)
 	defer cancel()
 	s, now := c.states.of(request.Name), time.Now()
 	p := &pass{
 		Controller: c, name: request.Name, state: s, work: &s.work, epoch: c.Sweeps.Epoch(), seen: s.takeChange(now),
-		hadTurn: c.costly.has(request.Name),
+		hadTurn: c.costly.has(request.Name), stopping: func() bool { return running.Err() != nil },
 	}
 	defer p.endTurn()
 	// This stands if the pass ends in any way that sets no other time, a panic included.
@@ -84,7 +88,7 @@ func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 		switch {
 		case !d.Writes() && p.work.attempts.unsure == nil:
 			return d, true
-		case next == stepWait:
+		case next == stepWait, p.stopping():
 			return d, false
 		case !d.Writes():
 			// The read has failed, so the last write is still in doubt.
