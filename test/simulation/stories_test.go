@@ -22,7 +22,8 @@ var (
 	recheck = nodeChange(nodeName(0), func(node *corev1.Node) {
 		setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, v1alpha1.RecheckAll)
 	}, "gets a recheck")
-	deleteRule = change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
+	nodePatches = apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes}
+	deleteRule  = change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
 )
 
 func joinPool(name, pool string) step {
@@ -64,9 +65,7 @@ func tellWith(t *testing.T, settings settings, steps ...step) {
 }
 
 func TestANodeThatBacksOffDoesNotSpinForAPlace(t *testing.T) {
-	refusal := apiserver.Fault{
-		Scope: apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes}, Effect: apiserver.Forbid, For: time.Minute,
-	}
+	refusal := apiserver.Fault{Scope: nodePatches, Effect: apiserver.Forbid, For: time.Minute}
 	tell(t,
 		driverRule(func(s *spec) { s.MaxHeld = new(intstr.FromInt(1)) }), wait(time.Second),
 		inject(refusal), recheck, wait(10*time.Second),
@@ -140,7 +139,31 @@ func TestAManagerThatNeverSyncedStops(t *testing.T) {
 		driverRule(func(*spec) {}))
 }
 
-// The next two need more nodes, or a calmer cluster, than a generated scenario has.
+func TestAManagerThatIsStoppingDoesNotActOnOldFacts(t *testing.T) {
+	g, csi := &generator{Rand: rand.New(rand.NewPCG(1, 1))}, facts[6]
+	hang := apiserver.Fault{Scope: nodePatches, Effect: apiserver.Hang, For: 8 * time.Second}
+	tell(t,
+		driverRule(func(s *spec) { csi.require(g, s) }), g.settle(),
+		inject(hang), setFact(nodeName(0), csi, "registered"), wait(time.Second),
+		newStep(func(c *cluster) { c.replicas[0].stop(false) }, "the manager is stopped"), wait(time.Second),
+		setFact(nodeName(0), csi, "absent"), recheck, wait(10*time.Second))
+}
+
+// The rest need more nodes, or a calmer cluster, than most generated scenarios have.
+
+func TestOneThrottledNodeStartsNoOtherTimerAgain(t *testing.T) {
+	g, bad := new(generator), nodeName(1)
+	onBad := func(verb apiserver.Verb, effect apiserver.Effect) step {
+		scope := apiserver.Scope{Verbs: []apiserver.Verb{verb}, Resource: apiserver.Nodes, Name: bad}
+		return inject(apiserver.Fault{Scope: scope, Effect: effect, For: time.Hour})
+	}
+	tell(t,
+		driverRule(func(s *spec) { s.ReleaseAfter = &metav1.Duration{Duration: 6 * time.Second} }),
+		setFact(nodeName(0), driver, "False"), g.settle(),
+		onBad(apiserver.Patch, apiserver.Fail), onBad(apiserver.Get, apiserver.Shed), joinPool(bad, "a"),
+		setFact(nodeName(0), driver, "True"),
+		newStep(func(c *cluster) { c.awaitModel(bad) }, "the other node must match the model"))
+}
 
 func TestFlappingNodesLeaveACalmOneItsShareOfRequests(t *testing.T) {
 	const flapping = 30
