@@ -76,4 +76,7 @@ func TestFromNothingToOurCRD(t *testing.T) {
 		s := e.released(theirs.Name)
 		return harness.Want(len(s.History) > 0 && len(s.Rules[0].Checks) == 1, "the status is %+v", s)
 	})
+
+	e.Manager.Stop()
+	testFaults(e)
 }
