@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
@@ -93,6 +94,7 @@ func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T])
 		Source:   r.listWatch(),
 		PageSize: pageSize,
 		Optional: r.optional,
+		HasRoom:  memory.Checks.HasRoom,
 		Reduce:   how.reduce,
 		OnHealth: func(error) { s.rulesChanged(key) },
 		OnChange: func(_ string, before, after *T) {

@@ -37,6 +37,12 @@ func watchProblem(resource schema.GroupVersionResource, namespace string, health
 			Fix: fmt.Sprintf("add {apiGroups: [%q], resources: [%s], verbs: [list, watch]} to the role",
 				resource.Group, resource.Resource),
 		}
+	case watchcache.NoRoom:
+		return &gate.Problem{
+			Reason: v1alpha1.ReasonMemoryLimitReached,
+			Cause:  "the controller has no memory left for " + what,
+			Fix:    "raise its container's memory limit",
+		}
 	case watchcache.NotServed:
 		return &gate.Problem{
 			Reason: v1alpha1.ReasonAPINotServed,

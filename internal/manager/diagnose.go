@@ -35,6 +35,8 @@ func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 			return
 		case watchcache.Forbidden:
 			advice = missingRight(resource, "list, watch", "")
+		case watchcache.NoRoom:
+			advice = "There is no memory left for " + resource.Resource + ": raise the container's memory limit"
 		case watchcache.Unauthorized:
 			advice = "The cluster at " + p.config.Host + " does not accept the credentials: check the kubeconfig or the service account's token"
 		case watchcache.Unreachable:

@@ -35,6 +35,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
@@ -72,7 +73,7 @@ func Run(ctx context.Context, options *Options) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	logger.Info("Starting node-readiness-controller", "version", version.String())
-	tuneMemory(logger)
+	memory.Tune(logger)
 	cluster, err := config.GetConfig()
 	if err != nil {
 		return fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)

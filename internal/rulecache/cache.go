@@ -20,6 +20,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
@@ -66,6 +67,7 @@ func New(config *rest.Config, httpClient *http.Client, onHealth func(error)) (*C
 	c.snapshot.Store(newSnapshot(c, nil))
 	c.Cache = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, Stored]{
 		Source:   &watchcache.Source{Client: client, Resource: v1alpha1.Resource, Decoder: codecs.UniversalDeserializer()},
+		HasRoom:  memory.NodesAndRules.HasRoom,
 		PageSize: pageSize,
 		Reduce:   Pack,
 		OnChange: func(name string, _, _ *Stored) { c.changed(name) },

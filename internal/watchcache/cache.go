@@ -23,6 +23,8 @@ type Config[O metav1.Object, T any] struct {
 	// Optional is for a resource that many clusters forbid or do not serve. It is then asked for seldom, and
 	// Health stays as it is until a watch opens, whatever else fails meanwhile.
 	Optional bool
+	// HasRoom, if set, is asked before each further object is kept. Without room the cache stops, with ErrNoRoom.
+	HasRoom func() bool
 	// Reduce returns what is kept of an object, or nil to keep nothing. The result must never change.
 	Reduce func(O) *T
 	// OnChange follows each change. Before or after is nil if the object did not or does not exist.
@@ -102,6 +104,12 @@ func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 func (c *Cache[O, T]) reduce(object O) (string, item[T]) {
 	return cache.MetaObjectToName(object).String(),
 		item[T]{uid: object.GetUID(), version: object.GetResourceVersion(), value: c.config.Reduce(object)}
+}
+
+// fits says whether an object may be kept.
+func (c *Cache[O, T]) fits(key string, next item[T]) bool {
+	grows := next.value != nil && c.item(key).value == nil
+	return !grows || c.config.HasRoom == nil || c.config.HasRoom()
 }
 
 func (i item[T]) supersedes(other item[T]) bool {

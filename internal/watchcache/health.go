@@ -10,6 +10,9 @@ import (
 // ErrNotSynced is a cache's health while it lists, at first or because its watch could not go on.
 var ErrNotSynced = errors.New("the watch has not synced yet")
 
+// ErrNoRoom is a cache's health when its objects do not fit in memory.
+var ErrNoRoom = errors.New("the objects do not fit in memory")
+
 // Cause is a kind of health. Each has its own fix.
 type Cause int
 
@@ -20,6 +23,7 @@ const (
 	Forbidden
 	Unauthorized
 	NotServed
+	NoRoom
 	// Refused is any other answer from the API server.
 	Refused
 	// Unreachable is no answer.
@@ -34,6 +38,8 @@ func Classify(health error) Cause {
 		return Healthy
 	case errors.Is(health, ErrNotSynced):
 		return NotSynced
+	case errors.Is(health, ErrNoRoom):
+		return NoRoom
 	case apierrors.IsForbidden(health):
 		return Forbidden
 	case apierrors.IsUnauthorized(health):

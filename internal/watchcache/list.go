@@ -1,6 +1,7 @@
 package watchcache
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -34,7 +35,13 @@ func (c *Cache[O, T]) list(ctx context.Context) (string, error) {
 	c.lists++
 	c.mu.Unlock()
 	items := map[string]item[T]{}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	version, err := c.eachListed(ctx, func(key string, listed item[T]) {
+		if ctx.Err() != nil || !c.fits(key, listed) {
+			giveUp(ErrNoRoom)
+			return
+		}
 		// Sharing what has not changed keeps a second list from doubling the memory.
 		if known := c.item(key); known.uid == listed.uid && known.version == listed.version {
 			listed.value = known.value
@@ -43,7 +50,7 @@ func (c *Cache[O, T]) list(ctx context.Context) (string, error) {
 			items[key] = listed
 		}
 	})
-	if err == nil {
+	if err = cmp.Or(context.Cause(ctx), err); err == nil {
 		c.replace(items)
 	}
 	return version, err

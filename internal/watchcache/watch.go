@@ -67,15 +67,16 @@ func (c *Cache[O, T]) Run(ctx context.Context) {
 		if ctx.Err() == nil && !c.absent() {
 			c.setHealth(denials.filter(err))
 		}
-		if c.absent() {
-			pause += absentPause
+		if c.absent() || errors.Is(err, ErrNoRoom) {
+			pause += longPause
 		}
 		sleep(ctx, pause+delay())
 	}
 }
 
-// absentPause is how long a cache waits before it asks again for an optional resource that is absent.
-const absentPause = time.Minute
+// longPause is how long a cache waits before it asks again for an optional resource that is absent, or for
+// objects that did not fit.
+const longPause = time.Minute
 
 func (c *Cache[O, T]) absent() bool {
 	cause := Classify(c.Health())
@@ -187,7 +188,9 @@ func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, end tim
 				cause := apierrors.FromObject(event.Object).Error()
 				return version, fmt.Errorf("%w: it ended with: %s", ErrNotSynced, cause)
 			}
-			c.apply(event.Type, object)
+			if err := c.apply(event.Type, object); err != nil {
+				return version, err
+			}
 			if version == "" {
 				first()
 			}
@@ -196,17 +199,23 @@ func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, end tim
 	}
 }
 
-func (c *Cache[O, T]) apply(change watch.EventType, object O) {
+func (c *Cache[O, T]) apply(change watch.EventType, object O) error {
 	switch change {
 	case watch.Added, watch.Modified:
 		// The event for our own write brings what the cache has already.
 		known := c.item(cache.MetaObjectToName(object).String())
-		if known.uid != object.GetUID() || known.version != object.GetResourceVersion() {
-			c.store(c.reduce(object))
+		if known.uid == object.GetUID() && known.version == object.GetResourceVersion() {
+			return nil
 		}
+		key, next := c.reduce(object)
+		if !c.fits(key, next) {
+			return ErrNoRoom
+		}
+		c.store(key, next)
 	case watch.Deleted:
 		c.store(cache.MetaObjectToName(object).String(), item[T]{})
 	}
+	return nil
 }
 
 func sleep(ctx context.Context, length time.Duration) {

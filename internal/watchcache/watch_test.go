@@ -172,3 +172,35 @@ func TestAnOptionalResourceStaysAbsentThroughAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestACacheWithNoRoomStopsGrowingAndSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, room := &server{version: "100", nodeVersion: "90"}, false
+		c := New(Config[*corev1.Node, string]{Source: s, Reduce: identify, HasRoom: func() bool {
+			s.Lock()
+			defer s.Unlock()
+			return room
+		}})
+		expect := func(when string, health Cause, objects int) {
+			t.Helper()
+			if got := Classify(c.Health()); got != health || len(c.Keys()) != objects {
+				t.Errorf("%s: health is %v with %v, want %v with %d objects", when, got, c.Keys(), health, objects)
+			}
+		}
+		go c.Run(t.Context())
+		s.then(longPause/2, func() {})
+		expect("the list does not fit", NoRoom, 0)
+		if s.lists != 1 {
+			t.Errorf("listed %d times before the pause was over", s.lists)
+		}
+		s.then(longPause, func() { room = true })
+		expect("there is room again", Healthy, 1)
+
+		s.then(0, func() { room = false; s.stream.Modify(node("u", "101")) })
+		expect("a known object changes", Healthy, 1)
+		other := node("v", "102")
+		other.Name = "other"
+		s.then(0, func() { s.stream.Add(other) })
+		expect("a further object does not fit", NoRoom, 1)
+	})
+}

@@ -1,0 +1,24 @@
+package memory
+
+import (
+	"runtime"
+	"testing"
+)
+
+func TestChecksRunOutOfRoomFirstAndGetItBack(t *testing.T) {
+	const limit = 100 << 20
+	kept := make([]byte, limit*55/100)
+	runtime.GC()
+	if !Checks.HasRoom() {
+		t.Error("there is no room although there is no limit")
+	}
+	containerLimit.Store(limit)
+	defer containerLimit.Store(0)
+	if checks, core := Checks.HasRoom(), NodesAndRules.HasRoom(); checks || !core {
+		t.Errorf("at 55%% of the limit, checks have room: %v, nodes and rules have room: %v", checks, core)
+	}
+	runtime.KeepAlive(kept)
+	if !Checks.HasRoom() {
+		t.Error("memory that has been given up still counts")
+	}
+}
