@@ -166,9 +166,10 @@ In another terminal:
   kubectl patch node worker-1 --subresource status \
     -p '{"status":{"conditions":[{"type":"%s","status":"True"}]}}'
 
+Or follow docs/tutorial.md.
+
 Ctrl-C here ends the cluster.`, s.cluster.Kubeconfig, path, networkReady)
-	s.do(func() error {
-		<-s.ctx.Done()
-		return nil
-	})
+	if s.err == nil {
+		s.simulateKubelets()
+	}
 }

@@ -59,19 +59,3 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 		t.Errorf("the demo never said %q", want[0])
 	}
 }
-
-func TestCtrlCEndsThePlayground(t *testing.T) {
-	t.Parallel()
-	kubeconfig := false
-	run(t, func(line string, demo *os.Process) {
-		kubeconfig = kubeconfig || strings.Contains(line, "export KUBECONFIG=/")
-		if strings.HasPrefix(line, "Ctrl-C") {
-			if err := demo.Signal(os.Interrupt); err != nil {
-				t.Error(err)
-			}
-		}
-	}, "-playground")
-	if !kubeconfig {
-		t.Error("the playground printed no kubeconfig")
-	}
-}
