@@ -50,6 +50,14 @@ func (e env) wantRules(want ...string) {
 	})
 }
 
+func (e env) awaitEvaluation(want string) {
+	e.T.Helper()
+	e.Eventually("the node's evaluation is "+want, func() error {
+		got := e.kubectl("get", "nre", "-o", "jsonpath={.items[*].status.state}")
+		return harness.Want(got == want, "it is %q", got)
+	})
+}
+
 // uninstallChart checks that the release leaves nothing in its namespace, and removes what is not its own.
 func (e env) uninstallChart(before []string) {
 	e.T.Helper()
@@ -70,15 +78,18 @@ func TestHelm(t *testing.T) {
 	seeOther := e.plantOtherInstallation()
 	e.rejoin()
 
-	const values = "taintAtRegistration: {enabled: true}\npodDisruptionBudget: {enabled: true}"
+	const values = "taintAtRegistration: {enabled: true}\npodDisruptionBudget: {enabled: true}\n" +
+		"controller: {enableNodeReadinessEvaluation: true}"
 	gate, dropped, added := newRule("gate"), newRule("dropped"), newRule("added")
 	gate.Spec.ReleaseAfter = &metav1.Duration{Duration: time.Second}
 	e.run(e.withChart("install", values, gate, dropped)...)
 	e.awaitController(namespace, 2)
 	seeOther()
 	e.seeGating("gate", e.agentPasses)
+	e.awaitEvaluation("Available")
 	e.SetAgent(nodeName, "False")
 	e.AwaitHeld(nodeName, dropped)
+	e.awaitEvaluation("NotAvailable")
 	uid := e.Rule("gate").UID
 
 	// Someone else's rule, which selects no node.
