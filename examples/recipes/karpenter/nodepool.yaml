@@ -1,4 +1,4 @@
-# Registers nodes with the taint of rule.yaml. Enforce that rule first.
+# Registers nodes with the taint of rule.yaml. End that rule's dry run first.
 #
 # Use startupTaints: under taints, Karpenter would start no node for a pod without the
 # toleration. Editing the list replaces the pool's nodes, so add all gates in one edit,

@@ -1,4 +1,4 @@
-# Registers a worker with the taint of ../cilium/rule.yaml. Enforce that rule first.
+# Registers a worker with the taint of ../cilium/rule.yaml. End that rule's dry run first.
 #   kubeadm join --config join.yaml
 # On a control-plane node this list replaces kubeadm's default, so add
 # node-role.kubernetes.io/control-plane there.
