@@ -53,7 +53,9 @@ func TestPodTrouble(t *testing.T) {
 		"a loop, waiting":    {phase: "Running", state: waiting("CrashLoopBackOff"), last: exited(1, "Error"), want: loop},
 		"a loop, running":    {phase: "Running", state: running(time.Second), last: exited(1, "Error"), want: loop},
 		"a loop, terminated": {phase: "Running", state: exited(1, "Error"), last: exited(1, "Error"), want: loop},
-		"out of the loop":    {phase: "Running", state: running(2 * time.Minute), last: exited(1, "Error"), want: runningNotReady},
+		"out of the loop": {
+			phase: "Running", state: running(2 * time.Minute), last: exited(1, "Error"), want: runningNotReady,
+		},
 		"Ready since the restart": {
 			phase: "Running", state: running(30 * time.Second), last: exited(1, "Error"), readyUntil: time.Second,
 			want: runningNotReady,

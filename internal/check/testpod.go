@@ -20,7 +20,7 @@ import (
 const (
 	outputLimit = 200
 	detailLimit = 300
-	// HaltDeadline, as a pod's activeDeadlineSeconds, has the kubelet end the pod and leave its logs.
+	// HaltDeadline is the activeDeadlineSeconds that has the kubelet end a pod and leave its logs.
 	HaltDeadline = 1
 )
 

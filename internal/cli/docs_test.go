@@ -28,9 +28,14 @@ func reference(cmd *cobra.Command) string {
 	if cmd.HasParent() && !cmd.HasSubCommands() {
 		cmd.DisableFlagsInUseLine = true
 		fmt.Fprintf(&b, "\n### `%s`\n\n%s.\n", cmd.UseLine(), cmd.Short)
-		if flags := cmd.LocalNonPersistentFlags(); flags.HasFlags() {
-			b.WriteString("\n| Flag | Meaning |\n|---|---|\n")
-			flags.VisitAll(func(f *pflag.Flag) { b.WriteString(flagRow(f)) })
+		var rows string
+		cmd.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
+			if f.Name != "output" { // The page describes it once, for all commands.
+				rows += flagRow(f)
+			}
+		})
+		if rows != "" {
+			b.WriteString("\n| Flag | Meaning |\n|---|---|\n" + rows)
 		}
 	}
 	for _, sub := range cmd.Commands() {

@@ -87,7 +87,7 @@ func (m *metrics) serve(address string) (stop func()) {
 	mux := http.NewServeMux()
 	// A compressor's tables would take more memory than the rest of the heap.
 	mux.Handle("/metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
-	// A restart mends neither the agent nor the API server, so health depends on neither.
+	// A restart fixes neither the agent nor the API server, so health depends on neither.
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 	server := &http.Server{Addr: address, Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
 	go func() {

@@ -23,7 +23,8 @@ func (e *exam) checkDNS(ctx context.Context) (string, error) {
 			continue
 		}
 		if tolerations := e.tolerationsToStart(dns); len(tolerations) > 0 {
-			e.find(Warning, "add "+strings.Join(tolerations, " and ")+" to its tolerations, or keep some nodes out of the rules",
+			fix := "add " + strings.Join(tolerations, " and ") + " to its tolerations, or keep some nodes out of the rules"
+			e.find(Warning, fix,
 				"%s cannot be scheduled on any node, because of readiness taints: "+
 					"an agent that needs DNS cannot start, and its nodes stay held", dns)
 		}

@@ -27,7 +27,8 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 		}
 		forgotten := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Held && v.Unschedulable && !v.Joining })
 		if len(forgotten) > 0 && rule.Spec.MaxHeld != nil {
-			e.find(Warning, "unless they are being drained, fix or delete them: the rule taints no more nodes once it holds twice maxHeld",
+			e.find(Warning, "unless they are being drained, fix or delete them: "+
+				"the rule taints no more nodes once it holds twice maxHeld",
 				"rule %s holds %s, for which no alert fires: %s",
 				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}

@@ -79,7 +79,8 @@ func (r *PodReport) renderNewNodes(page *screen.Page) {
 	for _, autoscaler := range []string{karpenter, clusterAutoscaler} {
 		if names := byStarter[autoscaler]; len(names) > 0 {
 			page.Text(0, "%s has already started %s, still held: %s. "+
-				"While it waits for new nodes it might not start others, so fix the cause below.", autoscaler, screen.Count(len(names), "node"), page.List(names))
+				"While it waits for new nodes it might not start others, so fix the cause below.",
+				autoscaler, screen.Count(len(names), "node"), page.List(names))
 		}
 	}
 	if names := byStarter[""]; len(names) > 0 {

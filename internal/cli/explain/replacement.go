@@ -28,7 +28,8 @@ func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, sta
 	case verdict.Opened:
 		return []Step{{Advice: "The node is not replaced, because it has been without the taint, and may run pods."}}
 	case verdict.NoRoom:
-		return []Step{{Advice: "The node is not replaced while its annotations are too large for the controller to add its own."}}
+		return []Step{{Advice: "The node is not replaced while its annotations are too large " +
+			"for the controller to add its own."}}
 	case verdict.Replacement != gate.ReplacementWanted:
 		return []Step{{Advice: "The node is not replaced while a result is unknown, or a test has not ended."}}
 	case ready != nil && ready.Reason == v1alpha1.ReasonReplacementForbidden:

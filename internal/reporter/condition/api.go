@@ -102,7 +102,7 @@ func (w *Writer) fix(c call, r *refusal) string {
 	const rule = `{apiGroups: [""], resources: [%s], verbs: [%s]}`
 	switch {
 	case r.code == http.StatusNotFound:
-		return "; check NODE_NAME, unless the node has yet to register"
+		return "; check NODE_NAME, unless the node has not registered yet"
 	case r.code != http.StatusForbidden:
 		return ""
 	case strings.Contains(r.message, "cannot impersonate"):

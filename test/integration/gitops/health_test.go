@@ -72,7 +72,7 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 	expect(t, "before a controller has seen it", stored(e, rule.Name), pending, "not reported")
 
 	e.RunManager()
-	expect(t, "in dry run", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonDryRun), inForce, "previewed")
+	expect(t, "in dry run", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonDryRun), inForce, "is a dry run")
 
 	e.Manager.Kill()
 	e.Update(rule, func() { rule.Spec.DryRun = false })
@@ -80,7 +80,7 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 
 	e.RunManager()
 	e.AwaitHeld("node", rule)
-	expect(t, "holding a node", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")
+	expect(t, "holding a node", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "is enforced")
 
 	e.Update(rule, func() {
 		rule.Spec.Checks = []v1alpha1.Check{
@@ -91,7 +91,7 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 		broken, "default/agent does not exist")
 
 	e.Create(testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists}))
-	expect(t, "fixed", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "in force")
+	expect(t, "fixed", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "is enforced")
 
 	e.Manager.Kill()
 	e.Must(e.Client.Delete(t.Context(), rule))

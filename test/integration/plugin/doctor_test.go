@@ -124,8 +124,10 @@ func testDoctorInstallation(o operator, agent *harness.Rule) {
 		crd.Labels["app.kubernetes.io/managed-by"] = "a-provider"
 		delete(crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties, "maxHeld")
 	})
-	o.run(2, "doctor").says("managed by a-provider, is too old for this release, and drops the fields spec.maxHeld Fix: upgrade it through a-provider",
-		"FAIL leader: there is no leader", "last renewed 5m", "rule agent has been Terminating", "readiness.k8s.io/typo:NoSchedule was deleted, but the taint is still on 1 node: a-1")
+	o.run(2, "doctor").says("managed by a-provider, is too old for this release, and drops the fields spec.maxHeld "+
+		"Fix: upgrade it through a-provider",
+		"FAIL leader: there is no leader", "last renewed 5m", "rule agent has been Terminating",
+		"readiness.k8s.io/typo:NoSchedule was deleted, but the taint is still on 1 node: a-1")
 	for _, name := range []string{"new", "far"} {
 		o.Eventually("plan blames the CRD", func() error {
 			result := o.typing(edited("name: agent", "name: "+name, "/agent, effect: NoExecute", "/far, effect: NoSchedule")).start("plan -f -")

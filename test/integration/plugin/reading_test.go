@@ -85,7 +85,8 @@ func testStatus(o operator) {
 	for _, rule := range report.Rules {
 		equal(o.T, "the controller's counts for "+rule.Name, *o.Rule(rule.Name).Status.Nodes, rule.Nodes)
 	}
-	o.run(0, "status").says("█ 1 released ░ 2 held", "Overdue: 1 node", "1 held: condition example.com/AgentReady: is False",
+	o.run(0, "status").says("█ 1 released ░ 2 held", "Overdue: 1 node",
+		"1 held: condition example.com/AgentReady: is False",
 		"1 held: check cilium: no pod of DaemonSet kube-system/cilium", "█ 0 released ░ 1 held ! 2 failing but not tainted",
 		"not tainted: maxHeld (1) is reached", "1 held: the node passes, and must keep passing for 1h").
 		omits("doctor")
@@ -195,8 +196,10 @@ func testExplainReadsLittle(o operator) {
 
 func testFewRights(o operator) {
 	reader := o.reading("reader", v1alpha1.Resource, "nodes")
-	reader.run(0, "status cni").says("2 released ░ 1 held").omits("Problem").warns("could not read what rule cni checks", "forbidden")
+	reader.run(0, "status cni").says("2 released ░ 1 held").omits("Problem").
+		warns("could not read what rule cni checks", "forbidden")
 	reader.run(0, "nodes --held").says("gpu-3 Held agent,cni").warns("could not read")
+	reader.run(0, "nodes --rule cni").says("gpu-1 Released - - not tainted, but this command could not read")
 	reader.run(0, "explain node gpu-3").says("?? check cilium").warns("could not read")
 	equal(o.T, "notices about a node that the hidden check is not for", "", reader.run(0, "explain node web-2").errOut.String())
 	reader.run(0, "wait gpu-1").warns("could not read")
@@ -204,7 +207,8 @@ func testFewRights(o operator) {
 	reader.run(1, "release gpu-2 --for 1m").says("node/gpu-2 failed", "forbidden").omits("Bypassed until")
 	reader.run(1, "cleanup --yes").warns("cannot tell whether a controller is running")
 
-	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("1 not held ░ 2 held").warns("counts that the controller last reported")
+	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("1 not held ░ 2 held").
+		warns("counts that the controller last reported")
 	nodesOnly := o.reading("nodes-only", "nodes", "pods")
 	nodesOnly.run(0, "explain node gpu-2").says("it belongs to rule agent").omits("deleted").warns("could not see the rules")
 	nodesOnly.run(0, "explain pod blocked").says("it belongs to rule agent").omits("deleted")

@@ -26,7 +26,7 @@ func TestWrites(t *testing.T) {
 		"is-silent-in-between":    isSilentInBetween,
 		"heartbeats":              heartbeats,
 		"keeps-transition-time":   keepsTransitionTime,
-		"mends-outside-changes":   mendsOutsideChanges,
+		"fixes-outside-changes":   fixesOutsideChanges,
 		"yields-to-other-writers": yieldsToOtherWriters,
 		"once":                    reportsOnce,
 	} {
@@ -101,7 +101,7 @@ func keepsTransitionTime(r *rig, mode string) {
 	r.Must(harness.Want(c.LastTransitionTime.After(longAgo.Time), "with a new status: %+v", c))
 }
 
-func mendsOutsideChanges(r *rig, mode string) {
+func fixesOutsideChanges(r *rig, mode string) {
 	r.plant(r.conditionType, corev1.ConditionTrue)
 	r.start(mode, "HEARTBEAT_PERIOD=100ms")
 	r.await(corev1.ConditionTrue, "EndpointOK")

@@ -136,8 +136,11 @@ func TestAdoption(t *testing.T) {
 	node := e.Node("adopt-registered")
 	e.Update(node, func() { node.Annotations[record] = "{not json" })
 	e.Eventually("a lost record means adoption again", func() error {
-		return harness.Want(len(e.Events(node.Name, "TaintAdopted")) == 2,
-			"annotations are %v", e.Node(node.Name).Annotations)
+		var adoptions int32
+		for _, event := range e.Events(node.Name, "TaintAdopted") {
+			adoptions += max(event.Count, 1) // A repeated event raises the count of the first.
+		}
+		return harness.Want(adoptions == 2, "%d adoptions, and annotations %v", adoptions, e.Node(node.Name).Annotations)
 	})
 	e.Relabel(node.Name, "elsewhere")
 	e.AwaitReleased(node.Name, rule)
