@@ -31,14 +31,14 @@ var ruleOptions = []ruleOption{
 	func(g *generator, s *spec) { s.MaxHeld = new(intstr.FromInt(1 + g.IntN(2))) },
 	func(g *generator, s *spec) { s.MaxHeld = new(intstr.FromString(pick(g, "10%", "30%", "50%"))) },
 	func(g *generator, s *spec) { s.DryRun = g.chance(20) },
-	func(g *generator, s *spec) { s.RearmOnReboot = true },
+	func(_ *generator, s *spec) { s.RearmOnReboot = true },
 	func(g *generator, s *spec) {
 		s.Deadline = &v1alpha1.Deadline{
 			After:  metav1.Duration{Duration: pick(g, 5*time.Second, 20*time.Second, 1000*time.Hour)},
 			Action: pick(g, v1alpha1.DeadlineActionReport, v1alpha1.DeadlineActionRelease),
 		}
 	},
-	func(g *generator, s *spec) {
+	func(_ *generator, s *spec) {
 		if s.EnforcementMode == v1alpha1.EnforcementModeContinuous {
 			s.ConditionPolicy = v1alpha1.ConditionPolicyAnyOf
 		}

@@ -12,7 +12,7 @@ import (
 func RefuseDroppedFlags(root *cobra.Command, args []string) (refusal error) {
 	cmd, rest, err := root.Find(args)
 	if err != nil {
-		return nil //nolint:nilerr // Running the command reports it.
+		return nil // Running the command reports it.
 	}
 	given := map[string]string{}
 	// This sets no flag. Running the command reports what does not parse.

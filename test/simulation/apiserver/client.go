@@ -76,7 +76,7 @@ func (c *Client) answer(r *Request) (*http.Response, error) {
 		return c.server.serve(r)
 	}
 	if r.Writes() {
-		_, _ = c.server.serve(r) //nolint:bodyclose // The body is in memory.
+		_, _ = c.server.serve(r) // The body is in memory.
 	}
 	return nil, errReset
 }

@@ -106,10 +106,10 @@ func (r *Request) Mentions(text string) bool { return bytes.Contains(r.body, []b
 
 func (r *Request) String() string {
 	text := fmt.Sprintf("%s: %s %s", r.Client.Name, r.Verb, path.Join(r.plural, r.Name, r.Subresource))
-	switch {
-	case r.Verb == Patch:
+	switch r.Verb {
+	case Patch:
 		return text + " " + strings.ReplaceAll(string(r.body), `\"`, "'")
-	case r.Verb == List || r.Verb == Watch:
+	case List, Watch:
 		return text + "?" + r.query.Encode()
 	}
 	return text
