@@ -17,7 +17,7 @@ import (
 )
 
 // pageBytes bounds a page of a list, unless it has only one object. Decoded, it can be ten times as large.
-const pageBytes = 2 << 20
+const pageBytes = 1 << 20
 
 var errPageTooLarge = errors.New("the page is too large")
 

@@ -19,7 +19,7 @@ func (s *Store) Holds(node string) []Hold {
 	defer s.mu.Unlock()
 	var holds []Hold
 	for _, t := range s.tables {
-		if row := t.nodes[node].Row; row != nil && row.Held {
+		if row := s.nodes[node].of(t.id).Row; row != nil && row.Held {
 			holds = append(holds, Hold{t.rule, row.Unmet})
 		}
 	}

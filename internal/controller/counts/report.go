@@ -61,10 +61,10 @@ func (s *Store) Report(rule types.UID, limit int) Report {
 	var report Report
 	s.mu.Lock()
 	if t := s.tables[rule]; t != nil {
-		report.Summary, report.Lines = t.summary(), make([]Line, 0, len(t.nodes))
-		for node, row := range t.nodes {
-			if row.Selected || row.Failed() {
-				report.Lines = append(report.Lines, Line{node, row.Row, time.Unix(row.changedAt, 0)})
+		report.Summary, report.Lines = t.summary(), make([]Line, 0, t.counts.Matched)
+		for node, known := range s.nodes {
+			if row := known.of(t.id); row.Row != nil && (row.Selected || row.Failed()) {
+				report.Lines = append(report.Lines, Line{node, row.Row, time.Unix(int64(row.changedAt), 0)})
 			}
 		}
 	}

@@ -15,25 +15,22 @@ import (
 type Store struct {
 	mu       sync.Mutex
 	tables   map[types.UID]*table
+	lastID   tableID
+	nodes    map[string]cells
 	onChange func(*gate.Rule)
 }
 
-// table is one rule's rows.
+// table is one rule's sums.
 type table struct {
+	id     tableID
 	rule   *gate.Rule
-	nodes  map[string]timedRow
 	counts Counts
 	// recent has rows to share. Nearly all nodes are in one of a few states.
 	recent [4]*Row
 }
 
-type timedRow struct {
-	*Row
-	changedAt int64
-}
-
 // NewStore returns a store that knows no rule.
-func NewStore() *Store { return &Store{onChange: func(*gate.Rule) {}} }
+func NewStore() *Store { return &Store{nodes: map[string]cells{}, onChange: func(*gate.Rule) {}} }
 
 // OnChange has f called for each change of a row. It runs under the store's lock, and must be quick.
 func (s *Store) OnChange(f func(*gate.Rule)) {
@@ -50,9 +47,17 @@ func (s *Store) SetRules(rules []*gate.Rule) {
 	for _, rule := range rules {
 		t := s.tables[rule.UID]
 		if t == nil {
-			t = &table{nodes: map[string]timedRow{}, counts: newCounts()}
+			s.lastID++
+			t = &table{id: s.lastID, counts: newCounts()}
 		}
 		t.rule, tables[rule.UID] = rule, t
+	}
+	for uid, t := range s.tables {
+		if tables[uid] == nil {
+			for node, known := range s.nodes {
+				s.keep(node, known.with(cell{table: t.id}))
+			}
+		}
 	}
 	s.tables = tables
 }
@@ -71,26 +76,33 @@ func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	known := s.nodes[node]
 	for uid, t := range s.tables {
-		if !deferred[uid] && !rows[uid].equal(t.nodes[node].Row) {
-			t.set(node, rows[uid], now)
-			s.onChange(t.rule)
+		before, after := known.of(t.id).Row, rows[uid]
+		if deferred[uid] || after.equal(before) {
+			continue
 		}
+		t.counts.add(before, -1)
+		t.counts.add(after, 1)
+		known = known.with(cell{t.share(after), t.id, uint32(now.Unix())})
+		s.onChange(t.rule)
 	}
+	s.keep(node, known)
 }
 
-func (t *table) set(node string, row *Row, now time.Time) {
-	t.counts.add(t.nodes[node].Row, -1)
-	t.counts.add(row, 1)
-	if row == nil {
-		delete(t.nodes, node)
+func (s *Store) keep(node string, known cells) {
+	if len(known) == 0 {
+		delete(s.nodes, node)
 	} else {
-		t.nodes[node] = timedRow{t.share(row), now.Unix()}
+		s.nodes[node] = known
 	}
 }
 
 // share returns an equal row that is in use already, if one is at hand.
 func (t *table) share(row *Row) *Row {
+	if row == nil {
+		return nil
+	}
 	for _, known := range t.recent {
 		if row.equal(known) {
 			return known

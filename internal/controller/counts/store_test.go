@@ -56,11 +56,12 @@ func TestCountsMatchARecountAndNothingIsLeftBehind(t *testing.T) {
 			store.Record(node, nil, "", now)
 		}
 		table := store.tables["r"]
-		if diff := cmp.Diff(newCounts(), table.counts); diff != "" || len(table.nodes) > 0 {
-			t.Fatalf("deleted nodes left %d rows, and counts:\n%s", len(table.nodes), diff)
+		if diff := cmp.Diff(newCounts(), table.counts); diff != "" || len(store.nodes) > 0 {
+			t.Fatalf("deleted nodes left %d rows, and counts:\n%s", len(store.nodes), diff)
 		}
+		store.Record("a", []gate.Verdict{{Rule: rule, Selected: true}}, "", now)
 		store.SetRules(nil)
-		if len(store.tables) > 0 {
+		if len(store.tables) > 0 || len(store.nodes) > 0 {
 			t.Fatal("a deleted rule left its table")
 		}
 	})

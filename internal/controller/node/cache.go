@@ -15,7 +15,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
-const pageSize = 125
+const pageSize = 64
 
 // packed is a trimmed node as compressed protobuf. That is a fraction of the size of
 // the structs, and has no pointers for the garbage collector to follow, so that its
