@@ -26,7 +26,11 @@ func TestOrderOfWatchListAndWrites(t *testing.T) {
 	var c *Cache[*corev1.Node, string]
 	write := func() { c.Advance(node("u", "10")) }
 	event := func(change watch.EventType, uid types.UID, version string) func() {
-		return func() { c.apply(change, node(uid, version)) }
+		return func() {
+			if err := c.apply(change, node(uid, version)); err != nil {
+				t.Error(err)
+			}
+		}
 	}
 	list := func(version string, meanwhile func()) func() {
 		return func() {

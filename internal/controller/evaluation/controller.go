@@ -35,6 +35,8 @@ const (
 	// calm is the pause after a failure or someone else's write, so that neither becomes a hot loop.
 	calm                     = time.Second
 	firstRetry, slowestRetry = 50 * time.Millisecond, 30 * time.Second
+	// deniedPause is how long metadata is left alone once the role has not allowed a change of it.
+	deniedPause = 10 * time.Minute
 	// flushTimeout bounds writing what is left at shutdown.
 	flushTimeout = 2 * time.Second
 )
@@ -57,8 +59,8 @@ type Controller struct {
 	problems problems
 	// lastNodeWrite is in Unix nanoseconds.
 	lastNodeWrite atomic.Int64
-	// patchDenied says that the role allows no change of an evaluation's metadata.
-	patchDenied atomic.Bool
+	// patchDenied is when a change of an evaluation's metadata was last forbidden, in Unix seconds.
+	patchDenied atomic.Int64
 }
 
 // New returns a controller that must be closed.

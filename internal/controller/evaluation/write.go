@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -98,12 +99,13 @@ func (c *Controller) takeOver(ctx context.Context, evaluation *object, owner met
 	if fields := evaluation.ManagedFields; len(fields) > 0 && !slices.ContainsFunc(fields, applied) {
 		patch.Metadata.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	}
-	if c.patchDenied.Load() || patch.Metadata.OwnerReferences == nil && patch.Metadata.ManagedFields == nil {
+	denied := time.Since(time.Unix(c.patchDenied.Load(), 0)) < deniedPause
+	if denied || patch.Metadata.OwnerReferences == nil && patch.Metadata.ManagedFields == nil {
 		return nil
 	}
 	err := send(ctx, c.Client.Patch(types.MergePatchType).Name(evaluation.Name), &patch, evaluation)
 	if apierrors.IsForbidden(err) {
-		c.patchDenied.Store(true)
+		c.patchDenied.Store(time.Now().Unix())
 	} else if err != nil {
 		return fmt.Errorf("patch the evaluation of node %s: %w", evaluation.Name, err)
 	}
