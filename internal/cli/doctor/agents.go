@@ -27,6 +27,21 @@ func (d dependency) String() string {
 	return fmt.Sprintf("rule %s waits for %s, which does not tolerate the taint of rule %s", d.rule.Name, d.agent, d.on.Name)
 }
 
+func (d dependency) reach() cluster.Reach {
+	selector, _ := d.rule.Spec.NodeSelector.Parse() // An invalid rule has no dependencies.
+	return d.agent.Reach(selector)
+}
+
+// onlyWhereItRuns says that the rule does not wait for the agent on a node that the agent does not select.
+func (d dependency) onlyWhereItRuns() bool {
+	always := func(c v1alpha1.Check) bool {
+		ifEligible := c.DaemonSets != nil || c.DaemonSet != nil && c.DaemonSet.IfEligible
+		return !ifEligible && d.agent.AwaitedBy(c)
+	}
+	reported := func(want v1alpha1.ConditionRequirement) bool { return reports(d.agent, want.Type) }
+	return !slices.ContainsFunc(d.rule.Spec.Checks, always) && !slices.ContainsFunc(d.rule.Spec.Conditions, reported)
+}
+
 // checkAgents finds rules that wait for each other in a circle, and so hold a node for ever. The shortest circle
 // is a rule whose agent does not tolerate the rule's own taint.
 func (e *exam) checkAgents(ctx context.Context) (string, error) {
@@ -84,13 +99,13 @@ func (e *exam) onSameNode(all []dependency) [][]dependency {
 		node := e.survey.Nodes[i].Node
 		add(func(d dependency) bool { return d.rule.Selects(node) && d.on.Selects(node) && d.agent.Allows(node) })
 	}
-	// While a rule has no nodes, its agents may run on any that come, and rules with its selector will be there too.
+	// While a rule has no nodes, its selector is all that is known of them. Rules with the same will be there too.
 	for _, rule := range e.survey.Compiled {
 		if len(e.selectedBy(rule)) == 0 {
 			alike := func(other *gate.Rule) bool {
 				return equality.Semantic.DeepEqual(other.Spec.NodeSelector, rule.Spec.NodeSelector)
 			}
-			add(func(d dependency) bool { return alike(d.rule) && alike(d.on) })
+			add(func(d dependency) bool { return alike(d.rule) && alike(d.on) && d.reach() != cluster.NoNodes })
 		}
 	}
 	return sets
@@ -122,10 +137,15 @@ func (e *exam) reportCycle(cycle []dependency) {
 		// Under anyOf, another condition may release the node without this agent.
 		optional := d.rule.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && len(d.rule.Spec.Conditions) > 1 &&
 			!slices.ContainsFunc(d.rule.Spec.Checks, d.agent.AwaitedBy)
-		if d.rule.Spec.DryRun || optional {
+		unsure := len(e.selectedBy(d.rule)) == 0 && d.onlyWhereItRuns() && d.reach() == cluster.SomeNodes
+		if d.rule.Spec.DryRun || optional || unsure {
 			level = Warning
 		}
-		steps = append(steps, d.String())
+		step := d.String()
+		if unsure {
+			step += " (if it runs on the rule's nodes, of which there are none yet)"
+		}
+		steps = append(steps, step)
 		fixes = append(fixes, fmt.Sprintf("add %s to the tolerations of %s", d.on.Taint.Toleration(), d.agent))
 	}
 	if len(cycle) == 1 {

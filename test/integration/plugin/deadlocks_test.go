@@ -63,6 +63,19 @@ func testCycles(o operator) {
 	tolerate("first", "first", "third")
 	o.run(2, "doctor").says("2 rules wait for each other") // Before the pool has a node.
 
+	// Until then, the selectors tell whether an agent will run there.
+	first := o.Rule("first")
+	o.Update(first, func() { first.Spec.Checks[0].DaemonSet.IfEligible = true })
+	runsOn := func(nodes map[string]string) {
+		o.Update(agents["first"], func() { agents["first"].Spec.Template.Spec.NodeSelector = nodes })
+	}
+	runsOn(map[string]string{"pool": "other"})
+	o.run(0, "doctor").says("ok agents")
+	runsOn(map[string]string{"zone": "a"})
+	o.run(0, "doctor").says("WARN agents: 2 rules wait for each other", "if it runs on the rule's nodes")
+	runsOn(map[string]string{"pool": "chain"})
+	o.run(2, "doctor").says("FAIL agents: 2 rules wait for each other")
+
 	o.Create(harness.NewNode("chain", "chain"))
 	o.run(2, "doctor").says("2 rules wait for each other", "let one agent start first").omits("rule third waits")
 	tolerate("first", "first", "second")
