@@ -36,7 +36,7 @@ type Times struct {
 	samples []int64
 }
 
-// RequirementTimes are the times until a requirement first passed.
+// RequirementTimes are the times until a requirement first passed or was waived.
 type RequirementTimes struct {
 	Requirement
 	Times
@@ -71,7 +71,7 @@ func summarize(startups []Startup) *FleetReport {
 			if byRequirement[step.Requirement] == nil {
 				byRequirement[step.Requirement] = &RequirementTimes{Requirement: step.Requirement}
 			}
-			byRequirement[step.Requirement].add(step.Seconds, step.Passed)
+			byRequirement[step.Requirement].add(step.Seconds, step.done())
 		}
 		if s.Released {
 			for _, requirement := range s.last() {

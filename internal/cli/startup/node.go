@@ -53,9 +53,13 @@ func (r Requirement) String() string { return r.Rule + ": " + r.Name }
 type Step struct {
 	Requirement
 	Passed bool `json:"passed"`
-	// Seconds is the time from the start until the first pass, or so far.
+	// Waived says that the rule released the node without it, as a deadline can.
+	Waived bool `json:"waived,omitempty"`
+	// Seconds is the time from the start until it first passed or was waived, or so far.
 	Seconds int64 `json:"seconds"`
 }
+
+func (s Step) done() bool { return s.Passed || s.Waived }
 
 // startupsOf joins the rules whose start-ups began together.
 func startupsOf(node string, rules []ruleStartup, now time.Time, since time.Duration) []Startup {
@@ -85,18 +89,28 @@ func (s *Startup) add(rule ruleStartup, now time.Time) {
 	}
 	released := rule.Startup.ReleasedAt != nil
 	s.Released, s.Seconds = s.Released && released, max(s.Seconds, until(rule.Startup.ReleasedAt))
+	anyOfMet := rule.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf &&
+		slices.ContainsFunc(rule.Startup.Requirements, func(r v1alpha1.StartupRequirement) bool {
+			return r.Kind == v1alpha1.RequirementCondition && r.FirstPassedAt != nil
+		})
 	for _, r := range rule.Startup.Requirements {
-		if passed := r.FirstPassedAt != nil; passed || !released {
-			s.Steps = append(s.Steps, Step{Requirement{rule.RuleName, r.Kind, r.Name}, passed, until(r.FirstPassedAt)})
+		passed := r.FirstPassedAt != nil
+		waived := released && !passed
+		if waived && anyOfMet && r.Kind == v1alpha1.RequirementCondition {
+			continue
 		}
+		s.Steps = append(s.Steps, Step{
+			Requirement: Requirement{rule.RuleName, r.Kind, r.Name}, Passed: passed, Waived: waived,
+			Seconds: until(cmp.Or(r.FirstPassedAt, rule.Startup.ReleasedAt)),
+		})
 	}
 }
 
-// last returns the requirements that have not passed, or else those that passed last.
+// last returns the requirements that the node still waits for, or else those that it waited for longest.
 func (s *Startup) last() []Requirement {
 	var waiting, latest []Requirement
 	for _, step := range s.Steps {
-		if !step.Passed {
+		if !step.done() {
 			waiting = append(waiting, step.Requirement)
 		} else if step.Seconds == s.Steps[len(s.Steps)-1].Seconds {
 			latest = append(latest, step.Requirement)
@@ -120,7 +134,11 @@ func (r *NodeReport) Render(page *screen.Page) {
 		axis := "0s" + strings.Repeat(" ", max(1, barWidth-len("0s")-len(end))) + end
 		rows := [][]screen.Cell{screen.Row(axis, "TIME", "STEP")}
 		for _, step := range s.Steps {
-			rows = append(rows, s.bar(step.String(), step.Seconds, step.Passed))
+			label := step.String()
+			if step.Waived {
+				label += " (released without it)"
+			}
+			rows = append(rows, s.bar(label, step.Seconds, step.done()))
 		}
 		page.Table(2, append(rows, s.bar("release", s.Seconds, s.Released)))
 	}

@@ -33,8 +33,9 @@ type evaluation struct {
 }
 
 type ruleStartup struct {
-	RuleName string            `json:"ruleName"`
-	Startup  *v1alpha1.Startup `json:"startup"`
+	RuleName        string                   `json:"ruleName"`
+	ConditionPolicy v1alpha1.ConditionPolicy `json:"conditionPolicy"`
+	Startup         *v1alpha1.Startup        `json:"startup"`
 }
 
 // New returns the command.
@@ -101,7 +102,7 @@ func (o *options) readNode(ctx context.Context, client *cluster.Client, name str
 	}
 	var rules []ruleStartup
 	for _, rule := range stored.Status.Rules {
-		rules = append(rules, ruleStartup{rule.RuleName, rule.Startup})
+		rules = append(rules, ruleStartup{rule.RuleName, rule.ConditionPolicy, rule.Startup})
 	}
 	return &NodeReport{Node: name, Startups: startupsOf(name, rules, client.Now(), o.since)}, nil
 }
