@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
@@ -88,7 +89,12 @@ func read(ctx context.Context, client *cluster.Client, name string) (*Report, er
 	if evaluation == nil && eventsErr != nil {
 		return nil, errors.Join(evaluationErr, eventsErr)
 	}
-	if evaluation != nil {
+	node, nodeErr := client.Node(ctx, name)
+	uid := evaluatedNode(evaluation)
+	if nodeErr == nil {
+		uid = node.UID
+	}
+	if evaluation != nil && !isOther(evaluatedNode(evaluation), uid) {
 		for _, entry := range evaluation.Status.History {
 			r.Entries = append(r.Entries, Entry{entry.Time.UTC(), entry.Reason, entry.Message, FromEvaluation, 0})
 		}
@@ -96,9 +102,8 @@ func read(ctx context.Context, client *cluster.Client, name string) (*Report, er
 	if len(r.Entries) == 0 {
 		r.Miss("no evaluation has this node's history, so it comes from events, which are usually kept for an hour")
 	}
-	r.addEvents(events)
+	r.addEvents(r.about(uid, events))
 
-	node, nodeErr := client.Node(ctx, name)
 	switch {
 	case nodeErr == nil:
 		r.addBypassNote(node)
@@ -113,6 +118,34 @@ func read(ctx context.Context, client *cluster.Client, name string) (*Report, er
 	slices.SortStableFunc(r.Entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	r.now = client.Now()
 	return r, nil
+}
+
+// evaluatedNode is empty if there is no evaluation, or it has no owner.
+func evaluatedNode(evaluation *v1alpha1.NodeReadinessEvaluation) types.UID {
+	if evaluation != nil {
+		for _, owner := range evaluation.OwnerReferences {
+			if owner.Kind == "Node" {
+				return owner.UID
+			}
+		}
+	}
+	return ""
+}
+
+func isOther(uid, node types.UID) bool { return uid != "" && uid != node }
+
+// about leaves out the events of earlier Nodes of the same name. Without a UID, the last event tells which is meant.
+func (r *Report) about(node types.UID, events []*corev1.Event) []*corev1.Event {
+	if len(events) == 0 {
+		return nil
+	}
+	node = cmp.Or(node, events[len(events)-1].InvolvedObject.UID)
+	own := slices.DeleteFunc(events, func(e *corev1.Event) bool { return isOther(e.InvolvedObject.UID, node) })
+	if len(own) < len(events) {
+		r.Miss("the events of an earlier node of this name are left out: see 'kubectl events -n default --for node/%s'",
+			r.Node)
+	}
+	return own
 }
 
 // addEvents relies on their order: the API server lists them by name, which ends with when each was sent.

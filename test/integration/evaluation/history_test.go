@@ -55,6 +55,17 @@ func testHistory(e env) {
 	e.refuses("name one node", "history")
 }
 
+func testHistoryOfAReusedName(e env) {
+	rule := newRule("reused")
+	earlier := e.join(rule)
+	e.DeleteAndWait(earlier)
+	e.AwaitEvent(earlier.Name, "HeldNodeDeleted")
+	e.Create(harness.NewNode(earlier.Name, "none"))
+	equal(e, "the story", nil, e.story(earlier.Name))
+	_, warning := e.plugin(0, "history", earlier.Name)
+	e.contains(warning, "an earlier node of this name")
+}
+
 func testHistoryIsBounded(e env) {
 	rule := newRule("flapping")
 	node := e.join(rule).Name
