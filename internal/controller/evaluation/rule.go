@@ -90,15 +90,24 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 			r.taintSince = v.HeldSince.Unix()
 		}
 	}
-	if timing := o.timings.Of(v.Rule.UID); timing != nil && !timing.Equal(r.timing) {
-		r.timing = timing
-	}
+	r.timing = o.timing(r.timing, v)
 	r.joining = v.Joining && (!v.Startup.Ends || !o.stored)
 
 	encoded, _ := json.Marshal(result(v, tainted)) // It has only strings.
 	if result := unique.Make(string(encoded)); result != r.result {
 		r.result, r.resultChanged = result, o.now.Unix()
 	}
+}
+
+// timing returns the known one unless there is news, so that states can be compared.
+func (o *observation) timing(known *startup.Timing, v *gate.Verdict) *startup.Timing {
+	switch timing := o.timings.Of(v.Rule.UID); {
+	case timing != nil && !timing.Equal(known):
+		return timing
+	case known != nil && !v.Joining: // The tracker keeps no start-up in which nothing has passed.
+		return known.InService(v, o.now)
+	}
+	return known
 }
 
 func result(v *gate.Verdict, tainted bool) v1alpha1.RuleEvaluation {

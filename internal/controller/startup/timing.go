@@ -39,6 +39,16 @@ func (ts Timings) Of(rule types.UID) *Timing {
 	return nil
 }
 
+// worthKeeping leaves out those that have ended, and those that the next decision can tell again.
+func (ts Timings) worthKeeping() (kept Timings) {
+	for _, t := range ts {
+		if !t.ended() && len(t.passes) > 0 {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
 // Equal takes nil for no start-up.
 func (t *Timing) Equal(other *Timing) bool {
 	return other != nil && t.rule == other.rule && t.start == other.start && t.end == other.end &&
@@ -68,6 +78,21 @@ func (t *Timing) released(at time.Time) *Timing {
 	next := *t
 	next.end = max(t.start, at.UnixMilli())
 	return &next
+}
+
+// InService returns the timing as it is once a verdict finds the node in service. A start-up can end outside the
+// controller's decisions: by the plugin's release, or by a write whose answer was lost.
+func (t *Timing) InService(v *gate.Verdict, now time.Time) *Timing {
+	if t.ended() {
+		return t
+	}
+	for _, finding := range v.Findings {
+		requirement := counts.Requirement{Kind: finding.Kind, Name: finding.Name}
+		if finding.Outcome == gate.Pass && t.passedAt(requirement) == nil {
+			t = t.passed(requirement, now)
+		}
+	}
+	return t.released(now)
 }
 
 func (t *Timing) ended() bool { return t.end != 0 }

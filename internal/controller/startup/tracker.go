@@ -59,7 +59,7 @@ func (t *Tracker) NodeGone(name string) { t.set(name, joiningNode{}, false) }
 
 func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 	before, now := t.get(node), time.Now()
-	var timings, kept Timings
+	var timings Timings
 	deferred, joining := false, false
 	for i := range plan.Verdicts {
 		v := &plan.Verdicts[i]
@@ -67,6 +67,9 @@ func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 		switch {
 		case v.Deferred:
 			deferred, joining = true, joining || v.Joining
+		case timing != nil && inService(v):
+			timing = timing.InService(v, now)
+			t.metrics.StartupEnded(v.Rule.Name, timing.trigger(), timing.after(now))
 		case v.Startup.Since.IsZero() || v.NoRoom:
 			timing = nil // Without a record, each decision would end the start-up again.
 		default:
@@ -80,15 +83,14 @@ func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 			continue
 		}
 		timings, joining = append(timings, timing), joining || !timing.ended()
-		if !timing.ended() && len(timing.passes) > 0 {
-			kept = append(kept, timing)
-		}
 	}
-	t.set(node.Name, joiningNode{node.UID, before.watched || !deferred, kept}, joining)
+	t.set(node.Name, joiningNode{node.UID, before.watched || !deferred, timings.worthKeeping()}, joining)
 	if t.listener != nil {
 		t.listener(node, plan, stored, timings)
 	}
 }
+
+func inService(v *gate.Verdict) bool { return v.Selected && v.Rule.Enforcing() && !v.Joining }
 
 // advance adds the requirements that pass for the first time.
 func (t *Tracker) advance(timing *Timing, node *corev1.Node, v *gate.Verdict, watched bool, now time.Time) *Timing {

@@ -213,9 +213,11 @@ func TestUnderOneManager(t *testing.T) {
 		"writes follow change": testWritesFollowChange, "repair": testRepair, "recreated node": testRecreatedNode,
 		"history": testHistory, "history is bounded": testHistoryIsBounded,
 		"release of a node": testReleaseOfANode, "release of a rule": testReleaseOfARule,
-		"continuous start-up": testStartup(v1alpha1.EnforcementModeContinuous),
-		"bootstrap start-up":  testStartup(v1alpha1.EnforcementModeBootstrapOnly),
-		"no start-up":         testNoStartup,
+		"continuous start-up":    testStartup(v1alpha1.EnforcementModeContinuous),
+		"bootstrap start-up":     testStartup(v1alpha1.EnforcementModeBootstrapOnly),
+		"no start-up":            testNoStartup,
+		"start-up ended by hand": testStartupEndedByHand, "start-up ended by a deadline": testStartupEndedByDeadline,
+		"history of a reused name": testHistoryOfAReusedName,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

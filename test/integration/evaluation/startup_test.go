@@ -94,6 +94,35 @@ func testStartup(mode v1alpha1.EnforcementMode) func(env) {
 	}
 }
 
+// The plugin's write puts a node that passes in service, so no decision of the controller ends its start-up.
+func testStartupEndedByHand(e env) {
+	rule := newRule("by-hand")
+	rule.Spec.ReleaseAfter = &metav1.Duration{Duration: time.Hour}
+	node := e.join(rule).Name
+	e.SetAgent(node, yes)
+	e.awaitAgentPassed(node, "Created")
+	e.plugin(0, "release", node, "--for", "1h")
+	e.await(node, "has the release", func(found *evaluation) bool {
+		return found.Status.Rules[0].Startup.ReleasedAt != nil
+	})
+	e.AwaitMetric(durations, labels{"rule": rule.Name}, 1)
+}
+
+func testStartupEndedByDeadline(e env) {
+	rule := needsDriver(newRule("cut-short"))
+	rule.Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
+	node := e.join(rule).Name
+	e.SetAgent(node, yes)
+	e.awaitAgentPassed(node, "Created")
+	e.Update(rule, func() {
+		rule.Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}, Action: "Release"}
+	})
+	e.released(node)
+	e.AwaitMetric(durations, labels{"rule": rule.Name}, 1)
+	out, _ := e.plugin(0, "startup", node)
+	e.contains(out, driver+" (released without it)")
+}
+
 // A hold of a node in service is no start-up, and a dry run times nothing.
 func testNoStartup(e env) {
 	rule, preview := newRule("old"), harness.NewRule("old-preview", "old-preview")
