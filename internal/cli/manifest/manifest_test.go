@@ -66,6 +66,8 @@ func TestFormsOfOneRule(t *testing.T) {
 		"JSON":                         "\ufeff\n" + asJSON,
 		"a stream of JSON":             `{"kind":"Namespace"}` + "\n" + asJSON,
 		"JSON between separators":      `{"kind":"Namespace"}` + "\n---\n" + asJSON,
+		"beside an evaluation": clean + "---\napiVersion: readiness.node.x-k8s.io/v1alpha1\n" +
+			"kind: NodeReadinessEvaluation\nmetadata: {name: gpu}\nspec: {nodeName: gpu}\n",
 		"a List in a List": "apiVersion: v1\nkind: List\nitems:\n- {kind: Namespace}\n" +
 			"- kind: List\n  items: [" + asJSON + "]\n",
 		"two files with a BOM":         "\ufeff" + other + "---\n\ufeff" + clean,

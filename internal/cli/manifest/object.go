@@ -84,7 +84,9 @@ func isMistyped(err error) bool {
 
 func (m *Manifest) add(file string, object *unstructured.Unstructured, warnings []string) {
 	kind, apiVersion := object.GetKind(), object.GetAPIVersion()
-	if !strings.EqualFold(kind, v1alpha1.Kind) && !strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/") {
+	// An unknown kind of our group is a typo in a rule.
+	ourGroup := strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/")
+	if meantAsRule := strings.EqualFold(kind, v1alpha1.Kind) || ourGroup && kind != v1alpha1.EvaluationKind; !meantAsRule {
 		m.Skipped++
 		if kind == "PodTemplate" && apiVersion == "v1" {
 			m.addTemplate(object.Object)
