@@ -199,6 +199,17 @@ func TestChartForToolsThatOnlyRender(t *testing.T) {
 	}
 }
 
+func TestOwnHookAccountNeedsTheEvaluationsCRDOnlyIfTheyAreOn(t *testing.T) {
+	for on, mark := range map[string]string{"false": ",optional", "true": ""} {
+		all := render(t, everyValue, "--api-versions=apps/v1/Deployment",
+			"--set=hook.serviceAccountName=mine,controller.enableNodeReadinessEvaluation="+on)
+		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
+		if job != "--crd=/hook/evaluation-crd.json"+mark+" --crd=/hook/crd.json" {
+			t.Errorf("with evaluations %s the Job has %s", on, job)
+		}
+	}
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", ` +
 		`"taint": {"key": "k", "effect": "NoSchedule"}`

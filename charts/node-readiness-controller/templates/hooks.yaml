@@ -2,6 +2,7 @@
 {{- if include "nrc.knowsCluster" . }}
 {{- $connected := include "nrc.connected" . }}
 {{- $writesRules := and (include "nrc.hookWritesRules" .) (include "nrc.hasRules" .) }}
+{{- $account := (.Values.hook).serviceAccountName }}
 {{- $sync := list }}
 {{- $crds := dict }}
 {{- $createsCRD := false }}
@@ -11,7 +12,9 @@
 {{- $stale := and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions)) }}
 {{- if or $stale (not $connected) }}
 {{- $_ := set $crds . $crd }}
-{{- $sync = append $sync (printf "--crd=/hook/%s.json" .) }}
+{{- /* A user's account may be limited to the rules' CRD. The chart's own is refused only until its role is in force. */}}
+{{- $optional := and $account (eq . "evaluation-crd") (not ($.Values.controller).enableNodeReadinessEvaluation) }}
+{{- $sync = append $sync (printf "--crd=/hook/%s.json%s" . (ternary ",optional" "" (not (empty $optional)))) }}
 {{- $served := $.Capabilities.APIVersions.Has (printf "%s/v1alpha1/%s" $crd.spec.group $crd.spec.names.kind) }}
 {{- $createsCRD = or $createsCRD (not (or $connected $served)) }}
 {{- end }}
@@ -35,7 +38,6 @@
 {{- end }}
 
 {{- $name := printf "%s-hook" (include "nrc.fullname" .) }}
-{{- $account := (.Values.hook).serviceAccountName }}
 {{- $events := list }}
 {{- range $jobs }}{{ $events = append $events .events }}{{ end }}
 {{- $marks := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-weight" "-10" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
