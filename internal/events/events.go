@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -101,16 +102,9 @@ func (r *Recorder) Run(ctx context.Context) {
 		case event := <-r.queue:
 			// The flag is cleared before the pause, so only a write during the pause prolongs the pace.
 			if r.crowded.Swap(false) && time.Since(event.Time) < patience && len(r.queue) < capacity*3/4 {
-				pause(ctx, pace)
+				interruptible.Sleep(ctx, pace)
 			}
 			r.deliver(sending, &event.Event)
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/record/util"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
 )
 
 const (
@@ -90,7 +91,7 @@ func (r *Recorder) create(ctx context.Context, event *corev1.Event) (err error) 
 		case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
 			return err
 		}
-		pause(ctx, time.Duration(attempt)*pace)
+		interruptible.Sleep(ctx, time.Duration(attempt)*pace)
 	}
 	return err
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
 )
 
 // An idle watch and one that a proxy has dropped look alike. So each watch asks the API server to end it after
@@ -70,7 +72,7 @@ func (c *Cache[O, T]) Run(ctx context.Context) {
 		if c.absent() || errors.Is(err, ErrNoRoom) {
 			pause += longPause
 		}
-		sleep(ctx, pause+delay())
+		interruptible.Sleep(ctx, pause+delay())
 	}
 }
 
@@ -216,11 +218,4 @@ func (c *Cache[O, T]) apply(change watch.EventType, object O) error {
 		c.store(cache.MetaObjectToName(object).String(), item[T]{})
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/startup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
@@ -148,7 +149,7 @@ func (c *Controller) work(ctx, writing context.Context) {
 		c.queue.AddRateLimited(name)
 		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil {
 			c.problems.writeFailed(err)
-			sleep(ctx, calm)
+			interruptible.Sleep(ctx, calm)
 		}
 	}
 }
@@ -156,7 +157,7 @@ func (c *Controller) work(ctx, writing context.Context) {
 // awaitServed keeps workers from sending requests while the CRD or the permission to read is missing.
 func (c *Controller) awaitServed(ctx context.Context) bool {
 	for watchcache.Classify(c.versions.Health()) != watchcache.Healthy {
-		if !sleep(ctx, lull) {
+		if !interruptible.Sleep(ctx, lull) {
 			return false
 		}
 	}
@@ -171,7 +172,7 @@ func (c *Controller) makeWay(ctx context.Context, name string) {
 	}
 	for end := time.Now().Add(pace); time.Now().Before(end); {
 		left := lull - time.Since(time.Unix(0, c.lastNodeWrite.Load()))
-		if left <= 0 || !sleep(ctx, left) {
+		if left <= 0 || !interruptible.Sleep(ctx, left) {
 			return
 		}
 	}
@@ -188,14 +189,4 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	version, err := c.write(fenced, name, &s)
 	c.states.settle(name, &s, version, err)
 	return err
-}
-
-// sleep says whether the time has passed before the context ended.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }
