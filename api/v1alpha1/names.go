@@ -8,7 +8,7 @@ const (
 	Resource = "nodereadinessrules"
 	// CRDName is the name of the CustomResourceDefinition.
 	CRDName = Resource + ".readiness.node.x-k8s.io"
-	// Finalizer keeps a deleted rule until its taints are lifted.
+	// Finalizer keeps a deleted rule until its taints are removed.
 	Finalizer = "readiness.node.x-k8s.io/cleanup-taints"
 	// LeaseName is the Lease that the leading replica holds.
 	LeaseName = "ba65f13e.readiness.node.x-k8s.io"
@@ -23,7 +23,7 @@ const (
 	// CompletionMarkerPrefix, followed by a rule's UID, is the Node annotation
 	// that says the node has completed that rule's bootstrap.
 	CompletionMarkerPrefix = "readiness.k8s.io/bootstrap-completed-"
-	// BypassAnnotation on a rule or a Node lifts taints until an RFC 3339 time.
+	// BypassAnnotation on a rule or a Node removes taints until an RFC 3339 time.
 	BypassAnnotation = "readiness.k8s.io/bypass-until"
 	// BypassNoteAnnotation, beside a bypass, is JSON that says who asked for it, why, and which taints went.
 	BypassNoteAnnotation = "readiness.k8s.io/bypass-note"

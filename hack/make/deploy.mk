@@ -7,7 +7,7 @@ HOST_ARCH = $(shell go env GOHOSTARCH)
 
 kustomized = go run ./hack/manifests build config/$(1) $(MANAGER_IMAGE)
 
-# Only a running controller lifts a rule's taints, so neither it nor the CRD may go before the rules.
+# Only a running controller removes a rule's taints, so neither it nor the CRD may go before the rules.
 define refuse-while-rules-exist
 @if [ -z '$(KEEP_RULES)' -o $@ = uninstall -o $@ = undeploy-minikube ]; then \
 	crd=$$($(KUBECTL) get crd $(RULES) --ignore-not-found -o name); \

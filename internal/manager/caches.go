@@ -38,7 +38,7 @@ func (c *caches) WaitForCacheSync(ctx context.Context) bool {
 		}
 	}
 	c.synced.Store(true)
-	go c.checkRights(ctx)
+	go c.checkPermissions(ctx)
 	return true
 }
 

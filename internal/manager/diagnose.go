@@ -34,7 +34,7 @@ func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 			p.log.Info("Waiting for the CRD " + v1alpha1.CRDName + ", which is not installed: apply crds.yaml, or run `kubectl apply -k config/crd`")
 			return
 		case watchcache.Forbidden:
-			advice = missingRight(resource, "list, watch", "")
+			advice = missingPermission(resource, "list, watch", "")
 		case watchcache.NoRoom:
 			advice = "There is no memory left for " + resource.Resource + ": raise the container's memory limit"
 		case watchcache.Unauthorized:
@@ -48,7 +48,7 @@ func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 	}
 }
 
-func missingRight(resource schema.GroupResource, verbs, namespace string) string {
+func missingPermission(resource schema.GroupResource, verbs, namespace string) string {
 	role := "the ClusterRole nrr-manager-role"
 	if namespace != "" {
 		role = "the Role nrr-leader-election-role in namespace " + namespace
@@ -57,8 +57,8 @@ func missingRight(resource schema.GroupResource, verbs, namespace string) string
 		resource.Group, resource.Resource, verbs, role)
 }
 
-// checkRights names each missing right to write, before the first node needs it.
-func (p *parts) checkRights(ctx context.Context) {
+// checkPermissions names each missing permission to write, before the first node needs it.
+func (p *parts) checkPermissions(ctx context.Context) {
 	needs := []authorizationv1.ResourceAttributes{
 		{Resource: nodesResource.Resource, Verb: "get"},
 		{Resource: nodesResource.Resource, Verb: "patch"},
@@ -78,7 +78,7 @@ func (p *parts) checkRights(ctx context.Context) {
 			return
 		}
 		if !review.Status.Allowed {
-			p.log.Error(nil, missingRight(schema.GroupResource{Group: need.Group, Resource: path.Join(need.Resource, need.Subresource)}, need.Verb, need.Namespace))
+			p.log.Error(nil, missingPermission(schema.GroupResource{Group: need.Group, Resource: path.Join(need.Resource, need.Subresource)}, need.Verb, need.Namespace))
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 var (
 	startupDuration = define("startup_duration_seconds", Histogram,
 		"Time from a node's creation or reboot until it passes the rule and is released, in both modes. "+
+			"A release by the deadline of a bootstrap-only rule counts too. "+
 			"The trigger is created or rebooted.", "rule", "trigger")
 	startupRequirement = define("startup_requirement_seconds", Histogram,
 		"Time from a node's creation or reboot until a condition or check first passes.",

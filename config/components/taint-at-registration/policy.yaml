@@ -55,7 +55,7 @@ spec:
   - name: labelsMatch
     expression: >-
       params.spec.?nodeSelector.?matchLabels.orValue({}).all(key, value, object.metadata.?labels[?key] == optional.of(value))
-  # The controller would never lift the taint of a rule whose selector does not parse.
+  # The controller would never remove the taint of a rule whose selector does not parse.
   - name: expressionsMatch
     expression: >-
       params.spec.?nodeSelector.?matchExpressions.orValue([]).all(e,
