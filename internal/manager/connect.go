@@ -44,7 +44,8 @@ func (o *Options) newLease(config *rest.Config, identity string) (*lease.Lease, 
 	if namespace == "" {
 		own, err := os.ReadFile(podNamespaceFile)
 		if err != nil {
-			return nil, fmt.Errorf("--leader-elect needs --leader-election-namespace outside a pod with a service account: %w", err)
+			return nil, fmt.Errorf("--leader-elect needs --leader-election-namespace outside a pod "+
+				"with a service account: %w", err)
 		}
 		namespace = strings.TrimSpace(string(own))
 	}
@@ -53,6 +54,7 @@ func (o *Options) newLease(config *rest.Config, identity string) (*lease.Lease, 
 
 func protobuf(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	return config
 }

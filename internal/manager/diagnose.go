@@ -31,16 +31,19 @@ func (p *parts) diagnose(resource schema.GroupResource) func(error) {
 			p.log.Info("Listing "+resource.Resource+" again", "cause", health.Error())
 			return
 		case watchcache.NotServed:
-			p.log.Info("Waiting for the CRD " + v1alpha1.CRDName + ", which is not installed: apply crds.yaml, or run `kubectl apply -k config/crd`")
+			p.log.Info("Waiting for the CRD " + v1alpha1.CRDName +
+				", which is not installed: apply crds.yaml, or run `kubectl apply -k config/crd`")
 			return
 		case watchcache.Forbidden:
 			advice = missingPermission(resource, "list, watch", "")
 		case watchcache.NoRoom:
 			advice = "There is no memory left for " + resource.Resource + ": raise the container's memory limit"
 		case watchcache.Unauthorized:
-			advice = "The cluster at " + p.config.Host + " does not accept the credentials: check the kubeconfig or the service account's token"
+			advice = "The cluster at " + p.config.Host +
+				" does not accept the credentials: check the kubeconfig or the service account's token"
 		case watchcache.Unreachable:
-			advice = "Cannot reach the cluster at " + p.config.Host + ": check that it is up, and the address and CA in the kubeconfig"
+			advice = "Cannot reach the cluster at " + p.config.Host +
+				": check that it is up, and the address and CA in the kubeconfig"
 		default:
 			advice = "The API server refuses to serve " + resource.Resource + " for now: check its health"
 		}
@@ -53,7 +56,8 @@ func missingPermission(resource schema.GroupResource, verbs, namespace string) s
 	if namespace != "" {
 		role = "the Role nrr-leader-election-role in namespace " + namespace
 	}
-	return fmt.Sprintf("Missing permissions: add {apiGroups: [%q], resources: [%s], verbs: [%s]} to %s, and bind it to the controller's service account",
+	return fmt.Sprintf("Missing permissions: add {apiGroups: [%q], resources: [%s], verbs: [%s]} to %s, "+
+		"and bind it to the controller's service account",
 		resource.Group, resource.Resource, verbs, role)
 }
 
@@ -67,18 +71,24 @@ func (p *parts) checkPermissions(ctx context.Context) {
 	}
 	if p.lease.Elects() {
 		for _, verb := range []string{"get", "create", "update"} {
-			needs = append(needs, authorizationv1.ResourceAttributes{Group: "coordination.k8s.io", Resource: "leases", Name: v1alpha1.LeaseName, Namespace: p.lease.Namespace, Verb: verb})
+			needs = append(needs, authorizationv1.ResourceAttributes{
+				Group: "coordination.k8s.io", Resource: "leases", Name: v1alpha1.LeaseName,
+				Namespace: p.lease.Namespace, Verb: verb,
+			})
 		}
 	}
 	for _, need := range needs {
 		review, err := p.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &need}}, metav1.CreateOptions{})
+			&authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &need},
+			}, metav1.CreateOptions{})
 		if err != nil {
 			p.log.V(1).Info("Cannot check the controller's permissions", "cause", err.Error())
 			return
 		}
 		if !review.Status.Allowed {
-			p.log.Error(nil, missingPermission(schema.GroupResource{Group: need.Group, Resource: path.Join(need.Resource, need.Subresource)}, need.Verb, need.Namespace))
+			resource := schema.GroupResource{Group: need.Group, Resource: path.Join(need.Resource, need.Subresource)}
+			p.log.Error(nil, missingPermission(resource, need.Verb, need.Namespace))
 		}
 	}
 }

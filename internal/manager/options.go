@@ -49,7 +49,8 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false,
 		"Serve metrics over TLS, and only to callers that the API server authenticates and authorizes.")
 	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "",
-		"Directory with tls.crt and tls.key for --metrics-secure, reloaded when they change. Without it the certificate is self-signed.")
+		"Directory with tls.crt and tls.key for --metrics-secure, reloaded when they change. "+
+			"Without it the certificate is self-signed.")
 	flags.BoolVar(&o.nodeStateMetrics, "enable-node-state-metrics", false, "Export node_readiness_nodes_by_state.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081",
 		"Address to serve /healthz and /readyz on. 0 turns it off.")
@@ -93,10 +94,12 @@ func (o *Options) Validate() error {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	require(o.statusNodeLimit >= 0 && o.statusNodeLimit <= maxStatusNodeLimit, "--status-node-limit is %d: use 0 to %d", o.statusNodeLimit, maxStatusNodeLimit)
+	require(o.statusNodeLimit >= 0 && o.statusNodeLimit <= maxStatusNodeLimit, "--status-node-limit is %d: use 0 to %d",
+		o.statusNodeLimit, maxStatusNodeLimit)
 	require(o.nodeWorkers >= 1, "--node-concurrent-reconciles is %d: use 1 or more", o.nodeWorkers)
 	require(o.ruleWorkers >= 1, "--rule-concurrent-reconciles is %d: use 1 or more", o.ruleWorkers)
-	require(o.leaseDuration >= minLeaseDuration, "--leader-elect-lease-duration is %s: use %s or more", o.leaseDuration, minLeaseDuration)
+	require(o.leaseDuration >= minLeaseDuration, "--leader-elect-lease-duration is %s: use %s or more", o.leaseDuration,
+		minLeaseDuration)
 	require(o.webhookPort >= 1 && o.webhookPort <= 65535, "--webhook-port is %d: use 1 to 65535", o.webhookPort)
 	return errors.Join(faults...)
 }

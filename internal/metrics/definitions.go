@@ -37,7 +37,8 @@ var (
 		"Selected nodes by state: held, or released (not held). Dry-run rules are left out.", "rule", "state")
 
 	nodesByState = define("nodes_by_state", Gauge,
-		"Selected nodes by state: ready, not_ready (held by a continuous rule) or bootstrapping. Only with --enable-node-state-metrics.", "rule", "state")
+		"Selected nodes by state: ready, not_ready (held by a continuous rule) or bootstrapping. "+
+			"Only with --enable-node-state-metrics.", "rule", "state")
 	blockedNodes = define("blocked_nodes", Gauge,
 		"Held nodes that do not pass a condition or check. The kind is condition or check. "+
 			"The label condition repeats the name of a condition, and is empty for a check.",

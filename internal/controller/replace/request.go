@@ -71,7 +71,8 @@ func (c *Controller) withdraw(ctx context.Context, name string, uid types.UID) e
 	}
 	switch {
 	case err == nil:
-		c.event(node, v1alpha1.ReasonReplacementWithdrawn, "The request to replace this node is cancelled: no rule asks for it any more")
+		c.event(node, v1alpha1.ReasonReplacementWithdrawn,
+			"The request to replace this node is cancelled: no rule asks for it any more")
 	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("cancel the request to replace node %s: %w", name, err)
 	}

@@ -45,7 +45,8 @@ func run(t *testing.T, each func(line string, demo *os.Process), args ...string)
 func TestTheDemoTellsItsStory(t *testing.T) {
 	t.Parallel()
 	want := []string{
-		"readiness.k8s.io/network:NoSchedule", "pod web is Pending", "example.com/NetworkReady", "removed by", "pod web is scheduled on worker-1",
+		"readiness.k8s.io/network:NoSchedule", "pod web is Pending", "example.com/NetworkReady", "removed by",
+		"pod web is scheduled on worker-1",
 		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited",
 		"removed by rule", "Node gpu-3 is held by burn-in", "GPU 5", "kubectl logs",
 		"Slowest nodes", "TestPassed", "delete rule gpu", "no taints", "That is all",

@@ -87,16 +87,24 @@ func appPod(name, node, app string) *corev1.Pod {
 }
 
 func ownedBy(node *corev1.Node, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}}}
+	return metav1.ObjectMeta{
+		Name: name, OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID,
+		}},
+	}
 }
 
 func csiNode(node *corev1.Node, driver string) *storagev1.CSINode {
-	return &storagev1.CSINode{ObjectMeta: ownedBy(node, node.Name), Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: driver, NodeID: "id"}}}}
+	return &storagev1.CSINode{
+		ObjectMeta: ownedBy(node, node.Name),
+		Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: driver, NodeID: "id"}}},
+	}
 }
 
 func slice(node *corev1.Node, driver string, generation int64, devices int) *resourcev1.ResourceSlice {
 	s := &resourcev1.ResourceSlice{ObjectMeta: ownedBy(node, ""), Spec: resourcev1.ResourceSliceSpec{
-		Driver: driver, NodeName: &node.Name, Pool: resourcev1.ResourcePool{Name: node.Name, Generation: generation, ResourceSliceCount: 1},
+		Driver: driver, NodeName: &node.Name,
+		Pool: resourcev1.ResourcePool{Name: node.Name, Generation: generation, ResourceSliceCount: 1},
 	}}
 	s.GenerateName = node.Name + "-"
 	for i := range devices {
@@ -127,7 +135,9 @@ func awaitWords(e *harness.Env, name, reason, words string) {
 	e.T.Helper()
 	e.Eventually(fmt.Sprintf("a %s event about %s says %q", reason, name, words), func() error {
 		events := e.Events(name, reason)
-		return harness.Want(slices.ContainsFunc(events, func(event corev1.Event) bool { return strings.Contains(event.Message, words) }), "it has %v", events)
+		return harness.Want(slices.ContainsFunc(events, func(event corev1.Event) bool {
+			return strings.Contains(event.Message, words)
+		}), "it has %v", events)
 	})
 }
 

@@ -79,7 +79,9 @@ func TestRequestsFollowNeed(t *testing.T) {
 	e.RunManager()
 	// Were the expression to see its own taint, it would add and lift it for ever.
 	plain := harness.NewRule("plain", "plain")
-	plain.Spec.Checks = []check{{Name: "cel", Expression: `node.spec.?taints.orValue([]).exists(t, t.key == "readiness.k8s.io/plain")`}}
+	plain.Spec.Checks = []check{{
+		Name: "cel", Expression: `node.spec.?taints.orValue([]).exists(t, t.key == "readiness.k8s.io/plain")`,
+	}}
 	plain.Spec.Conditions[0].MaxHeartbeatAge, plain.Spec.Deadline = span(time.Hour), &v1alpha1.Deadline{After: *span(time.Second)}
 	e.SetAgent(join(e, plain).Name, yes)
 	awaitOverdue(e, plain.Name, true)

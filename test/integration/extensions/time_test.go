@@ -25,7 +25,8 @@ func TestRearmOnReboot(t *testing.T) {
 	rule, checked := harness.NewRule("reboot", "reboot"), checkRule("reboot-check", check{Name: "true", Expression: "true"})
 	checked.Spec.NodeSelector = rule.Spec.NodeSelector
 	for _, r := range []*harness.Rule{rule, checked} {
-		r.Spec.EnforcementMode, r.Spec.RearmOnReboot, r.Spec.HoldAfter = v1alpha1.EnforcementModeBootstrapOnly, true, span(time.Hour)
+		r.Spec.EnforcementMode, r.Spec.RearmOnReboot = v1alpha1.EnforcementModeBootstrapOnly, true
+		r.Spec.HoldAfter = span(time.Hour)
 	}
 	e.Create(checked)
 	node := join(e, rule)
@@ -66,7 +67,8 @@ func TestMaxHeartbeatAge(t *testing.T) {
 		e.Must(history.Next().NotBefore(beat.Add(delay)))
 	}
 	awaitWords(e, node.Name, v1alpha1.ReasonTaintAdded, "last heartbeat")
-	e.AwaitMetric("node_readiness_blocked_nodes", map[string]string{"rule": rule.Name, "kind": "condition", "name": harness.AgentReady}, 1)
+	e.AwaitMetric("node_readiness_blocked_nodes",
+		map[string]string{"rule": rule.Name, "kind": "condition", "name": harness.AgentReady}, 1)
 }
 
 func TestTimersNeedAnUnbrokenRun(t *testing.T) {
@@ -126,7 +128,8 @@ func TestDeadlineReport(t *testing.T) {
 	e.AwaitEvent(node.Name, v1alpha1.ReasonTaintRemoved)
 	awaitWords(e, node.Name, v1alpha1.ReasonDeadlineExceeded, harness.AgentReady)
 	events := e.Events(node.Name, v1alpha1.ReasonDeadlineExceeded)
-	e.Must(harness.Want(len(events) == 1 && events[0].Count <= 1 && events[0].Type == corev1.EventTypeWarning, "want one warning, got %v", events))
+	e.Must(harness.Want(len(events) == 1 && events[0].Count <= 1 && events[0].Type == corev1.EventTypeWarning,
+		"want one warning, got %v", events))
 }
 
 func TestDeadlineRelease(t *testing.T) {
@@ -146,7 +149,9 @@ func TestDeadlineRelease(t *testing.T) {
 	e.Must(harness.Want(e.Node(node.Name).Labels[v1alpha1.OverdueLabel] == "", "a released node is labelled"))
 
 	e.SetAgent(node.Name, yes)
-	e.AwaitStatus(rule.Name, "a node that passes", func(s status) bool { return s.Nodes.Overdue == 0 && len(s.NodeEvaluations[0].Unmet) == 0 })
+	e.AwaitStatus(rule.Name, "a node that passes", func(s status) bool {
+		return s.Nodes.Overdue == 0 && len(s.NodeEvaluations[0].Unmet) == 0
+	})
 	e.SetAgent(node.Name, no)
 	e.AwaitHeld(node.Name, rule)
 }
@@ -176,7 +181,9 @@ func TestBypass(t *testing.T) {
 				e.AwaitCondition(name, v1alpha1.ConditionBypassed, metav1.ConditionTrue, v1alpha1.ReasonBypassed)
 			}
 			e.SetAgent(name, yes)
-			e.AwaitStatus(name, "a node that passes", func(s status) bool { return len(s.NodeEvaluations) == 1 && len(s.NodeEvaluations[0].Unmet) == 0 })
+			e.AwaitStatus(name, "a node that passes", func(s status) bool {
+				return len(s.NodeEvaluations) == 1 && len(s.NodeEvaluations[0].Unmet) == 0
+			})
 			wantMarked(e, name, rule, false)
 
 			e.SetAgent(name, no)
@@ -193,8 +200,10 @@ func TestBypass(t *testing.T) {
 
 func TestRestartCutsNoTimerShort(t *testing.T) {
 	e := own(t)
-	stale, failing, settling, late := harness.NewRule("stale", "stale"), harness.NewRule("failing", "failing"), harness.NewRule("settling", "settling"), harness.NewRule("late", "late")
-	stale.Spec.Conditions[0].MaxHeartbeatAge, failing.Spec.HoldAfter, settling.Spec.ReleaseAfter = span(delay), span(delay), span(delay)
+	stale, failing, settling, late := harness.NewRule("stale", "stale"), harness.NewRule("failing", "failing"),
+		harness.NewRule("settling", "settling"), harness.NewRule("late", "late")
+	stale.Spec.Conditions[0].MaxHeartbeatAge = span(delay)
+	failing.Spec.HoldAfter, settling.Spec.ReleaseAfter = span(delay), span(delay)
 	late.Spec.Deadline = &v1alpha1.Deadline{After: *span(time.Hour)}
 	e.CreateInService(harness.NewNode("stale", "stale"), harness.NewNode("failing", "failing"))
 	e.RunManager()
@@ -212,12 +221,16 @@ func TestRestartCutsNoTimerShort(t *testing.T) {
 	due := time.Now().Add(delay)
 	e.RunManager()
 	e.Eventually("the timers end", func() error {
-		left := []error{e.IsTainted("stale", stale, true)(), e.IsTainted("failing", failing, true)(), e.IsTainted("settling", settling, false)()}
+		left := []error{
+			e.IsTainted("stale", stale, true)(), e.IsTainted("failing", failing, true)(),
+			e.IsTainted("settling", settling, false)(),
+		}
 		if slices.Contains(left, nil) {
 			notBefore(e, due)
 		}
 		return errors.Join(left...)
 	})
 	after := e.Node("late").Annotations[v1alpha1.RecordAnnotation]
-	e.Must(harness.Want(after == record && strings.Contains(record, "heldSince"), "the start of the hold went from %s to %s", record, after))
+	e.Must(harness.Want(after == record && strings.Contains(record, "heldSince"),
+		"the start of the hold went from %s to %s", record, after))
 }

@@ -29,7 +29,8 @@ func (u unknown) run(e *harness.Env) {
 	rule := checkRule(u.name, u.check)
 	rule.Spec.Conditions = []v1alpha1.ConditionRequirement{{Type: harness.AgentReady, RequiredStatus: yes, DefaultStatus: yes}}
 	serving, held, broken := u.name+"-serving", u.name+"-held", u.name+"-broken"
-	e.CreateInService(harness.NewNode(serving, u.name), harness.NewNode(held, u.name, harness.TaintOf(rule)), harness.NewNode(broken, u.name))
+	e.CreateInService(harness.NewNode(serving, u.name), harness.NewNode(held, u.name, harness.TaintOf(rule)),
+		harness.NewNode(broken, u.name))
 	e.SetAgent(broken, no)
 	joining := join(e, rule)
 
@@ -53,9 +54,10 @@ func (u unknown) run(e *harness.Env) {
 
 func TestUnknownExpression(t *testing.T) {
 	e := shared(t)
-	unknown{"typo", v1alpha1.ReasonInvalidExpression, "correct it", check{Name: "cel", Expression: "nod.x"}, func(rule *harness.Rule) {
-		e.Update(rule, func() { rule.Spec.Checks[0].Expression = "false" })
-	}}.run(e)
+	unknown{"typo", v1alpha1.ReasonInvalidExpression, "correct it", check{Name: "cel", Expression: "nod.x"},
+		func(rule *harness.Rule) {
+			e.Update(rule, func() { rule.Spec.Checks[0].Expression = "false" })
+		}}.run(e)
 }
 
 func TestUnknownMissingDaemonSet(t *testing.T) {
@@ -69,17 +71,19 @@ func TestUnknownToleration(t *testing.T) {
 	e := shared(t)
 	agent := testcluster.NewDaemonSet("default", "intolerant")
 	e.Create(agent)
-	unknown{agent.Name, v1alpha1.ReasonTaintNotTolerated, "key: readiness.k8s.io/intolerant", daemonSetCheck(agent.Name), func(rule *harness.Rule) {
-		// A Ready pod counts all the same.
-		runPod(e, testcluster.NewDaemonPod(agent, rule.Name), yes)
-		e.AwaitReleased(rule.Name, rule)
-		e.Update(agent, func() { agent.Spec.Template.Spec.Tolerations = []corev1.Toleration{anyTaint} })
-	}}.run(e)
+	unknown{agent.Name, v1alpha1.ReasonTaintNotTolerated, "key: readiness.k8s.io/intolerant",
+		daemonSetCheck(agent.Name), func(rule *harness.Rule) {
+			// A Ready pod counts all the same.
+			runPod(e, testcluster.NewDaemonPod(agent, rule.Name), yes)
+			e.AwaitReleased(rule.Name, rule)
+			e.Update(agent, func() { agent.Spec.Template.Spec.Tolerations = []corev1.Toleration{anyTaint} })
+		}}.run(e)
 }
 
 func TestUnknownBreaksTimersButNotTheDeadline(t *testing.T) {
 	e := shared(t)
-	agent, rule := testcluster.NewDaemonSet("default", "broken-run", anyTaint), checkRule("broken-run", daemonSetCheck("broken-run"))
+	agent, rule := testcluster.NewDaemonSet("default", "broken-run", anyTaint),
+		checkRule("broken-run", daemonSetCheck("broken-run"))
 	rule.Spec.HoldAfter, rule.Spec.Deadline = span(2*delay), &v1alpha1.Deadline{After: *span(delay)}
 	e.CreateInService(harness.NewNode("broken-run-serving", rule.Name))
 	e.Create(agent)
@@ -129,8 +133,13 @@ func TestUnknownWatches(t *testing.T) {
 	})
 	for _, u := range []unknown{
 		{"unsynced", v1alpha1.ReasonWatchNotSynced, "wait", csiCheck(), func(*harness.Rule) { fix("csinodes") }},
-		{"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1), func(*harness.Rule) { fix("resourceslices") }},
-		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) { e.Update(role, func() { role.Rules = shipped }) }},
+		{
+			"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1),
+			func(*harness.Rule) { fix("resourceslices") },
+		},
+		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) {
+			e.Update(role, func() { role.Rules = shipped })
+		}},
 	} {
 		t.Run(u.name, func(t *testing.T) { u.run(e.For(t)) })
 	}

@@ -73,7 +73,8 @@ func TestEachAlertIsDocumentedAndTested(t *testing.T) {
 		if !strings.Contains(runbook, "\n## "+a.Alert+"\n") || !strings.HasSuffix(a.Annotations["runbook_url"], "/docs/"+link) {
 			t.Errorf("%s does not link to a runbook entry of its name", a.Alert)
 		}
-		if row := "| [" + a.Alert + "](" + link + ") | " + a.Labels["severity"] + " | " + a.For + " |"; !strings.Contains(manual, row) {
+		row := "| [" + a.Alert + "](" + link + ") | " + a.Labels["severity"] + " | " + a.For + " |"
+		if !strings.Contains(manual, row) {
 			t.Errorf("docs/monitoring.md lacks the row %s", row)
 		}
 		if !regexp.MustCompile(`alertname: ` + a.Alert + `\s+exp_alerts:\s+- `).MatchString(cases) {
@@ -93,9 +94,11 @@ func TestTheServiceMonitorFindsTheMetricsService(t *testing.T) {
 	}](t, component+"servicemonitor.yaml")
 	selector, err := metav1.LabelSelectorAsSelector(&monitor.Spec.Selector)
 	if err != nil || monitor.Metadata.Namespace != service.Namespace || !selector.Matches(labels.Set(service.Labels)) {
-		t.Errorf("selector %v in %s misses the Service with %v in %s: %v", selector, monitor.Metadata.Namespace, service.Labels, service.Namespace, err)
+		t.Errorf("selector %v in %s misses the Service with %v in %s: %v", selector, monitor.Metadata.Namespace,
+			service.Labels, service.Namespace, err)
 	}
-	if port := monitor.Spec.Endpoints[0].Port; !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port }) {
+	port := monitor.Spec.Endpoints[0].Port
+	if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port }) {
 		t.Errorf("the Service has no port %s", port)
 	}
 }

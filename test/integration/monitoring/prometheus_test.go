@@ -35,7 +35,8 @@ scrape_configs:
 - {job_name: one, static_configs: [{targets: [%[1]q, %[2]q]}]}
 - {job_name: two, static_configs: [{targets: [%[1]q, %[2]q]}]}
 `, a.MetricsAddress, b.MetricsAddress), 0o600))
-	_, err = e.Run("prometheus", nil, "--config.file", config, "--web.listen-address", p.address, "--storage.tsdb.path", filepath.Join(e.Dir, "tsdb"))
+	_, err = e.Run("prometheus", nil, "--config.file", config, "--web.listen-address", p.address, "--storage.tsdb.path",
+		filepath.Join(e.Dir, "tsdb"))
 	e.Must(err)
 	return p
 }
@@ -76,7 +77,8 @@ func (p prometheus) awaitAlerts(want ...string) {
 				return err
 			}
 			for _, sample := range result {
-				active = append(active, strings.TrimSpace(strings.TrimPrefix(a.Alert, "NodeReadiness")+" "+string(sample.Metric["rule"])))
+				active = append(active,
+					strings.TrimSpace(strings.TrimPrefix(a.Alert, "NodeReadiness")+" "+string(sample.Metric["rule"])))
 			}
 		}
 		slices.Sort(active)

@@ -23,7 +23,8 @@ func TestAlertsFireAndStayQuiet(t *testing.T) {
 	}
 	dir := t.TempDir()
 	rules, err := yaml.Marshal(file)
-	if err := errors.Join(err, os.CopyFS(dir, os.DirFS("testdata")), os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600)); err != nil {
+	if err := errors.Join(err, os.CopyFS(dir, os.DirFS("testdata")),
+		os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	if output, err := exec.Command("promtool", "test", "rules", filepath.Join(dir, "alerts.yaml")).CombinedOutput(); err != nil {

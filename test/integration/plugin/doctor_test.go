@@ -22,7 +22,9 @@ import (
 func newLease(namespace string) *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.LeaseName},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("other"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("other"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+		},
 	}
 }
 
@@ -70,15 +72,18 @@ func TestDoctor(t *testing.T) {
 }
 
 func testDoctorRules(o operator) {
-	reporter := testcluster.NewDaemonSet("default", "reporter", corev1.Toleration{Key: "readiness.k8s.io/agent", Operator: corev1.TolerationOpExists})
+	reporter := testcluster.NewDaemonSet("default", "reporter",
+		corev1.Toleration{Key: "readiness.k8s.io/agent", Operator: corev1.TolerationOpExists})
 	reporter.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CONDITION_TYPE", Value: harness.AgentReady}}
 	typo, missing, far := harness.NewRule("typo", "a"), harness.NewRule("missing", "b"), harness.NewRule("far", "c")
 	typo.Spec.Conditions[0].Type = "example.org/agentReady"
-	missing.Spec.Conditions, missing.Spec.Checks = nil, []v1alpha1.Check{{Name: "cni", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "cni"}}}
+	missing.Spec.Conditions, missing.Spec.Checks = nil,
+		[]v1alpha1.Check{{Name: "cni", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: "cni"}}}
 	far.Spec.Conditions[0].Type = "example.com/Far"
 	byFlag := testcluster.NewDaemonSet("default", "by-flag", reporter.Spec.Template.Spec.Tolerations...)
 	byFlag.Spec.Template.Spec.Containers[0].Args = []string{"--condition-type", harness.AgentReady}
-	o.Create(reporter, byFlag, typo, missing, far, harness.NewNode("stray", "none", corev1.Taint{Key: "readiness.k8s.io/old", Effect: corev1.TaintEffectNoSchedule}))
+	o.Create(reporter, byFlag, typo, missing, far, harness.NewNode("stray", "none",
+		corev1.Taint{Key: "readiness.k8s.io/old", Effect: corev1.TaintEffectNoSchedule}))
 	o.AwaitHeld("a-1", typo)
 	for _, rule := range []string{"typo", "missing", "far"} {
 		o.AwaitStatus(rule, "anything", func(v1alpha1.NodeReadinessRuleStatus) bool { return true })
@@ -130,9 +135,11 @@ func testDoctorInstallation(o operator, agent *harness.Rule) {
 		"readiness.k8s.io/typo:NoSchedule was deleted, but the taint is still on 1 node: a-1")
 	for _, name := range []string{"new", "far"} {
 		o.Eventually("plan blames the CRD", func() error {
-			result := o.typing(edited("name: agent", "name: "+name, "/agent, effect: NoExecute", "/far, effect: NoSchedule")).start("plan -f -")
+			result := o.typing(edited("name: agent", "name: "+name, "/agent, effect: NoExecute",
+				"/far, effect: NoSchedule")).start("plan -f -")
 			<-result.code
-			return harness.Want(strings.Contains(result.out.String(), "the cluster's CRD is too old for this rule"), "it said: %s", &result.out)
+			return harness.Want(strings.Contains(result.out.String(), "the cluster's CRD is too old for this rule"),
+				"it said: %s", &result.out)
 		})
 	}
 }

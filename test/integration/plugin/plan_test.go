@@ -39,11 +39,13 @@ func edited(replacements ...string) string {
 var agentTaint = corev1.Taint{Key: "readiness.k8s.io/agent", Effect: corev1.TaintEffectNoExecute}
 
 func stagePlan(e *harness.Env) {
-	e.CreateInService(harness.NewNode("a-1", "a"), harness.NewNode("a-2", "a"), harness.NewNode("a-3", "a"), harness.NewNode("a-4", "a"),
-		harness.NewNode("a-5", "a", agentTaint), harness.NewNode("a-6", "a", agentTaint), harness.NewNode("b-1", "b"))
+	e.CreateInService(harness.NewNode("a-1", "a"), harness.NewNode("a-2", "a"), harness.NewNode("a-3", "a"),
+		harness.NewNode("a-4", "a"), harness.NewNode("a-5", "a", agentTaint), harness.NewNode("a-6", "a", agentTaint), harness.NewNode("b-1", "b"))
 	e.SetAgent("a-4", corev1.ConditionTrue)
 	e.SetAgent("a-5", corev1.ConditionTrue)
-	brief := corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300))}
+	brief := corev1.Toleration{
+		Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+	}
 	for name, tolerations := range map[string][]corev1.Toleration{"web": nil, "brief": {brief}, "immune": {tolerateAll}} {
 		pod := testcluster.NewPod("default", name, "a-1", nil)
 		pod.Spec.Tolerations = tolerations
@@ -53,7 +55,10 @@ func stagePlan(e *harness.Env) {
 	elsewhere.Spec.Template.Spec.NodeSelector = map[string]string{"pool": "b"}
 	e.Create(testcluster.NewPod("default", "safe", "a-4", nil), testcluster.NewPod("default", "at-risk", "a-3", nil), elsewhere,
 		testcluster.NewDaemonSet("default", "falco"), testcluster.NewDaemonSet("default", "cilium", tolerateAll),
-		&appsv1.Deployment{ObjectMeta: dns.ObjectMeta, Spec: appsv1.DeploymentSpec{Selector: dns.Spec.Selector, Template: dns.Spec.Template}})
+		&appsv1.Deployment{
+			ObjectMeta: dns.ObjectMeta,
+			Spec:       appsv1.DeploymentSpec{Selector: dns.Spec.Selector, Template: dns.Spec.Template},
+		})
 }
 
 func TestPlan(t *testing.T) {
@@ -80,9 +85,12 @@ func testPlanNew(o operator) {
 	rule := decode[plan.Report](o.typing(ruleFile).run(0, "plan -f - -o json")).Rules[0]
 	// Half of six is three places, and a-6 has one of them.
 	equal(o.T, "nodes", "taint [a-1 a-2] release [a-5] keep [a-6] spare [a-3]",
-		fmt.Sprint("taint ", rule.Nodes.Taint, " release ", rule.Nodes.Release, " keep ", rule.Nodes.Keep, " spare ", rule.Nodes.Spare))
+		fmt.Sprint("taint ", rule.Nodes.Taint, " release ", rule.Nodes.Release, " keep ", rule.Nodes.Keep, " spare ",
+			rule.Nodes.Spare))
 	equal(o.T, "evictions", []plan.Eviction{
-		{Namespace: "default", Name: "at-risk", Node: "a-3"}, {Namespace: "default", Name: "brief", Node: "a-1", AfterSeconds: 300}, {Namespace: "default", Name: "web", Node: "a-1"},
+		{Namespace: "default", Name: "at-risk", Node: "a-3"},
+		{Namespace: "default", Name: "brief", Node: "a-1", AfterSeconds: 300},
+		{Namespace: "default", Name: "web", Node: "a-1"},
 	}, rule.Evictions)
 	equal(o.T, "locked out", "[DaemonSet default/falco Deployment kube-system/coredns]", fmt.Sprint(rule.LockedOut))
 
@@ -99,14 +107,16 @@ func testPlanNew(o operator) {
 
 func testPlanInvalid(o operator) {
 	for want, file := range map[string]string{
-		`standard input: spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`: edited(`"True"`, "True"),
+		`standard input: spec.conditions[0].requiredStatus: ` +
+			`without quotes this is a boolean, not a string: write "True"`: edited(`"True"`, "True"),
 
 		"spec.taint.key: Invalid value":            edited("readiness.k8s.io/agent", "example.com/agent"),
 		"spec.enforcementMode: missing: add it":    edited("  enforcementMode: continuous\n", ""),
 		"spec.enforcementMode: Unsupported value":  edited("continuous", "always"),
 		"metadata.name: Invalid value":             edited("name: agent", "name: Agent"),
 		"check c: the expression does not compile": edited("maxHeld: 50%", "checks: [{name: c, expression: 'node.'}]"),
-		`rule "twin" has the same taint`:           ruleFile + "---\n" + edited("name: agent", "name: twin", "pool: a", "zone: z"),
+		`rule "twin" has the same taint`: ruleFile + "---\n" +
+			edited("name: agent", "name: twin", "pool: a", "zone: z"),
 	} {
 		o.typing(file).run(2, "plan -f -").says(want)
 	}
@@ -119,7 +129,8 @@ func testPlanFewRights(o operator) {
 	reader.typing(ruleFile).run(0, "plan -f -").says("not validated by the API server", "Taints 2 nodes").omits("Evicts").
 		warns("even a dry run needs permission to create", "which pods would be evicted", "which DaemonSets tolerate")
 	reader.typing(edited("readiness.k8s.io/agent", "example.com/agent")).run(2, "plan -f -").says("spec.taint is not valid")
-	o.reading("outsider", "pods").typing(ruleFile).run(0, "plan -f -").omits("Selects").warns("could not see the cluster's rules", "could not see the nodes")
+	o.reading("outsider", "pods").typing(ruleFile).run(0, "plan -f -").omits("Selects").
+		warns("could not see the cluster's rules", "could not see the nodes")
 }
 
 // A policy's refusal has the same status code as a missing right, and must not pass for one.
@@ -130,7 +141,8 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: names}
 spec:
   matchConstraints:
-    resourceRules: [{apiGroups: [readiness.node.x-k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [nodereadinessrules]}]
+    resourceRules:
+    - {apiGroups: [readiness.node.x-k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [nodereadinessrules]}
   validations: [{expression: "object.metadata.name != 'taken'", message: that name is reserved, reason: Forbidden}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -141,7 +153,8 @@ spec: {policyName: names, validationActions: [Deny]}
 	o.Eventually("the policy refuses the rule", func() error {
 		result := o.typing(edited("name: agent", "name: taken")).start("plan -f -")
 		code := <-result.code
-		return harness.Want(code == 2 && strings.Contains(result.out.String(), "that name is reserved"), "it gave %d: %s", code, &result.out)
+		return harness.Want(code == 2 && strings.Contains(result.out.String(), "that name is reserved"),
+			"it gave %d: %s", code, &result.out)
 	})
 }
 
@@ -152,7 +165,9 @@ func testPlanComesTrue(o operator) {
 		equal(o.T, "action", action, rule.Action)
 		o.Must(o.Apply(o.T.Context(), []byte(file)))
 		held := int32(len(rule.Nodes.Taint) + len(rule.Nodes.Keep))
-		o.AwaitStatus("agent", "as many held nodes as planned", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes != nil && s.Nodes.Held == held })
+		o.AwaitStatus("agent", "as many held nodes as planned", func(s v1alpha1.NodeReadinessRuleStatus) bool {
+			return s.Nodes != nil && s.Nodes.Held == held
+		})
 		for _, node := range rule.Nodes.Release {
 			o.AwaitReleased(node, o.Rule("agent"))
 		}

@@ -58,8 +58,13 @@ func (o operator) reading(user string, resources ...string) operator {
 	o.T.Helper()
 	meta := metav1.ObjectMeta{Name: user}
 	o.Create(
-		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"}}}},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: user}, Subjects: []rbacv1.Subject{{Kind: "User", Name: user}}})
+		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"},
+		}}},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: user},
+			Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},
+		})
 	o.Eventually("the role is in force", func() error {
 		config := rest.CopyConfig(o.Config)
 		config.Impersonate.UserName = user

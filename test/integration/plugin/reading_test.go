@@ -35,7 +35,8 @@ func stage(e *harness.Env) {
 		harness.NewNode("gpu-1", "gpu"), harness.NewNode("gpu-2", "gpu"),
 		harness.NewNode("gpu-3", "gpu", corev1.Taint{Key: corev1.TaintNodeDiskPressure, Effect: corev1.TaintEffectNoSchedule}),
 		harness.NewNode("web-1", "slow"), harness.NewNode("web-2", "late"),
-		harness.NewNode("cap-1", "capped"), harness.NewNode("cap-2", "capped"), harness.NewNode("cap-3", "capped"), harness.NewNode("plain", "none"))
+		harness.NewNode("cap-1", "capped"), harness.NewNode("cap-2", "capped"), harness.NewNode("cap-3", "capped"),
+		harness.NewNode("plain", "none"))
 	daemonSet := testcluster.NewDaemonSet("kube-system", "cilium", tolerateAll)
 	e.Create(daemonSet)
 	for _, node := range []string{"gpu-1", "gpu-2"} {
@@ -47,8 +48,11 @@ func stage(e *harness.Env) {
 	broken.Reason, broken.Message = "DriverMissing", "no such module: nvidia"
 	e.Must(e.SetConditions(e.T.Context(), "gpu-2", broken))
 
-	cni, slow, late, capped := harness.NewRule("cni", "gpu"), harness.NewRule("slow", "slow"), harness.NewRule("late", "late"), harness.NewRule("capped", "capped")
-	cni.Spec.Conditions, cni.Spec.Checks = nil, []v1alpha1.Check{{Name: "cilium", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "kube-system", Name: "cilium"}}}
+	cni, slow, late, capped := harness.NewRule("cni", "gpu"), harness.NewRule("slow", "slow"),
+		harness.NewRule("late", "late"), harness.NewRule("capped", "capped")
+	cni.Spec.Conditions, cni.Spec.Checks = nil, []v1alpha1.Check{{
+		Name: "cilium", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "kube-system", Name: "cilium"},
+	}}
 	slow.Spec.ReleaseAfter = &metav1.Duration{Duration: time.Hour}
 	late.Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Millisecond}}
 	capped.Spec.MaxHeld = new(intstr.FromInt32(1))
@@ -73,7 +77,8 @@ func TestReading(t *testing.T) {
 	}{
 		{"status", testStatus}, {"nodes", testNodes}, {"explain node", testExplainNode}, {"explain pod", testExplainPod},
 		{"explain node reads little", testExplainReadsLittle}, {"few rights", testFewRights}, {"bad usage", testBadUsage},
-		{"as a program", testProgram}, {"escapes", testEscapes}, {"watch and wait", testWatchAndWait}, {"controller down", testControllerDown},
+		{"as a program", testProgram}, {"escapes", testEscapes}, {"watch and wait", testWatchAndWait},
+		{"controller down", testControllerDown},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(o.in(t)) })
 	}
@@ -107,7 +112,9 @@ func names(report nodes.Report) []string {
 
 func testNodes(o operator) {
 	for flags, want := range map[string][]string{
-		"-l pool!=capped":        {"gpu-1=Released", "gpu-2=Held", "gpu-3=Held", "plain=Unselected", "web-1=Settling", "web-2=Overdue"},
+		"-l pool!=capped": {
+			"gpu-1=Released", "gpu-2=Held", "gpu-3=Held", "plain=Unselected", "web-1=Settling", "web-2=Overdue",
+		},
 		"-l pool!=capped --held": {"gpu-2=Held", "gpu-3=Held", "web-1=Settling", "web-2=Overdue"},
 		"--rule cni":             {"gpu-1=Released", "gpu-2=Released", "gpu-3=Held"},
 		"--rule cni --held":      {"gpu-3=Held"},
@@ -121,9 +128,12 @@ func testNodes(o operator) {
 }
 
 func testExplainNode(o operator) {
-	o.run(0, "explain node node/gpu-2").says("Node gpu-2 is held by agent.", "FAIL condition example.com/AgentReady wanted True seen False (DriverMissing)",
-		"no such module: nvidia", "ok check cilium", "pod cilium-gpu-2 is Ready", "Look at the agent that reports", "Not selected by capped, late, slow.")
-	o.run(0, "explain node gpu-3").says("held by agent, cni", "Nothing has reported", "kubectl get pods -n kube-system --field-selector spec.nodeName=gpu-3",
+	o.run(0, "explain node node/gpu-2").says("Node gpu-2 is held by agent.",
+		"FAIL condition example.com/AgentReady wanted True seen False (DriverMissing)",
+		"no such module: nvidia", "ok check cilium", "pod cilium-gpu-2 is Ready", "Look at the agent that reports",
+		"Not selected by capped, late, slow.")
+	o.run(0, "explain node gpu-3").says("held by agent, cni", "Nothing has reported",
+		"kubectl get pods -n kube-system --field-selector spec.nodeName=gpu-3",
 		"node.kubernetes.io/disk-pressure:NoSchedule the node is short of disk space")
 	// Only the controller knows when the timer began, so no time is promised.
 	o.run(0, "explain node web-1").says("must keep passing for 1h").omits(time.Now().UTC().Format("2006-"))
@@ -143,9 +153,14 @@ func testExplainPod(o operator) {
 		o.run(0, "explain pod "+name)
 		return decode[explain.PodReport](o.run(0, "explain pod -o json "+name))
 	}
-	notOnFirst := &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"gpu-1"}}}}},
-	}}}
+	others := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"gpu-1"}},
+	}}
+	notOnFirst := &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{others},
+		},
+	}}
 	blocked := pod("blocked", "gpu", func(s *corev1.PodSpec) { s.Affinity = notOnFirst })
 	var causes []string
 	for _, cause := range blocked.Causes {
@@ -167,9 +182,14 @@ func testExplainPod(o operator) {
 			s.Affinity, s.Tolerations = notOnFirst, []corev1.Toleration{blocked.Causes[0].Toleration}
 		}, explain.AnswerScheduled},
 		"nowhere": {"mars", func(*corev1.PodSpec) {}, explain.AnswerNoMatch},
-		"gated":   {"gpu", func(s *corev1.PodSpec) { s.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} }, explain.AnswerGated},
+		"gated": {
+			"gpu", func(s *corev1.PodSpec) { s.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} },
+			explain.AnswerGated,
+		},
 		"hungry": {"gpu", func(s *corev1.PodSpec) {
-			s.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: o.Node("gpu-1").Status.Allocatable[corev1.ResourcePods]}
+			s.Containers[0].Resources.Requests = corev1.ResourceList{
+				corev1.ResourceCPU: o.Node("gpu-1").Status.Allocatable[corev1.ResourcePods],
+			}
 		}, explain.AnswerOther},
 	} {
 		equal(o.T, name, tc.want, pod(name, tc.pool, tc.change).Answer)
@@ -190,7 +210,8 @@ func testExplainReadsLittle(o operator) {
 	}).run(0, "explain node gpu-3")
 	equal(o.T, "requests", []string{
 		"/api/v1/nodes/gpu-3 ", "/apis/readiness.node.x-k8s.io/v1alpha1/nodereadinessrules ",
-		"/apis/apps/v1/namespaces/kube-system/daemonsets metadata.name=cilium", "/api/v1/namespaces/kube-system/pods spec.nodeName=gpu-3",
+		"/apis/apps/v1/namespaces/kube-system/daemonsets metadata.name=cilium",
+		"/api/v1/namespaces/kube-system/pods spec.nodeName=gpu-3",
 	}, requests)
 }
 
@@ -271,10 +292,13 @@ func testEscapes(o operator) {
 	o.Must(o.SetConditions(o.T.Context(), "plain", hostile))
 	o.Create(rule)
 	o.AwaitHeld("plain", rule)
-	for line, code := range map[string]int{"status": 0, "nodes": 0, "explain node plain": 0, "doctor": 2, "wait plain --timeout 0": 2} {
+	for line, code := range map[string]int{
+		"status": 0, "nodes": 0, "explain node plain": 0, "doctor": 2, "wait plain --timeout 0": 2,
+	} {
 		for _, format := range []string{"", " -o wide", " -o json", " -o yaml"} {
 			result := o.run(code, line+format).says("odd")
-			if all := result.out.String() + result.errOut.String(); strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			all := result.out.String() + result.errOut.String()
+			if strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 				o.T.Errorf("%s printed a control character: %q", line+format, all)
 			}
 		}
@@ -309,7 +333,9 @@ func testWatchAndWait(o operator) {
 }
 
 func testControllerDown(o operator) {
-	spared := slices.DeleteFunc([]string{"cap-1", "cap-2", "cap-3"}, func(node string) bool { return len(o.Node(node).Spec.Taints) > 0 })
+	spared := slices.DeleteFunc([]string{"cap-1", "cap-2", "cap-3"}, func(node string) bool {
+		return len(o.Node(node).Spec.Taints) > 0
+	})
 	o.run(0, "wait --timeout 0 "+spared[0])
 	for _, node := range o.Pool("capped") {
 		o.SetAgent(node.Name, corev1.ConditionTrue)

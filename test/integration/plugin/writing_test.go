@@ -47,15 +47,20 @@ func (o operator) versions() map[string]string {
 // stageIncident has rules one and boot hold pool a, twin-1 and twin-2 share a taint on
 // pool b, and frozen and gone hold pool c.
 func stageIncident(e *harness.Env) {
-	e.CreateInService(harness.NewNode("a-1", "a", noSchedule("example.com/theirs")), harness.NewNode("a-2", "a"), harness.NewNode("a-3", "a"),
-		harness.NewNode("a-4", "a"), harness.NewNode("b-1", "b"), harness.NewNode("c-1", "c"), harness.NewNode("stray", "none", noSchedule("readiness.k8s.io/stray")))
+	e.CreateInService(harness.NewNode("a-1", "a", noSchedule("example.com/theirs")), harness.NewNode("a-2", "a"),
+		harness.NewNode("a-3", "a"), harness.NewNode("a-4", "a"), harness.NewNode("b-1", "b"),
+		harness.NewNode("c-1", "c"), harness.NewNode("stray", "none", noSchedule("readiness.k8s.io/stray")))
 	e.SetAgent("a-4", corev1.ConditionTrue)
-	boot, twin1, twin2, frozen := harness.NewRule("boot", "a"), harness.NewRule("twin-1", "b"), harness.NewRule("twin-2", "b"), harness.NewRule("frozen", "c")
+	boot, twin1, twin2, frozen := harness.NewRule("boot", "a"), harness.NewRule("twin-1", "b"),
+		harness.NewRule("twin-2", "b"), harness.NewRule("frozen", "c")
 	boot.Spec.EnforcementMode, twin2.Spec.Taint = v1alpha1.EnforcementModeBootstrapOnly, twin1.Spec.Taint
-	twin1.Spec.Deadline, frozen.Finalizers = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Millisecond}}, []string{"example.com/theirs"}
+	twin1.Spec.Deadline, frozen.Finalizers = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Millisecond}},
+		[]string{"example.com/theirs"}
 	e.Create(harness.NewRule("one", "a"), boot, twin1, twin2, frozen, harness.NewRule("gone", "c"))
 	for name, held := range map[string]int32{"one": 3, "boot": 3, "twin-1": 1, "twin-2": 1, "frozen": 1, "gone": 1} {
-		e.AwaitStatus(name, "its held nodes", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes != nil && s.Nodes.Held == held })
+		e.AwaitStatus(name, "its held nodes", func(s v1alpha1.NodeReadinessRuleStatus) bool {
+			return s.Nodes != nil && s.Nodes.Held == held
+		})
 	}
 }
 
@@ -103,7 +108,8 @@ func testReleaseNode(o operator) {
 		o.T.Errorf("the bypass has %s left by the cluster's clock, want an hour", left)
 	}
 
-	o.run(2, "release c-1 stray --for 1h").says("node/c-1 removed readiness.k8s.io/gone", "rule frozen is not enforced", "node/stray keeps",
+	o.run(2, "release c-1 stray --for 1h").says("node/c-1 removed readiness.k8s.io/gone", "rule frozen is not enforced",
+		"node/stray keeps",
 		"no rule manages it", "Not released: 2 of 2 nodes").omits("ypassed until")
 	equal(o.T, "taints", []string{"frozen", "stray"}, []string{o.taints("c-1"), o.taints("stray")})
 
@@ -147,7 +153,8 @@ func testResume(o operator) {
 	o.RunManager()
 	o.AwaitCondition("one", v1alpha1.ConditionBypassed, metav1.ConditionTrue, v1alpha1.ReasonBypassed)
 	o.AwaitHeld("a-5", o.Rule("boot"))
-	equal(o.T, "taints under a live controller", []string{"example.com/late example.com/theirs", "boot"}, []string{o.taints("a-1"), o.taints("a-3")})
+	equal(o.T, "taints under a live controller", []string{"example.com/late example.com/theirs", "boot"},
+		[]string{o.taints("a-1"), o.taints("a-3")})
 	o.run(0, "release a-1 --for 1s")
 	o.AwaitHeld("a-1", o.Rule("boot"))
 }
@@ -185,9 +192,11 @@ func testCleanup(o operator) {
 				o.Create(late)
 			}
 		}
-	}).typing("y\n").run(0, "cleanup").says("leave readiness.k8s.io/stray:NoSchedule", "Cleaned").warns("new nodes may still register")
+	}).typing("y\n").run(0, "cleanup").says("leave readiness.k8s.io/stray:NoSchedule", "Cleaned").
+		warns("new nodes may still register")
 	for node := range before {
-		equal(o.T, "taints of "+node, map[string]string{"a-1": "example.com/late example.com/theirs", "stray": "stray"}[node], o.taints(node))
+		want := map[string]string{"a-1": "example.com/late example.com/theirs", "stray": "stray"}[node]
+		equal(o.T, "taints of "+node, want, o.taints(node))
 		annotations := o.Node(node).Annotations
 		delete(annotations, v1alpha1.BypassAnnotation)
 		equal(o.T, "annotations of "+node, nil, annotations)
@@ -198,7 +207,8 @@ func testCleanup(o operator) {
 	for _, rule := range rules.Items {
 		finalizers[rule.Name] = rule.Finalizers
 	}
-	equal(o.T, "rules and their finalizers", map[string][]string{"one": nil, "twin-1": nil, "twin-2": nil, "frozen": {"example.com/theirs"}}, finalizers)
+	equal(o.T, "rules and their finalizers",
+		map[string][]string{"one": nil, "twin-1": nil, "twin-2": nil, "frozen": {"example.com/theirs"}}, finalizers)
 	o.run(0, "cleanup").says("nothing to clean up")
 }
 

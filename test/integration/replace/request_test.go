@@ -140,7 +140,8 @@ func TestNodesThatAreNeverReplaced(t *testing.T) {
 			e.Create(rule, newNode(rule.Name, rule))
 		},
 		"agent-kept-away": func(e *harness.Env, rule *harness.Rule) {
-			agent := testcluster.NewDaemonSet("default", "kept-away", corev1.Toleration{Key: rule.Spec.Taint.Key, Operator: "Exists"})
+			agent := testcluster.NewDaemonSet("default", "kept-away",
+				corev1.Toleration{Key: rule.Spec.Taint.Key, Operator: "Exists"})
 			check := v1alpha1.Check{Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: "default", Name: agent.Name}}
 			rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{check}
 			othersTaint := harness.TaintOf(replacing("another"))
