@@ -114,9 +114,9 @@ func (p *TestPod) readPhase(source *corev1.Pod, containers []corev1.ContainerSta
 	case elsewhere:
 		p.Phase, p.Started = gate.TestPodAborted, false
 		p.Detail = fmt.Sprintf("a scheduler or a webhook bound it to node %q", source.Spec.NodeName)
-	case source.Status.Phase == corev1.PodSucceeded:
+	case source.Status.Phase == corev1.PodSucceeded && !cutShort(source):
 		p.Phase = gate.TestPodSucceeded
-	case source.Status.Phase == corev1.PodFailed:
+	case p.Ended:
 		p.readFailure(source, containers)
 	case p.Started:
 		p.Phase, p.Detail = gate.TestPodRunning, blockedContainer(containers)
@@ -126,6 +126,16 @@ func (p *TestPod) readPhase(source *corev1.Pod, containers []corev1.ContainerSta
 			p.Unscheduled, p.Detail = true, "it cannot be scheduled: "+cmp.Or(scheduled.Message, scheduled.Reason)
 		}
 	}
+}
+
+// cutShort says that the pod was told to stop. A test that traps SIGTERM may then exit with 0, and prove nothing.
+func cutShort(pod *corev1.Pod) bool {
+	return evicted(pod) || pod.Status.Reason == "Terminated" || pod.Status.Reason == "DeadlineExceeded"
+}
+
+func evicted(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue ||
+		pod.Status.Reason == "Evicted" || pod.Status.Reason == "Preempting"
 }
 
 // readFailure blames the node only for a container that ran and failed by itself.
@@ -138,7 +148,7 @@ func (p *TestPod) readFailure(source *corev1.Pod, containers []corev1.ContainerS
 	switch {
 	case status.Reason == "Terminated": // The node shut down in good order.
 		p.Phase = gate.TestPodLost
-	case disruption.Status == corev1.ConditionTrue, status.Reason == "Evicted", status.Reason == "Preempting":
+	case evicted(source):
 		p.Detail = "it was evicted: " + cmp.Or(why, disruption.Message, disruption.Reason)
 	case neverRan(exit):
 		p.Started, p.Detail = false, fmt.Sprintf("container %q could not start: %s", name, exit.Message)

@@ -47,6 +47,29 @@ func TestOnlyAContainerThatRanAndFailedBlamesTheNode(t *testing.T) {
 	}
 }
 
+func TestASuccessThatWasCutShortProvesNothing(t *testing.T) {
+	disrupted := []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}
+	spared := []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionFalse}}
+	for _, c := range []struct {
+		reason     string
+		conditions []corev1.PodCondition
+		want       gate.TestPodPhase
+	}{
+		{"", disrupted, gate.TestPodAborted},
+		{"Evicted", nil, gate.TestPodAborted},
+		{"Preempting", nil, gate.TestPodAborted},
+		{"Terminated", disrupted, gate.TestPodLost},
+		{"DeadlineExceeded", nil, gate.TestPodFailed},
+		{"", spared, gate.TestPodSucceeded},
+	} {
+		source := testPodOn("n")
+		source.Status = corev1.PodStatus{Phase: corev1.PodSucceeded, Reason: c.reason, Conditions: c.conditions}
+		if got := ReadTestPod(source); got.Phase != c.want {
+			t.Errorf("%+v gives phase %d", c, got.Phase)
+		}
+	}
+}
+
 func TestASuccessOnAnotherNodeProvesNothing(t *testing.T) {
 	source := testPodOn("another")
 	source.Status.Phase = corev1.PodSucceeded
