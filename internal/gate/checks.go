@@ -81,7 +81,9 @@ func (d *decision) observe(rule *Rule, check v1alpha1.Check, subject *Subject, r
 	}
 	if counts := rebootedAt.Add(rebootSettling); d.now.Before(counts) {
 		reason := "the node rebooted, so checks are not trusted until " + text.Moment(counts)
-		return Observation{Outcome: Fail, Reason: reason, Cause: "the node has just rebooted", Due: counts}
+		return Observation{
+			Outcome: Fail, Reason: reason, Cause: "the node has just rebooted", Due: counts, Excuse: ExcuseRebooted,
+		}
 	}
 	if d.facts.Observer == nil {
 		return NotObserved

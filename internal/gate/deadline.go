@@ -29,6 +29,10 @@ func (d *decision) applyDeadline(r *ruling) {
 		d.release(r)
 	default:
 		r.Held, r.State, r.entry.Waived = false, StateWaived, true
+		if r.withoutTests == Pass && !r.testFailed() {
+			// The runs that are due end with the hold, and the node lacks nothing else.
+			d.notePass(r)
+		}
 	}
 }
 

@@ -65,6 +65,7 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 		Unschedulable: Unschedulable(d.node),
 	}}
 	r.memory.unrecordedHold = r.memory.unrecordedHold && r.WasTainted && !entry.Holds()
+	r.memory.holdNeedsNoRun = r.memory.holdNeedsNoRun && r.memory.unrecordedHold
 	r.WasHeld = r.WasTainted && (entry.Taint == rule.Taint || r.memory.unrecordedHold)
 	r.entry.Rule = rule.Name
 	switch {

@@ -9,7 +9,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// Excuse says why a requirement that fails, and so holds the node, is no failure for a quarantine.
+// Excuse says why a requirement that fails, and so holds the node, is no failure for a quarantine. Some also
+// keep a node from being replaced.
 type Excuse string
 
 // The excuses.
@@ -17,6 +18,8 @@ const (
 	NoExcuse           Excuse = ""
 	ExcuseOldHeartbeat Excuse = "OldHeartbeat"
 	ExcuseTestDue      Excuse = "TestDue"
+	// ExcuseRebooted is a check that is not trusted yet after a reboot.
+	ExcuseRebooted Excuse = "Rebooted"
 	// ExcuseAgentReplaced is an agent's pod that is terminating, or gone.
 	ExcuseAgentReplaced Excuse = "AgentReplaced"
 )
@@ -35,18 +38,25 @@ func podsOf(findings []Finding) []PodID {
 	return pods
 }
 
-// atFault says that the node would still fail if all that has an excuse were unknown.
-func (m *failureMemory) atFault(r *ruling) bool {
+// failsWithout says that the node would still fail if the excused failures were unknown.
+func (r *ruling) failsWithout(excused func(Finding) bool) bool {
 	findings := slices.Clone(r.Findings)
-	rollingOut := slices.ContainsFunc(findings, m.replacing)
 	for i, finding := range findings {
-		// A CSI driver, a device or an allocatable resource goes away with the agent that provides it.
-		mayFollowAgent := rollingOut && finding.Kind == v1alpha1.RequirementCheck && len(finding.Pods) == 0
-		if finding.Outcome == Fail && (finding.Excuse != NoExcuse || m.replacing(finding) || mayFollowAgent) {
+		if finding.Outcome == Fail && excused(finding) {
 			findings[i].Outcome = Unknown
 		}
 	}
 	return r.Rule.outcome(findings) == Fail
+}
+
+// atFault says that the node would still fail if all that has an excuse were unknown.
+func (m *failureMemory) atFault(r *ruling) bool {
+	rollingOut := slices.ContainsFunc(r.Findings, m.replacing)
+	return r.failsWithout(func(finding Finding) bool {
+		// A CSI driver, a device or an allocatable resource goes away with the agent that provides it.
+		mayFollowAgent := rollingOut && finding.Kind == v1alpha1.RequirementCheck && len(finding.Pods) == 0
+		return finding.Excuse != NoExcuse || m.replacing(finding) || mayFollowAgent
+	})
 }
 
 // replacing says that a check fails because its pod has gone, or the next one has not been Ready yet.

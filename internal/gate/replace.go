@@ -7,7 +7,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// longestRecovery bounds the time that a node gets to pass, once facts that were unknown are known again.
+// longestRecovery bounds the time that a node gets to pass in a recovery.
 const longestRecovery = 5 * time.Minute
 
 // Replacement says whether a rule asks for a new node in place of this one.
@@ -28,11 +28,22 @@ func (r *Rule) Replaces() bool {
 	return r.Enforcing() && r.Spec.Deadline != nil && r.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
 }
 
-// recovery gives a node time after a spell of unknown. Were a missing DaemonSet created past the deadline, all
-// new nodes would otherwise be replaced before its pods could start.
+// recovery gives a node time after a spell of unknown, a reboot, or a change of its agents' pods. Were a missing
+// DaemonSet created past the deadline, or a broken one fixed, all new nodes would otherwise be replaced before
+// its pods could start.
 type recovery struct {
 	unknown bool
 	until   time.Time
+	// last is what the last decision saw, if watching is set.
+	last     incarnation
+	watching bool
+}
+
+// incarnation changes when the node or one of its agents starts afresh.
+type incarnation struct {
+	bootID string
+	// pods is the sum of the IDs.
+	pods PodID
 }
 
 // replacement must follow the hold, and the storing of the record.
@@ -45,33 +56,43 @@ func (d *decision) replacement(r *ruling) Replacement {
 		r.memory.recovery = recovery{}
 		return ReplacementNone
 	}
-	after := r.Rule.Spec.Deadline.After.Duration
-	switch {
-	case r.Outcome == Unknown:
-		r.memory.recovery = recovery{unknown: true}
-	case r.memory.recovery.unknown:
-		r.memory.recovery = recovery{until: d.now.Add(min(after, longestRecovery))}
-	}
+	d.followRecovery(r)
 	switch {
 	case !r.Overdue || r.Outcome == Pass:
 		return ReplacementNone
-	case r.NoRoom || !r.atFault():
+	case r.NoRoom || !r.failsDespite(ExcuseTestDue, ExcuseRebooted):
 		return ReplacementKept
-	case d.now.Before(r.memory.recovery.until) && !d.now.Before(r.HeldSince.Add(after)):
-		// A node that is overdue before its deadline has failed a test, which more time would not change.
+	case d.now.Before(r.memory.recovery.until) && !r.overdueByTest():
 		d.wakeAt(r.memory.recovery.until)
 		return ReplacementKept
 	}
 	return ReplacementWanted
 }
 
-// atFault says that the node fails for more than a test that is still to end.
-func (r *ruling) atFault() bool {
-	findings := slices.Clone(r.Findings)
-	for i := range findings {
-		if findings[i].Excuse == ExcuseTestDue {
-			findings[i].Outcome = Unknown
-		}
+func (d *decision) followRecovery(r *ruling) {
+	memory, seen := &r.memory.recovery, d.incarnation(r)
+	restarted := r.rebooted || memory.watching && seen != memory.last
+	// An overdue node gets no more time while it has some, or one that restarts in a loop would never be replaced.
+	mayExtend := !r.Overdue || !d.now.Before(memory.until)
+	unknown := r.Outcome != Pass && !r.failsDespite(ExcuseTestDue)
+	if memory.unknown && !unknown || restarted && mayExtend {
+		memory.until = d.now.Add(min(r.Rule.Spec.Deadline.After.Duration, longestRecovery))
 	}
-	return r.Rule.outcome(findings) == Fail
+	memory.unknown, memory.last, memory.watching = unknown, seen, true
+}
+
+func (d *decision) incarnation(r *ruling) incarnation {
+	seen := incarnation{bootID: d.node.Status.NodeInfo.BootID}
+	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Excuse == ExcuseRebooted }) {
+		seen.pods = r.memory.recovery.last.pods // Nobody has looked at them.
+	}
+	for _, pod := range podsOf(r.Findings) {
+		seen.pods += pod
+	}
+	return seen
+}
+
+// failsDespite says that the node would still fail if all that has one of these excuses were unknown.
+func (r *ruling) failsDespite(excuses ...Excuse) bool {
+	return r.failsWithout(func(finding Finding) bool { return slices.Contains(excuses, finding.Excuse) })
 }

@@ -82,6 +82,9 @@ func (d *decision) doWithout(r *ruling, stored Entry) {
 	d.plan.NoRoom = true
 	r.changesEntry, r.FirstPass = !stored.equal(d.record[r.Rule.UID]), false
 	r.memory.unrecordedHold = r.memory.unrecordedHold || r.Held && !stored.Holds()
+	if r.Held && r.State != StateFrozen {
+		r.memory.holdNeedsNoRun = r.memory.unrecordedHold && !r.entry.awaitsTest()
+	}
 	if r.State == StateHeld && stored.HeldSince.IsZero() {
 		// With no start on record, there is no deadline.
 		r.HeldSince, r.Due = time.Time{}, time.Time{}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -73,15 +74,44 @@ func (d *decision) assessTests(r *ruling) {
 func (d *decision) testEntry(r *ruling, check string) (TestEntry, bool) {
 	stored, exists := d.record[r.Rule.UID].Tests[check]
 	underWay := exists && stored.due()
-	adopted := r.WasHeld && !r.entry.Holds() && !r.entry.Passed
 	switch {
 	case r.rechecked, r.rebooted && !underWay:
 	case r.complete:
 		return stored, exists && !underWay
-	case exists || !r.Joining && !adopted:
+	case exists || !d.needsRun(r):
 		return stored, exists
 	}
 	return d.dueTest(stored), true
+}
+
+// needsRun says that a test with nothing on record must run on the node.
+func (d *decision) needsRun(r *ruling) bool {
+	ownHold := r.entry.Holds() || r.memory.holdNeedsNoRun
+	adopted := r.WasHeld && !ownHold
+	if r.entry.Waived {
+		return adopted && !r.entry.Passed
+	}
+	return r.Joining || !r.entry.Passed && (adopted || d.predecessorAwaitsTest(r.Rule))
+}
+
+// predecessorAwaitsTest says that an older rule with the same taint has a test here that is due or has failed.
+// A successor cannot wait for that rule to go: by then it has completed its bootstrap, or has a hold of its own.
+func (d *decision) predecessorAwaitsTest(rule *Rule) bool {
+	for uid, entry := range d.record {
+		owner := d.rules[uid]
+		// If it went both ways, two rules would hand back to each other the runs that their deadlines drop.
+		older := owner == nil || cmp.Or(owner.Created.Compare(rule.Created), ByName(owner, rule)) < 0
+		if !older || !entry.awaitsTest() {
+			continue
+		}
+		// A bypass or maxHeld may keep the owner from holding the node.
+		wouldHold := owner != nil && owner.Taint == rule.Taint && owner.Selects(d.node) &&
+			!owner.Spec.DryRun && !entry.Waived && !owner.CompleteOn(d.node)
+		if entry.Taint == rule.Taint || wouldHold {
+			return true
+		}
+	}
+	return false
 }
 
 // dueTest returns the entry of a run that becomes due now, in place of an earlier entry or none.
@@ -118,7 +148,11 @@ func (t *test) outcome() Outcome {
 
 // overdueByTest says that no time would help a node that is to be replaced: a test has failed for good.
 func (r *ruling) overdueByTest() bool {
-	return r.Rule.Replaces() && slices.ContainsFunc(r.tests, func(t test) bool { return t.state == TestFailed })
+	return r.Rule.Replaces() && r.testFailed()
+}
+
+func (r *ruling) testFailed() bool {
+	return slices.ContainsFunc(r.tests, func(t test) bool { return t.state == TestFailed })
 }
 
 // settleTests ends the runs on a node that the rule does not hold.
@@ -131,7 +165,7 @@ func (d *decision) settleTests(r *ruling) {
 		if !t.state.Due() {
 			continue
 		}
-		if r.complete { // The deadline has released the node.
+		if r.spent() || r.expired { // The deadline has released the node.
 			t.state = TestNotDue
 			r.entry.dropTest(t.check)
 			continue

@@ -35,7 +35,10 @@ func newTestBed(t rapid.TB, rules ...*gate.Rule) *testBed {
 	return &testBed{t: t, node: aNode(joining, passes, booted("0")), rules: rules, now: t0}
 }
 
-func (b *testBed) Observe(*gate.Rule, v1alpha1.Check, *gate.Subject) gate.Observation {
+func (b *testBed) Observe(rule *gate.Rule, check v1alpha1.Check, subject *gate.Subject) gate.Observation {
+	if check.Test == nil {
+		return observer{}.Observe(rule, check, subject)
+	}
 	facts := &gate.TestFacts{Template: &corev1.PodTemplateSpec{}, PodsKnown: !b.blind}
 	if b.blind {
 		facts.Problem = &gate.Problem{Cause: "the watch is broken"}
@@ -122,8 +125,30 @@ func TestATimeoutWaitsForThePodsToBeKnown(t *testing.T) {
 func TestASuccessThatTookTooLongIsAFailure(t *testing.T) {
 	b := newTestBed(t, aRule("a", tested("it", 0)))
 	b.decide()
-	b.pod.Phase, b.pod.Took = gate.TestPodSucceeded, time.Hour
+	b.pod.Phase, b.pod.Took, b.now = gate.TestPodSucceeded, time.Hour, t0.Add(time.Hour)
 	b.want(b.decide(), true, "it did not end within 10m")
+}
+
+func TestAStepOfTheNodesClockIsNoTimeout(t *testing.T) {
+	for _, lastSeen := range with(gate.TestPodPending, gate.TestPodRunning) {
+		b := newTestBed(t, aRule("a", tested("it", 0)))
+		b.decide()
+		b.podTurns(lastSeen)
+		b.pod.Phase, b.pod.Took, b.now = gate.TestPodSucceeded, time.Hour, t0.Add(time.Minute)
+		b.want(b.decide(), false, "passed")
+	}
+}
+
+func TestASuccessFromBeforeARebootProvesNothing(t *testing.T) {
+	for _, blind := range with(true, false) {
+		b := newTestBed(t, aRule("a", tested("it", 0)))
+		b.decide()
+		old := &gate.TestPod{Name: b.pod.Name, Phase: gate.TestPodSucceeded, Started: true}
+		b.pod, b.blind = nil, blind // The watch has not synced, or is late.
+		b.decide(booted("1"))
+		b.pod, b.blind = old, false
+		b.want(b.decide(), true, "is queued")
+	}
 }
 
 func TestOnlyAFailedTestAsksForAReplacement(t *testing.T) {

@@ -72,6 +72,10 @@ func (a attempt) advance() {
 	gone := a.facts.PodsKnown && (a.pod == nil || a.pod.Phase == TestPodDeleted)
 	switch {
 	case !started && (gone || a.pod == nil):
+		if rebooted {
+			// There may be a pod that the watch has not shown yet.
+			a.entry.startOver(a.d.now)
+		}
 	case rebooted:
 		a.interrupt("the node rebooted")
 	case gone:
@@ -113,8 +117,7 @@ func (a attempt) readPod() {
 	case TestPodRunning:
 		a.watchRunning(timeout)
 	case TestPodSucceeded:
-		// A pod may have ended while nobody watched. Its own times are in whole seconds.
-		if a.pod.Took > timeout+time.Second {
+		if a.overran(timeout) {
 			a.fail("it did not end within " + text.Duration(timeout))
 		} else {
 			a.pass()
@@ -127,6 +130,13 @@ func (a attempt) readPod() {
 		a.replaceAborted(timeout)
 	case TestPodDeleted:
 	}
+}
+
+// overran is for a pod that may have ended while nobody watched. Its own times are in whole seconds, and by the
+// node's clock, which may have jumped. So they count only once the timeout has passed by ours.
+func (a attempt) overran(timeout time.Duration) bool {
+	start := cmp.Or(a.entry.StartedAt, a.pod.Created)
+	return a.pod.Took > timeout+time.Second && a.d.now.After(start.Add(timeout))
 }
 
 func (a attempt) watchRunning(timeout time.Duration) {

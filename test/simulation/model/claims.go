@@ -45,9 +45,11 @@ func (w write) mayJoin(r rule) bool {
 	return r.joining(w.before, w.Decided) || !w.before.record[r.UID].RebootedAt.IsZero()
 }
 
-// mayServeNow includes a node whose marker goes, as the marker was what said that it is in service.
+// mayServeNow includes a node whose marker goes, as the marker was what said that it is in service, and one
+// that lacks only the runs which its deadline drops.
 func (w write) mayServeNow(r rule) bool {
-	return w.mayPass(r) || r.rechecks(w.before) && w.before.complete(r.UID)
+	onlyRuns := r.releasedByDeadline(w.before, w.now) && w.atFault(r, w.before).may(pass)
+	return w.mayPass(r) || onlyRuns || r.rechecks(w.before) && w.before.complete(r.UID)
 }
 
 // mayQuarantine does not count, as the manager may remember failures that it could not write. ExpectFailure counts.

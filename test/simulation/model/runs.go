@@ -60,22 +60,36 @@ func (v view) test(r rule, check v1alpha1.Check, n *node) outcomes {
 		return pass
 	case recorded && !v.atRest && v.podWas(r, check.Name, n, corev1.PodSucceeded):
 		return due | pass
-	case recorded, r.joining(n, v.now):
+	case recorded, r.joining(n, v.now) && !n.record[r.UID].Waived:
 		return due
 	}
 	return v.unrecordedTest(r, n, due)
 }
 
-// unrecordedTest is for a node in service, which is tested only if the rule adopts or takes over its taint.
+// unrecordedTest is for a node in service, which is tested only if the rule adopts or takes over its taint, or
+// shares it with an older rule that awaits a test.
 func (v view) unrecordedTest(r rule, n *node, due outcomes) outcomes {
-	finds := n.has(r.taint()) && !n.holds(r.UID) && !n.record[r.UID].Passed
+	own := n.record[r.UID]
+	finds := n.has(r.taint()) && !n.holds(r.UID) && !own.Passed
 	switch {
 	case finds && len(n.owners(r.taint())) == 0:
 		return due
-	case finds && !v.atRest, r.joining(n, v.Decided):
+	case finds && !v.atRest, r.joining(n, v.Decided) && !own.Waived:
 		return due | pass // The owner may be leaving, or the node have been joining a moment ago.
+	case own.Passed || own.Waived:
+		return pass
 	}
-	return pass
+	result := pass
+	for uid, other := range n.record {
+		switch {
+		case uid == r.UID || !other.awaitsTest():
+		case other.Taint == r.taint() && v.createdAt[uid].Before(r.CreationTimestamp.Time):
+			return due
+		case !v.atRest && (other.Taint == r.taint() || other.Taint == taint{}):
+			result |= due // That rule may be missing or as old, or be kept from adding the same taint.
+		}
+	}
+	return result
 }
 
 func (v view) hasTemplate(test *v1alpha1.TestCheck) bool {
@@ -116,7 +130,8 @@ func (w write) checkRuns() error {
 
 func (w write) mayForget(r rule, check string, run run) bool {
 	ended := run.Result != passed && (!r.hasTest(check) || w.after.complete(r.UID))
-	return ended || r.DeletionTimestamp != nil || r.forgets(w.before)
+	waived := run.due() && (w.after.record[r.UID].Waived || r.releasedByDeadline(w.before, w.now))
+	return ended || waived || r.DeletionTimestamp != nil || r.forgets(w.before)
 }
 
 func (w write) checkResult(r versions, check string, was, is run) error {
