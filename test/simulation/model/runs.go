@@ -79,6 +79,11 @@ func (v view) unrecordedTest(r rule, n *node, due outcomes) outcomes {
 	case own.Passed || own.Waived:
 		return pass
 	}
+	return v.successorsTest(r, n, due)
+}
+
+// successorsTest is due where an older rule with the same taint awaits a test.
+func (v view) successorsTest(r rule, n *node, due outcomes) outcomes {
 	result := pass
 	for uid, other := range n.record {
 		switch {
