@@ -40,7 +40,8 @@ var agentTaint = corev1.Taint{Key: "readiness.k8s.io/agent", Effect: corev1.Tain
 
 func stagePlan(e *harness.Env) {
 	e.CreateInService(harness.NewNode("a-1", "a"), harness.NewNode("a-2", "a"), harness.NewNode("a-3", "a"),
-		harness.NewNode("a-4", "a"), harness.NewNode("a-5", "a", agentTaint), harness.NewNode("a-6", "a", agentTaint), harness.NewNode("b-1", "b"))
+		harness.NewNode("a-4", "a"), harness.NewNode("a-5", "a", agentTaint), harness.NewNode("a-6", "a", agentTaint),
+		harness.NewNode("b-1", "b"))
 	e.SetAgent("a-4", corev1.ConditionTrue)
 	e.SetAgent("a-5", corev1.ConditionTrue)
 	brief := corev1.Toleration{
