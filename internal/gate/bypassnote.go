@@ -23,8 +23,10 @@ type BypassNote struct {
 	At     time.Time `json:"at,omitzero"`
 	By     string    `json:"by,omitempty"`
 	Reason string    `json:"reason,omitempty"`
-	// Rule is set if the bypass is that of one rule. Removed has the taints that it took off this node.
-	Rule    string   `json:"rule,omitempty"`
+	// Rule is set if the bypass is that of a rule. If it is that of several, Rules has all, and Rule the first.
+	Rule  string   `json:"rule,omitempty"`
+	Rules []string `json:"rules,omitempty"`
+	// Removed has the taints that the bypass took off this node.
 	Removed []string `json:"removed,omitempty"`
 }
 
@@ -51,7 +53,9 @@ func (n BypassNote) Encode() string {
 // Message is that of the node's Bypassed event.
 func (n BypassNote) Message() string {
 	subject := "All rules are"
-	if n.Rule != "" {
+	if len(n.Rules) > 1 {
+		subject = "Rules '" + text.Plain(strings.Join(n.Rules, "', '"), NoteLimit) + "' are"
+	} else if n.Rule != "" {
 		subject = "Rule '" + text.Plain(n.Rule, NoteLimit) + "' is"
 	}
 	message := subject + " bypassed on this node until " + text.Moment(n.Until) + n.asked()
@@ -78,7 +82,11 @@ func (p *Plan) BypassMessage(annotations map[string]string, now time.Time) strin
 	note, noted := ReadBypassNote(annotations), p.Bypass
 	if note.Rule != "" {
 		noted = Bypass{}
-		if i := slices.IndexFunc(p.Verdicts, func(v Verdict) bool { return v.Rule.Name == note.Rule }); i >= 0 {
+		stillBypassed := func(v Verdict) bool {
+			named := v.Rule.Name == note.Rule || slices.Contains(note.Rules, v.Rule.Name)
+			return named && v.Rule.Bypass.Until.Equal(note.Until)
+		}
+		if i := slices.IndexFunc(p.Verdicts, stillBypassed); i >= 0 {
 			noted = p.Verdicts[i].Rule.Bypass
 		}
 	}

@@ -26,6 +26,8 @@ func TestANoteCountsOnlyBesideItsBypass(t *testing.T) {
 		"the node's, set again":   {later, "", ofNode, all + later},
 		"the rule's": {"", until, ofRule,
 			"Rule 'cni' is bypassed on this node until " + until + ", asked by admin"},
+		"that of two rules, of which one is left": {"", until, `{"until":"` + until + `","rule":"a","rules":["a","cni"]}`,
+			"Rules 'a', 'cni' are bypassed on this node until " + until},
 		"the rule's, ended early":    {"", "", ofRule, ""},
 		"the rule's, set again":      {"", later, ofRule, ""},
 		"a note that does not parse": {until, "", "{", all + until},

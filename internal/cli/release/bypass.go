@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -40,15 +39,15 @@ func (b *bypass) covers(taint gate.TaintID) bool {
 	return !b.byRule() || slices.ContainsFunc(b.named, func(rule *gate.Rule) bool { return rule.Taint == taint })
 }
 
-// holder returns the first named rule on whose account the node has a taint, if any.
-func (b *bypass) holder(node *corev1.Node) string {
+// holders returns the named rules on whose account the node has a taint.
+func (b *bypass) holders(node *corev1.Node) (names []string) {
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	for _, rule := range b.named {
 		if rule.Taint.In(node.Spec.Taints) && (rule.Selects(node) || record[rule.UID].Holds()) {
-			return rule.Name
+			names = append(names, rule.Name)
 		}
 	}
-	return ""
+	return names
 }
 
 // plan removes what the bypass covers, and leaves the rest of the controller's work undone.
@@ -79,7 +78,14 @@ func (b *bypass) plan(stored *corev1.Node) gate.Plan {
 func (b *bypass) addNote(node *corev1.Node, plan *gate.Plan) {
 	note := b.note
 	if b.byRule() {
-		note.Rule = cmp.Or(b.holder(node), b.named[0].Name)
+		holders := b.holders(node)
+		if len(holders) == 0 {
+			holders = b.names()
+		}
+		note.Rule = holders[0]
+		if len(holders) > 1 {
+			note.Rules = holders
+		}
 	}
 	note.Removed = (&cluster.Decided{Node: node, Plan: *plan}).Lifted()
 	plan.Annotations[v1alpha1.BypassNoteAnnotation] = new(note.Encode())

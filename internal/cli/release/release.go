@@ -134,7 +134,7 @@ func (b *bypass) bypassRules(ctx context.Context, client *cluster.Client) ([]*co
 	}
 	var nodes []*corev1.Node
 	err := client.EachNode(ctx, "", func(node *corev1.Node) {
-		if b.holder(node) != "" {
+		if len(b.holders(node)) > 0 {
 			nodes = append(nodes, node)
 		}
 	})

@@ -52,6 +52,7 @@ func testReleaseSeveral(o operator) {
 		equal(o.T, "the bypass of "+name, report.Until, gate.ParseBypass(o.Rule(name).Annotations).Until.UTC())
 	}
 	equal(o.T, "the rule in the note", "x", gate.ReadBypassNote(o.Node("x-1").Annotations).Rule)
+	equal(o.T, "the rules in the note", []string{"twin", "y"}, gate.ReadBypassNote(o.Node("y-1").Annotations).Rules)
 
 	o.run(0, "release -l rack=1 -l pool=z --for 1h").
 		says("node/z-1 removed", "Bypassed until").omits("x-1", "z-2")
