@@ -88,7 +88,8 @@ func (m *certManager) issue(r request) {
 	m.Must(err)
 	own := keyPair{key: key, certificate: &x509.Certificate{
 		SerialNumber: big.NewInt(m.serial), Subject: pkix.Name{CommonName: r.Spec.CommonName}, DNSNames: r.Spec.DNSNames,
-		NotBefore: time.Now().Add(-time.Minute), NotAfter: time.Now().Add(time.Hour), IsCA: r.Spec.IsCA, BasicConstraintsValid: true,
+		NotBefore: time.Now().Add(-time.Minute), NotAfter: time.Now().Add(time.Hour), IsCA: r.Spec.IsCA,
+		BasicConstraintsValid: true,
 	}}
 	signer, found := own, issuer.Spec.SelfSigned != nil
 	if issuer.Spec.CA != nil {
@@ -107,9 +108,10 @@ func (m *certManager) issue(r request) {
 	m.Must(err)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signer.certificate.Raw})
 	m.cas[namespace+"/"+r.Metadata.Name] = ca
-	m.Must(m.Client.Apply(m.T.Context(), corev1apply.Secret(r.Spec.SecretName, namespace).WithType("kubernetes.io/tls").WithData(map[string][]byte{
-		"tls.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), "tls.key": keyPEM, "ca.crt": ca,
-	}), client.FieldOwner("cert-manager")))
+	m.Must(m.Client.Apply(m.T.Context(),
+		corev1apply.Secret(r.Spec.SecretName, namespace).WithType("kubernetes.io/tls").WithData(map[string][]byte{
+			"tls.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), "tls.key": keyPEM, "ca.crt": ca,
+		}), client.FieldOwner("cert-manager")))
 }
 
 // awaitServed waits until an address serves the latest certificate.
@@ -146,13 +148,16 @@ func (e env) awaitScrape(scraper *http.Client, url, token string, status int) {
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		hasMetrics := strings.Contains(string(body), `node_readiness_build_info{version="v0.0.0-e2e"}`)
-		return harness.Want(err == nil && response.StatusCode == status && hasMetrics == (status == http.StatusOK), "it got %s, %v: %.200s", response.Status, err, body)
+		return harness.Want(err == nil && response.StatusCode == status && hasMetrics == (status == http.StatusOK),
+			"it got %s, %v: %.200s", response.Status, err, body)
 	})
 }
 
 func (e env) seeMetricsGuarded(service, readerRole string, issuer *certManager) {
 	e.T.Helper()
-	scraper := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: issuer.roots, ServerName: service + "." + namespace + ".svc"}}}
+	scraper := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{
+		RootCAs: issuer.roots, ServerName: service + "." + namespace + ".svc",
+	}}}
 	url := "https://" + e.serviceIP(service) + ":8443/metrics"
 	token := func(in string) string { return strings.TrimSpace(e.kubectl("create", "token", "default", "-n", in)) }
 	e.kubectl("create", "clusterrolebinding", "scraper", "--clusterrole", readerRole, "--serviceaccount", "default:default")

@@ -145,7 +145,9 @@ func loadImages(ctx context.Context) error {
 		return err
 	}
 	suffix := "_linux_" + runtime.GOARCH + ".tar"
-	for _, file := range []string{state("busybox.tar"), dist("node-readiness-controller" + suffix), dist("node-readiness-reporter" + suffix)} {
+	for _, file := range []string{
+		state("busybox.tar"), dist("node-readiness-controller" + suffix), dist("node-readiness-reporter" + suffix),
+	} {
 		if err := repeat(ctx, "ctr", "--namespace", "k8s.io", "images", "import", file); err != nil {
 			return err
 		}
@@ -155,9 +157,10 @@ func loadImages(ctx context.Context) error {
 
 // repeat runs a command until it succeeds.
 func repeat(ctx context.Context, command ...string) (last error) {
-	_ = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) { // last says more.
-		_, last = execute("", command...)
-		return last == nil, nil
-	})
+	_ = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 3*time.Minute, true,
+		func(context.Context) (bool, error) { // last says more.
+			_, last = execute("", command...)
+			return last == nil, nil
+		})
 	return last
 }

@@ -34,15 +34,21 @@ func prepareMachine() error {
 	if err := syscall.Mount("proc", "/proc", "proc", 0, ""); err != nil {
 		return fmt.Errorf("mount /proc: %w", err)
 	}
-	for _, dir := range []string{kubernetesDir, "/run", "/var/lib/kubelet", "/var/lib/cni", "/var/log", "/usr/libexec/kubernetes"} {
+	for _, dir := range []string{
+		kubernetesDir, "/run", "/var/lib/kubelet", "/var/lib/cni", "/var/log", "/usr/libexec/kubernetes",
+	} {
 		if err := errors.Join(os.MkdirAll(dir, 0o755), syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=755")); err != nil {
 			return fmt.Errorf("hide %s: %w", dir, err)
 		}
 	}
 	// These have no namespace, and the kubelet would set them for the whole machine.
-	for _, setting := range []string{"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes"} {
+	for _, setting := range []string{
+		"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "kernel/keys/root_maxkeys",
+		"kernel/keys/root_maxbytes",
+	} {
 		decoy := state("sysctl-" + filepath.Base(setting))
-		if err := errors.Join(os.WriteFile(decoy, []byte("0\n"), 0o644), syscall.Mount(decoy, "/proc/sys/"+setting, "", syscall.MS_BIND, "")); err != nil {
+		if err := errors.Join(os.WriteFile(decoy, []byte("0\n"), 0o644),
+			syscall.Mount(decoy, "/proc/sys/"+setting, "", syscall.MS_BIND, "")); err != nil {
 			return fmt.Errorf("hide %s: %w", setting, err)
 		}
 	}
@@ -50,7 +56,8 @@ func prepareMachine() error {
 		return fmt.Errorf("share mounts with the containers: %w", err)
 	}
 	// Service addresses need a route before kube-proxy's rules see them. This one ends at an empty bridge.
-	_, err := execute("link set lo up\nlink add uplink up type bridge\naddress add "+nodeIP+"/24 dev uplink\nroute add default dev uplink\n", "ip", "-batch", "-")
+	_, err := execute("link set lo up\nlink add uplink up type bridge\naddress add "+nodeIP+"/24 dev uplink\n"+
+		"route add default dev uplink\n", "ip", "-batch", "-")
 	return errors.Join(err, os.Mkdir(staticPodDir, 0o755))
 }
 

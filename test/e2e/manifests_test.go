@@ -67,7 +67,8 @@ func (e env) inPod(namespace, owner, script string) {
 // reporterSidecar runs the shipped example, with busybox for the agent.
 func reporterSidecar(e env) {
 	example := strings.NewReplacer(
-		"image: example.com/security-agent:1", "command: [sh, -c, 'mkdir -p /www; exec httpd -f -p 8080 -h /www']\n        image: "+busybox,
+		"image: example.com/security-agent:1",
+		"command: [sh, -c, 'mkdir -p /www; exec httpd -f -p 8080 -h /www']\n        image: "+busybox,
 		"image: node-readiness-reporter", "image: "+image("reporter"),
 		"      containers:", "      terminationGracePeriodSeconds: 0\n      containers:",
 		"dryRun: true", "dryRun: false", "value: 5s", "value: 1s",
@@ -77,7 +78,8 @@ func reporterSidecar(e env) {
 	e.kubectl("apply", "-f", file)
 	e.seeGating("security-agent", func() {
 		e.Eventually("the reporter has found the agent unhealthy", func() error {
-			reason := e.kubectl("get", "node", nodeName, "-o", `jsonpath={.status.conditions[?(@.type=="example.com/SecurityAgentReady")].reason}`)
+			reason := e.kubectl("get", "node", nodeName, "-o",
+				`jsonpath={.status.conditions[?(@.type=="example.com/SecurityAgentReady")].reason}`)
 			return harness.Want(reason == "EndpointNotReady", "the reason is %q", reason)
 		})
 		e.inPod("kube-system", "daemonset/security-agent", "echo ok >/www/healthz")
@@ -98,7 +100,9 @@ func noExecute(e env) {
 	leader := e.awaitController(namespace, 2)
 
 	e.SetAgent(nodeName, corev1.ConditionFalse)
-	e.Eventually("the plain pod is evicted", func() error { return harness.Want(len(e.pods("workload=plain")) == 0, "it is there") })
+	e.Eventually("the plain pod is evicted", func() error {
+		return harness.Want(len(e.pods("workload=plain")) == 0, "it is there")
+	})
 	e.Consistently("the tolerant pod stays", 2*time.Second, func() error {
 		pods := e.pods("workload=tolerant")
 		return harness.Want(len(pods) == 1 && pods[0].DeletionTimestamp == nil, "it is %+v", pods)
@@ -170,7 +174,8 @@ func (e env) seeClashRefused() {
 	first, second := newRule("first"), newRule("second")
 	second.Spec.Taint = first.Spec.Taint
 	e.Eventually("the first rule is admitted", func() error { return e.Client.Create(e.T.Context(), first) })
-	if err := e.Client.Create(e.T.Context(), second); err == nil || !strings.Contains(err.Error(), `rule "first" has the same taint`) {
+	if err := e.Client.Create(e.T.Context(), second); err == nil ||
+		!strings.Contains(err.Error(), `rule "first" has the same taint`) {
 		e.T.Fatalf("creating a rule that clashes gave %v", err)
 	}
 	e.DeleteAndWait(first)

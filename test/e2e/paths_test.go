@@ -33,7 +33,8 @@ func TestKustomizeThroughMake(t *testing.T) {
 	e.kubectl("rollout", "status", "-n", namespace, "deployment/nrr-controller-manager", "--timeout=2m")
 	e.awaitController(namespace, 2)
 	e.useAndDeleteRule()
-	e.awaitScrape(&http.Client{Transport: &http.Transport{}}, "http://"+e.serviceIP("nrr-metrics-service")+":8080/metrics", "", http.StatusOK)
+	e.awaitScrape(&http.Client{Transport: &http.Transport{}},
+		"http://"+e.serviceIP("nrr-metrics-service")+":8080/metrics", "", http.StatusOK)
 
 	rule := newRule("remaining")
 	e.Create(rule)
@@ -59,7 +60,8 @@ func TestStaticPod(t *testing.T) {
 	e.Consistently("it waits calmly", 5*time.Second, func() error {
 		pod := e.pods(managerPods)[0]
 		status, now := pod.Status.ContainerStatuses[0], e.logOf(pod)
-		return harness.Want(!status.Ready && status.RestartCount == 0 && strings.Count(now, "CRD") == strings.Count(log, "CRD"), "its status is %+v, and its log:\n%s", status, now)
+		return harness.Want(!status.Ready && status.RestartCount == 0 &&
+			strings.Count(now, "CRD") == strings.Count(log, "CRD"), "its status is %+v, and its log:\n%s", status, now)
 	})
 	e.kubectl("apply", "-f", dist("crds.yaml"))
 	before := e.awaitController("kube-system", 1)

@@ -47,7 +47,8 @@ func begin(t *testing.T) env {
 		if !t.Failed() {
 			// The namespace controller and the garbage collector take their time.
 			diff := cmp.Diff(before, e.inventory())
-			for end := time.Now().Add(harness.Patience); diff != "" && time.Now().Before(end); time.Sleep(500 * time.Millisecond) {
+			end := time.Now().Add(harness.Patience)
+			for ; diff != "" && time.Now().Before(end); time.Sleep(500 * time.Millisecond) {
 				diff = cmp.Diff(before, e.inventory())
 			}
 			if diff != "" {
@@ -55,8 +56,13 @@ func begin(t *testing.T) env {
 			}
 		}
 		if spoilt = t.Failed(); spoilt {
-			for _, query := range []string{"get pods,jobs,leases,nodes -A -o wide", "get nrr -o yaml", "get events -A --field-selector type=Warning,reason!=MissingClusterDNS", "logs -n nrr-system --tail 30 -l " + managerPods} {
-				output, _ := execute("", append([]string{"kubectl"}, strings.Fields(query)...)...) // An error is part of the output.
+			for _, query := range []string{
+				"get pods,jobs,leases,nodes -A -o wide", "get nrr -o yaml",
+				"get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
+				"logs -n nrr-system --tail 30 -l " + managerPods,
+			} {
+				// An error is part of the output.
+				output, _ := execute("", append([]string{"kubectl"}, strings.Fields(query)...)...)
 				t.Logf("kubectl %s\n%s", query, output)
 			}
 		}
@@ -70,10 +76,12 @@ func (e env) inventory() []string {
 		"mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
 		"roles,rolebindings,serviceaccounts,configmaps,secrets,services,leases,pods,jobs," +
 		"deployments,daemonsets,poddisruptionbudgets,resourcequotas,issuers,certificates"
-	names := strings.Fields(e.kubectl("get", kinds, "-A", "-o", `jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}`))
+	names := strings.Fields(e.kubectl("get", kinds, "-A", "-o",
+		`jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}`))
 	// Kubernetes makes these for itself, some a while after its start.
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return strings.HasSuffix(name, "/kube-root-ca.crt") || strings.HasSuffix(name, "/default") || strings.Contains(name, "apiserver") || strings.HasSuffix(name, "/"+nodeName)
+		return strings.HasSuffix(name, "/kube-root-ca.crt") || strings.HasSuffix(name, "/default") ||
+			strings.Contains(name, "apiserver") || strings.HasSuffix(name, "/"+nodeName)
 	})
 	// The test's context has ended by the time of its cleanup.
 	node, err := e.Clientset.CoreV1().Nodes().Get(context.Background(), nodeName, metav1.GetOptions{})
@@ -136,7 +144,8 @@ func (e env) pods(selector string) []corev1.Pod {
 
 func (e env) logOf(pod corev1.Pod) string {
 	// A container that has not started has no log, and callers wait for what they need.
-	log, _ := e.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "manager"}).DoRaw(e.T.Context())
+	log, _ := e.Clientset.CoreV1().Pods(pod.Namespace).
+		GetLogs(pod.Name, &corev1.PodLogOptions{Container: "manager"}).DoRaw(e.T.Context())
 	return string(log)
 }
 
@@ -150,10 +159,12 @@ func (e env) awaitController(namespace string, replicas int) (leader corev1.Pod)
 			if !ready || pod.Namespace != namespace || pod.DeletionTimestamp != nil {
 				return harness.Want(false, "pod %s/%s has status %+v", pod.Namespace, pod.Name, pod.Status)
 			}
-			e.Must(harness.Want(pod.Status.ContainerStatuses[0].RestartCount == 0, "pod %s has restarted: %+v", pod.Name, pod.Status.ContainerStatuses))
+			e.Must(harness.Want(pod.Status.ContainerStatuses[0].RestartCount == 0, "pod %s has restarted: %+v",
+				pod.Name, pod.Status.ContainerStatuses))
 		}
 		var lease coordinationv1.Lease
-		if err := e.Client.Get(e.T.Context(), client.ObjectKey{Namespace: namespace, Name: v1alpha1.LeaseName}, &lease); err != nil {
+		if err := e.Client.Get(e.T.Context(), client.ObjectKey{Namespace: namespace, Name: v1alpha1.LeaseName},
+			&lease); err != nil {
 			return err
 		}
 		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
@@ -165,7 +176,8 @@ func (e env) awaitController(namespace string, replicas int) (leader corev1.Pod)
 		if i >= 0 {
 			leader = pods[i]
 		}
-		return harness.Want(len(pods) == replicas && i >= 0, "there are %d pods, and %q holds the lease; one has started its controllers: %t", len(pods), holder, i >= 0)
+		return harness.Want(len(pods) == replicas && i >= 0,
+			"there are %d pods, and %q holds the lease; one has started its controllers: %t", len(pods), holder, i >= 0)
 	})
 	e.kubectl("wait", "--for=condition=Established", crd, evaluationCRD)
 	return leader
@@ -177,7 +189,8 @@ func (e env) workload(name string, tolerations ...corev1.Toleration) (remove fun
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "default", Labels: map[string]string{"workload": name}},
 		Spec: corev1.PodSpec{
-			TerminationGracePeriodSeconds: new(int64(0)), Tolerations: tolerations, Containers: []corev1.Container{{Name: "work", Image: busybox}},
+			TerminationGracePeriodSeconds: new(int64(0)), Tolerations: tolerations,
+			Containers: []corev1.Container{{Name: "work", Image: busybox}},
 		},
 	}
 	e.Create(pod)
@@ -188,7 +201,8 @@ func (e env) awaitKeptOff(name string) {
 	e.T.Helper()
 	e.Eventually("a taint keeps pod "+name+" Pending", func() error {
 		status := e.pods("workload=" + name)[0].Status
-		return harness.Want(status.Phase == corev1.PodPending && len(status.Conditions) == 1 && strings.Contains(status.Conditions[0].Message, "untolerated taint"), "its status is %+v", status)
+		return harness.Want(status.Phase == corev1.PodPending && len(status.Conditions) == 1 &&
+			strings.Contains(status.Conditions[0].Message, "untolerated taint"), "its status is %+v", status)
 	})
 }
 
@@ -196,7 +210,8 @@ func (e env) awaitRunning(name string) {
 	e.T.Helper()
 	e.Eventually("pod "+name+" runs", func() error {
 		pods := e.pods("workload=" + name)
-		return harness.Want(len(pods) == 1 && pods[0].Status.Phase == corev1.PodRunning && pods[0].DeletionTimestamp == nil, "it is %+v", pods)
+		return harness.Want(len(pods) == 1 && pods[0].Status.Phase == corev1.PodRunning &&
+			pods[0].DeletionTimestamp == nil, "it is %+v", pods)
 	})
 }
 
@@ -212,7 +227,9 @@ func (e env) rejoin() {
 // awaitHolding waits until a rule counts the node as held, which an adopted taint does not show.
 func (e env) awaitHolding(rule string) {
 	e.T.Helper()
-	e.AwaitStatus(rule, "one held node", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.Nodes != nil && s.Nodes.Held == 1 })
+	e.AwaitStatus(rule, "one held node", func(s v1alpha1.NodeReadinessRuleStatus) bool {
+		return s.Nodes != nil && s.Nodes.Held == 1
+	})
 }
 
 // seeGating follows a workload from Pending to Running under a rule, until pass makes the node pass.
@@ -247,14 +264,18 @@ func (e env) plantOtherInstallation() (see func()) {
 	holder := "other-" + e.T.Name()
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-public", Name: v1alpha1.LeaseName},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &holder, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600)),
+		},
 	}
 	e.Create(lease)
 	return func() {
 		e.T.Helper()
 		e.Eventually("the other installation is reported", func() error {
 			events := e.Events(v1alpha1.CRDName, v1alpha1.ReasonDuplicateInstall)
-			return harness.Want(slices.ContainsFunc(events, func(event corev1.Event) bool { return strings.Contains(event.Message, holder+" ") }), "the events are %v", events)
+			return harness.Want(slices.ContainsFunc(events, func(event corev1.Event) bool {
+				return strings.Contains(event.Message, holder+" ")
+			}), "the events are %v", events)
 		})
 		e.DeleteAndWait(lease)
 	}
