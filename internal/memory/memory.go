@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/go-logr/logr"
@@ -28,6 +29,9 @@ const (
 
 // containerLimit is in bytes, or 0 where there is none or Tune has not run.
 var containerLimit atomic.Uint64
+
+// collectedAt is the Unix second of the last forced collection. There is at most one in each.
+var collectedAt atomic.Int64
 
 // Tune reads the container's limit. It leaves alone what GOGC and GOMEMLIMIT set.
 func Tune(log logr.Logger) {
@@ -53,7 +57,10 @@ func (s Share) HasRoom() bool {
 	if allowed == 0 || liveHeap() < allowed {
 		return true
 	}
-	runtime.GC() // The figure is from the last collection, and a list may have been given up since.
+	// The figure is from the last collection, and a list may have been given up since.
+	if now := time.Now().Unix(); collectedAt.Swap(now) != now {
+		runtime.GC()
+	}
 	return liveHeap() < allowed
 }
 

@@ -18,6 +18,7 @@ func TestChecksRunOutOfRoomFirstAndGetItBack(t *testing.T) {
 		t.Errorf("at 55%% of the limit, checks have room: %v, nodes and rules have room: %v", checks, core)
 	}
 	runtime.KeepAlive(kept)
+	collectedAt.Store(0)
 	if !Checks.HasRoom() {
 		t.Error("memory that has been given up still counts")
 	}

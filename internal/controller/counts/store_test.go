@@ -59,10 +59,16 @@ func TestCountsMatchARecountAndNothingIsLeftBehind(t *testing.T) {
 		if diff := cmp.Diff(newCounts(), table.counts); diff != "" || len(store.nodes) > 0 {
 			t.Fatalf("deleted nodes left %d rows, and counts:\n%s", len(store.nodes), diff)
 		}
-		store.Record("a", []gate.Verdict{{Rule: rule, Selected: true}}, "", now)
-		store.SetRules(nil)
-		if len(store.tables) > 0 || len(store.nodes) > 0 {
-			t.Fatal("a deleted rule left its table")
-		}
 	})
+}
+
+func TestADeletedRuleLeavesOnlyTheRowsOfOthers(t *testing.T) {
+	store, goes, stays := NewStore(), &gate.Rule{UID: "goes"}, &gate.Rule{UID: "stays"}
+	store.SetRules([]*gate.Rule{goes, stays})
+	store.Record("a", []gate.Verdict{{Rule: goes, Selected: true}}, "", time.Now())
+	store.Record("b", []gate.Verdict{{Rule: goes, Selected: true}, {Rule: stays, Selected: true}}, "", time.Now())
+	store.SetRules([]*gate.Rule{stays})
+	if len(store.tables) != 1 || len(store.nodes) != 1 || len(store.nodes["b"]) != 1 || store.Report("stays", 9).Total != 1 {
+		t.Errorf("%d tables are left, and the rows %v", len(store.tables), store.nodes)
+	}
 }

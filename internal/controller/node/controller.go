@@ -23,8 +23,10 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // Config is what the controller works with.
@@ -120,8 +122,12 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 	if !c.leading.Load() {
 		return nil
 	}
+	health := c.nodes.Health()
+	if health == nil && !memory.NodesAndRules.HasRoom() {
+		health = watchcache.ErrNoRoom // The watch stops at the next new node, and large annotations stay unread.
+	}
 	return slices.Concat(
-		check.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), c.nodes.Health()),
+		check.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), health),
 		check.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
 		c.facts.Problems(rule), c.Tests.Problems(rule))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -73,7 +74,8 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 	for paced := false; ; {
 		next := p.work.attempts.next(time.Now())
-		if !paced && (next == stepRead || next == stepWrite && p.lacksAnnotations()) {
+		readsAnnotations := next == stepWrite && p.lacksAnnotations() && memory.NodesAndRules.HasRoom()
+		if !paced && (next == stepRead || readsAnnotations) {
 			p.read(ctx)
 			next = p.work.attempts.next(time.Now())
 		}
