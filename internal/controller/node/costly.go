@@ -4,7 +4,27 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
+
+// turnObserver runs no expression of a costly rule out of turn. A rule proves costly in the middle of a decision,
+// and by then every worker may be in one. They must not all finish its other expressions.
+type turnObserver struct {
+	sample
+	hasTurn bool
+	// skipped says that the decision is incomplete, and must be made again.
+	skipped bool
+}
+
+func (o *turnObserver) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subject) gate.Observation {
+	if !o.hasTurn && isExpression(spec) && o.Costly(rule) {
+		o.skipped = true
+		return gate.NotObserved
+	}
+	return o.sample.Observe(rule, spec, subject)
+}
 
 // costlyTurns lets one node at a time be decided for the rules whose expressions are costly. The other nodes are
 // decided without those rules meanwhile, and again when their turn comes. So such a rule takes up one worker,

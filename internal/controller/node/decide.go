@@ -80,14 +80,20 @@ func (p *pass) decide(granted map[types.UID]bool) *decision {
 	d := &decision{node: now.node.unpack(), cached: now.node, rules: rules, granted: granted, seen: p.seen}
 	p.replay(past, rules)
 	deferCostly := !p.prepareCostly(d, past.changes)
-	facts := p.factsAt(now, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
+	observer := &turnObserver{sample: now, hasTurn: p.hadTurn}
+	facts := p.factsAt(observer, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
 	facts.Granted, facts.TestRefusal = granted, p.Tests.Refusal(p.name)
 	d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
+	if observer.skipped {
+		// This time nothing is skipped, as a rule that shares its taint cannot be deferred.
+		deferCostly, facts.Observer = deferCostly || !p.prepareCostly(d, 0), now
+		d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
+	}
 	p.work.memory, d.took = d.Memory, time.Since(now.at)
 	return d
 }
 
-func (p *pass) factsAt(s sample, rules *rulecache.Snapshot, deferred func(*gate.Rule) bool) gate.Facts {
+func (p *pass) factsAt(s *turnObserver, rules *rulecache.Snapshot, deferred func(*gate.Rule) bool) gate.Facts {
 	return gate.Facts{
 		Observer: s, Memory: p.work.memory, Deferred: deferred, Departed: rules.Departed,
 		WatchingSince: p.outage.watchingSince(s.at),
@@ -102,7 +108,8 @@ func (p *pass) replay(past history, rules *rulecache.Snapshot) {
 	deferred := func(rule *gate.Rule) bool { return !rule.Timed() || p.facts.Costly(rule) }
 	for _, s := range past.samples {
 		if s.node != nil && s.node.uid == p.work.uid {
-			p.work.memory = gate.Decide(s.node.unpack(), rules.Rules, p.factsAt(s, rules, deferred), s.at).Memory
+			facts := p.factsAt(&turnObserver{sample: s}, rules, deferred)
+			p.work.memory = gate.Decide(s.node.unpack(), rules.Rules, facts, s.at).Memory
 		}
 	}
 }
