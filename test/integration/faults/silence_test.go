@@ -31,13 +31,16 @@ func runWatching(t *testing.T, proxy harness.Interceptor) (*harness.Env, *harnes
 	return e, rule, pod
 }
 
-// silenceWatches lets nothing of a watch through while the switch is on, not even its end.
-func silenceWatches(silent *atomic.Bool) harness.Interceptor {
+// silenceWatches lets nothing more of a watch through once its switch is on, not even its end. Each watch keeps
+// the switch that it began with, as a connection cannot lose some bytes and then go on.
+func silenceWatches(current *atomic.Pointer[atomic.Bool]) harness.Interceptor {
+	current.Store(&atomic.Bool{})
 	return func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		if !isWatch(r) {
 			apiServer.ServeHTTP(w, r)
 			return
 		}
+		silent := current.Load()
 		apiServer.ServeHTTP(deafWriter{w, silent}, r)
 		if silent.Load() {
 			<-r.Context().Done()
@@ -47,12 +50,8 @@ func silenceWatches(silent *atomic.Bool) harness.Interceptor {
 
 func TestOpenWatchesGoSilent(t *testing.T) {
 	var silent atomic.Pointer[atomic.Bool]
-	silent.Store(&atomic.Bool{})
-	e, rule, pod := runWatching(t, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		silenceWatches(silent.Load())(w, r, apiServer)
-	})
-	// Each watch keeps the switch that it began with, so later ones work.
-	silent.Swap(&atomic.Bool{}).Store(true)
+	e, rule, pod := runWatching(t, silenceWatches(&silent))
+	silent.Swap(&atomic.Bool{}).Store(true) // Later watches work.
 	late := harness.NewRule("late", "late")
 	e.Create(late, harness.NewNode(late.Name, late.Name))
 	e.Must(e.SetPodReady(t.Context(), pod.Namespace, pod.Name, yes))
@@ -62,15 +61,15 @@ func TestOpenWatchesGoSilent(t *testing.T) {
 }
 
 func TestNewWatchesAreSilentToo(t *testing.T) {
-	var silent atomic.Bool
+	var silent atomic.Pointer[atomic.Bool]
 	e, rule, pod := runWatching(t, silenceWatches(&silent))
-	silent.Store(true)
+	silent.Load().Store(true)
 	e.Within(silenceLimit, "the rule stops saying that it is in force", func() error {
 		conditions := e.Rule(rule.Name).Status.Conditions
 		return harness.Want(meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady), "it has %v", conditions)
 	})
 	e.Must(e.SetPodReady(t.Context(), pod.Namespace, pod.Name, yes))
-	silent.Store(false)
+	silent.Store(&atomic.Bool{})
 	e.Within(silenceLimit, "it has seen the pod", e.IsTainted(rule.Name, rule, false))
 	awaitEnforced(e, rule)
 }
