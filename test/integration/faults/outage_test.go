@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,11 +25,13 @@ func TestOutageDoesNotTaintByHeartbeatAge(t *testing.T) {
 			const age = 5 * time.Second
 			rule, node := harness.NewRule("beating", "beating"), e.CreatePool("beating", 1)[0]
 			rule.Spec.Conditions[0].MaxHeartbeatAge = span(age)
+			e.SetAgent(node, yes)
 			e.Create(rule)
 			e.RunManagerBehind(n.serve)
 			e.Eventually("the rule is in force", func() error {
 				e.SetAgent(node, yes)
-				return harness.Want(e.Rule(rule.Name).Status.ObservedGeneration > 0, "it has no status")
+				hasStatus := harness.Want(e.Rule(rule.Name).Status.ObservedGeneration > 0, "it has no status")
+				return errors.Join(hasStatus, e.IsTainted(node, rule, false)())
 			})
 			begin(n)
 			e.Consistently("the outage lasts", age+2*time.Second, e.IsTainted(node, rule, false))
