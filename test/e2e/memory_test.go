@@ -32,7 +32,7 @@ func TestTooMuchForItsMemory(t *testing.T) {
 	_, _ = rand.Read(noise) // It never fails.
 	for i := range nodes {
 		node := testcluster.NewNode(fmt.Sprint("large-", i), map[string]string{"size": "large"})
-		node.Spec.Unschedulable = true
+		node.Status.Capacity, node.Status.Allocatable = nil, nil // No replica may be scheduled there.
 		node.Annotations = map[string]string{"example.com/large": base64.StdEncoding.EncodeToString(noise)}
 		e.Create(node)
 	}
