@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -115,12 +116,15 @@ func (r *rig) isReady(node *corev1.Node) bool {
 }
 
 func (r *rig) floor() (floor times) {
-	stop := startFloor(r, r.source("nodes", ""), 1, func(node *corev1.Node) readiness {
+	stop := startFloor(r, source(r.floorClient, "nodes", ""), 1, func(node *corev1.Node) readiness {
 		return readiness{node.Name, r.isReady(node)}
 	})
 	defer stop()
+	before := r.requests()
 	floor.rollOut = r.timed("floor roll-out", r.bareRollOut)
+	before = r.logCost(before)
 	floor.burst, floor.ownWait = r.burst()
+	r.logCost(before)
 	floor.close = r.singles(closeGap)
 	if r.has("single") {
 		floor.single = r.singles(singlePause)
@@ -130,10 +134,12 @@ func (r *rig) floor() (floor times) {
 
 func (r *rig) ours(res *result, t *table) (ours times) {
 	r.startManager()
+	before := r.requests()
 	ours.rollOut = r.timed("roll-out", func() {
 		r.createRules()
 		r.awaitAllHeld()
 	})
+	r.logCost(before)
 	r.awaitQuiet()
 	r.saveProfile("heap-after-roll-out", "heap?gc=1")
 	r.startManager() // The start that takes most memory is one with every node held.
@@ -146,6 +152,7 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	var profiling sync.WaitGroup
 	profiling.Go(func() { r.saveProfile("cpu-in-burst", fmt.Sprint("profile?seconds=", 1+r.nodes/250)) })
 	ours.burst, ours.ownWait = r.burst()
+	r.logCost(before)
 	profiling.Wait()
 	r.saveProfile("heap-after-burst", "heap?gc=1")
 	if r.has("idle") {
@@ -166,8 +173,21 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	return ours
 }
 
+// logCost shows where the time since an earlier count went, and returns the count of now.
+func (r *rig) logCost(before requests) requests {
+	const cpu = "process_cpu_seconds_total"
+	now := r.requests()
+	nodeWrites := now.nodeWrites() - before.nodeWrites()
+	progress("  %.0f node writes, %.0f other writes; CPU: API server %.1f s, manager %s since its start; peak %.1f MiB",
+		nodeWrites, now.controllerWrites()-before.controllerWrites()-nodeWrites, now.sum(cpu, nil)-before.sum(cpu, nil),
+		short(r.managerCPU()), r.notePeak())
+	return now
+}
+
 func (r *rig) bareRollOut() {
-	r.each(r.nodes, func(i int) error { return r.barePatch(readiness{node: nodeName(i)}) })
+	workqueue.ParallelizeUntil(r.ctx, floorWorkers, r.nodes, func(i int) {
+		r.check(r.barePatch(readiness{node: nodeName(i)}))
+	})
 	r.awaitAllHeld()
 }
 

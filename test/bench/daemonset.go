@@ -89,7 +89,7 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 		r.awaitAllReleased()
 	}
 
-	stop := startFloor(r, r.source("pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
+	stop := startFloor(r, source(r.floorClient, "pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
 		return readiness{pod.Spec.NodeName, check.PodReady(pod)}
 	})
 	r.awaitAllHeld()

@@ -74,7 +74,7 @@ func (r *rig) runTestPods() (runs *atomic.Int64) {
 		uid        types.UID
 	}
 	place := func(pod *corev1.Pod) placement { return placement{pod.Name, pod.Spec.NodeName, pod.UID} }
-	follow(r.ctx, r.source("pods", ""), place, func(_, after *placement) {
+	follow(r.ctx, source(r.observerClient, "pods", ""), place, func(_, after *placement) {
 		if after.node == "" {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,8 +25,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-// workers is how many requests the load and the floor have in flight. It is the manager's default.
-const workers = 16
+// These are how many requests the load and the floor have in flight. The floor has the manager's default.
+const loadWorkers, floorWorkers = 16, 32
 
 // rig is a cluster full of nodes. The first error cancels its context, which ends
 // every later step at once, so a case checks for errors only at its end.
@@ -34,9 +35,10 @@ type rig struct {
 	ctx     context.Context
 	fail    context.CancelCauseFunc
 	cluster *testcluster.Cluster
-	client  kubernetes.Interface
-	taints  *observer
-	manager *testcluster.Manager
+	// client is the load's. A watch on its connection would fall behind, so the floor and the observer have their own.
+	client, floorClient, observerClient kubernetes.Interface
+	taints                              *observer
+	manager                             *testcluster.Manager
 	// pprof is the address of the manager's profiles, if they are served.
 	pprof string
 	// ready is the status that the rules require. A burst leaves every node with it, so the next run requires the
@@ -53,11 +55,14 @@ func withRig(ctx context.Context, o options, body func(*rig)) error {
 		return err
 	}
 	defer cluster.Stop()
-	config := rest.CopyConfig(cluster.Config)
-	config.ContentType = runtime.ContentTypeProtobuf
 	r := &rig{options: o, cluster: cluster, ready: corev1.ConditionTrue}
-	if r.client, err = kubernetes.NewForConfig(config); err != nil {
-		return err
+	for _, client := range []*kubernetes.Interface{&r.client, &r.floorClient, &r.observerClient} {
+		config := rest.CopyConfig(cluster.Config)
+		// A dialer of its own gives a client its own connection.
+		config.ContentType, config.Dial = runtime.ContentTypeProtobuf, (&net.Dialer{}).DialContext
+		if *client, err = kubernetes.NewForConfig(config); err != nil {
+			return err
+		}
 	}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
@@ -88,7 +93,7 @@ func (r *rig) check(err error) bool {
 }
 
 func (r *rig) each(n int, do func(i int) error) {
-	workqueue.ParallelizeUntil(r.ctx, workers, n, func(i int) { r.check(do(i)) })
+	workqueue.ParallelizeUntil(r.ctx, loadWorkers, n, func(i int) { r.check(do(i)) })
 }
 
 func (r *rig) sleep(length time.Duration) {

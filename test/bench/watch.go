@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
@@ -33,8 +34,8 @@ func follow[O metav1.Object, T comparable](
 	}
 }
 
-func (r *rig) source(resource, labels string) cache.ListerWatcherWithContext {
-	return &watchcache.Source{Client: r.client.CoreV1().RESTClient(), Resource: resource, Labels: labels}
+func source(client kubernetes.Interface, resource, labels string) cache.ListerWatcherWithContext {
+	return &watchcache.Source{Client: client.CoreV1().RESTClient(), Resource: resource, Labels: labels}
 }
 
 // observer knows how many taints each node has. It is the stopwatch for the manager and the floor alike.
@@ -60,7 +61,7 @@ func (r *rig) observe() *observer {
 	}
 	context.AfterFunc(r.ctx, func() { o.update(func() {}) })
 	extraKey := taintOf(r.rules).Key
-	follow(r.ctx, r.source("nodes", ""), func(node *corev1.Node) tainted {
+	follow(r.ctx, source(r.observerClient, "nodes", ""), func(node *corev1.Node) tainted {
 		extra := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == extraKey })
 		count := len(node.Spec.Taints) - one(extra)
 		return tainted{node.Name, count == r.rules, count == 0, extra}
@@ -117,7 +118,7 @@ func startFloor[O metav1.Object](
 ) (stop func()) {
 	ctx, stop := context.WithCancel(r.ctx)
 	changes := make(chan readiness, r.nodes)
-	for range workers {
+	for range floorWorkers {
 		go func() {
 			for ctx.Err() == nil {
 				select {
@@ -145,6 +146,7 @@ func (r *rig) barePatch(change readiness) error {
 		taints = append(taints, taintOf(i))
 	}
 	patch := mustJSON(map[string]map[string][]corev1.Taint{"spec": {"taints": taints}})
-	_, err := r.client.CoreV1().Nodes().Patch(r.ctx, change.node, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := r.floorClient.CoreV1().Nodes().
+		Patch(r.ctx, change.node, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
