@@ -74,7 +74,7 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 		"Maximum requests per second to the API server, not counting leader election. -1 means no client-side limit.")
 	flags.IntVar(&o.burst, "kube-api-burst", -1,
 		"Maximum burst of requests under --kube-api-qps. -1 means the same number as that flag.")
-	flags.IntVar(&o.nodeWorkers, "node-concurrent-reconciles", 16, "Number of nodes to reconcile at the same time.")
+	flags.IntVar(&o.nodeWorkers, "node-concurrent-reconciles", 32, "Number of nodes to reconcile at the same time.")
 	flags.IntVar(&o.ruleWorkers, "rule-concurrent-reconciles", 1, "Number of rules to reconcile at the same time.")
 	flags.IntVar(&o.statusNodeLimit, "status-node-limit", 500,
 		"Maximum number of nodes listed in a rule's status, up to 5000. The counts always cover all nodes.")

@@ -37,7 +37,7 @@ var collectedAt atomic.Int64
 func Tune(log logr.Logger) {
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(30)
 	}
 	limit, err := memlimit.FromCgroup()
 	if err == nil {
