@@ -25,6 +25,8 @@ const (
 	// slowestInterval.
 	burstLength = 20
 	burstGap    = time.Second
+	// burstList is how many nodes a status lists during a burst, if it cannot list them all anyway.
+	burstList = 20
 	// syncGrace is how long a watch may take to sync, or to recover, before the rule says so. Without it, Ready
 	// would blink at every restart.
 	syncGrace = 5 * time.Second
@@ -61,6 +63,20 @@ func (p *pacing) reading() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.firstChange = time.Time{}
+}
+
+// owe has the status written again when the burst ends, even if nothing more changes.
+func (p *pacing) owe(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.firstChange, p.afterQuiet = now, true
+}
+
+// inBurst says that a burst is going on.
+func (p *pacing) inBurst(now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.run >= burstLength && now.Sub(p.lastChange) < burstGap
 }
 
 func (p *pacing) wrote(now time.Time) {

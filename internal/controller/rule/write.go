@@ -57,13 +57,22 @@ func (c *Controller) updateStatus(ctx context.Context, stored *rulecache.Stored,
 		// Only the first change calls, and a later one may turn a condition.
 		return min(due.Sub(now), writeInterval), nil
 	}
+	limit := c.NodeLimit
+	shortened := s.pacing.inBurst(now) && summary.Counts.Matched > limit && limit > burstList
+	if shortened {
+		limit = burstList
+	}
 	s.pacing.reading()
-	report := c.Counts.Report(stored.UID, c.NodeLimit)
+	report := c.Counts.Report(stored.UID, limit)
 	if report.Rule != rule || !c.Sweeps.Done(rule) {
 		return 0, nil
 	}
 	if err := c.writeStatus(ctx, stored, report, problems); err != nil {
 		return 0, err
+	}
+	if shortened {
+		s.pacing.owe(now)
+		return writeInterval, nil
 	}
 	return max(0, rule.Bypass.Until.Sub(now)), nil
 }
