@@ -74,8 +74,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 	for paced := false; ; {
 		next := p.work.attempts.next(time.Now())
-		readsAnnotations := next == stepWrite && p.lacksAnnotations() && memory.NodesAndRules.HasRoom()
-		if !paced && (next == stepRead || readsAnnotations) {
+		if !paced && p.mustRead(next) {
 			p.read(ctx)
 			next = p.work.attempts.next(time.Now())
 		}
@@ -104,6 +103,11 @@ func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 			paced = false
 		}
 	}
+}
+
+// mustRead says that the cached node will not do for this step.
+func (p *pass) mustRead(next step) bool {
+	return next == stepRead || next == stepWrite && p.lacksAnnotations() && memory.NodesAndRules.HasRoom()
 }
 
 // lacksAnnotations says that the node was cached before an expression could read its large annotations.
