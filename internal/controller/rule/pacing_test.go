@@ -53,3 +53,25 @@ func TestWhenStatusIsDue(t *testing.T) {
 		}
 	}
 }
+
+func TestShortenedStatusIsWrittenAgainWithoutAChange(t *testing.T) {
+	var p pacing
+	now := time.Unix(1e9, 0)
+	for range burstLength {
+		p.changed(now)
+	}
+	p.reading()
+	p.wrote(now)
+	p.owe(now)
+	due := p.due(nextStatus{listed: fullList}, now)
+	if !p.inBurst(now) || p.inBurst(due) || due.Sub(now) != burstGap {
+		t.Errorf("due in %v, want as soon as the burst has ended", due.Sub(now))
+	}
+
+	// A burst that goes on is waited out again.
+	later := now.Add(burstGap / 2)
+	p.changed(later)
+	if due := p.due(nextStatus{listed: fullList}, later); due.Sub(later) != burstGap {
+		t.Errorf("due in %v, want %v", due.Sub(later), burstGap)
+	}
+}

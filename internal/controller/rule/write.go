@@ -49,16 +49,17 @@ func (c *Controller) updateStatus(ctx context.Context, stored *rulecache.Stored,
 		return 0, nil // The end of the new sweep will call.
 	}
 	current := conditions(counts.Report{Summary: summary}, budgetOf(rule, stored.Status.Replacements), problems, now)
-	due := s.pacing.due(nextStatus{
+	next := nextStatus{
 		listed: min(summary.Counts.Matched, c.NodeLimit), problems: problems,
 		urgent: conditionsDiffer(s.previous(stored).Status.Conditions, current),
-	}, now)
-	if now.Before(due) {
+	}
+	if due := s.pacing.due(next, now); now.Before(due) {
 		// Only the first change calls, and a later one may turn a condition.
 		return min(due.Sub(now), writeInterval), nil
 	}
+	// Whoever waits for a condition may read the lists next, so a write that turns one has them in full.
 	limit := c.NodeLimit
-	shortened := s.pacing.inBurst(now) && summary.Counts.Matched > limit && limit > burstList
+	shortened := !next.urgent && s.pacing.inBurst(now) && summary.Counts.Matched > limit && limit > burstList
 	if shortened {
 		limit = burstList
 	}

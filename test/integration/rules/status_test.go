@@ -121,6 +121,28 @@ func TestStatusIsBounded(t *testing.T) {
 		"%d bytes list %d nodes and omit %d", len(stored), count, s.OmittedNodes))
 }
 
+func TestStatusListsFewNodesDuringALongBurst(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t, testcluster.Options{})
+	const size, limit, few = 60, 50, 20
+	rule := newRule("burst")
+	names := e.CreatePool(rule.Name, size)
+	e.Create(rule)
+	e.RunManager(fmt.Sprint("--status-node-limit=", limit))
+	awaitCounts(e, rule, size, 0)
+
+	e.Within(2*time.Minute, "the status lists few nodes", func() error {
+		for _, agent := range []corev1.ConditionStatus{yes, no} {
+			e.SetAgent(names[0], agent)
+			e.Eventually("the taint follows", e.IsTainted(names[0], rule, agent == no))
+		}
+		s := e.Rule(rule.Name).Status
+		return harness.Want(len(s.NodeEvaluations) == few && s.OmittedNodes == size-few && s.Nodes.Matched == size,
+			"it lists %d nodes and omits %d", len(s.NodeEvaluations), s.OmittedNodes)
+	})
+	e.AwaitStatus(rule.Name, "the full list", func(s status) bool { return len(s.NodeEvaluations) == limit })
+}
+
 func TestColumnsAndFieldSelectors(t *testing.T) {
 	e := shared(t)
 	rule := bootstrapRule("columns")
