@@ -123,8 +123,10 @@ func (r *rig) floor() (floor times) {
 	before := r.requests()
 	floor.rollOut = r.timed("floor roll-out", r.bareRollOut)
 	before = r.logCost(before)
+	awaitProfiles := r.profileBurst("floor")
 	floor.burst, floor.ownWait = r.burst()
 	r.logCost(before)
+	awaitProfiles()
 	floor.close = r.singles(closeGap)
 	if r.has("single") {
 		floor.single = r.singles(singlePause)
@@ -149,11 +151,10 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	}
 
 	before, cpu := r.requests(), r.managerCPU()
-	var profiling sync.WaitGroup
-	profiling.Go(func() { r.saveProfile("cpu-in-burst", fmt.Sprint("profile?seconds=", 1+r.nodes/250)) })
+	awaitProfiles := r.profileBurst("manager")
 	ours.burst, ours.ownWait = r.burst()
 	r.logCost(before)
-	profiling.Wait()
+	awaitProfiles()
 	r.saveProfile("heap-after-burst", "heap?gc=1")
 	if r.has("idle") {
 		t.add("Writes from 30 s after the last change, under heartbeats", "", "", r.idleWrites(), 0, "")

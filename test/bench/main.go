@@ -48,7 +48,7 @@ func main() {
 	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100. The other loads scale with it.")
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
 	flag.IntVar(&o.runs, "runs", 3, "Runs of the roll-out and the burst, each after one of the floor. Medians count.")
-	flag.StringVar(&o.profiles, "profile", "", "Folder for profiles of the manager. Taking them changes the results.")
+	flag.StringVar(&o.profiles, "profile", "", "Folder for profiles. Taking them changes the results.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
 	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager.")
 	cases := flag.String("cases", strings.Join(allCases, ","),

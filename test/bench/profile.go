@@ -2,10 +2,12 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // readProfile returns one of the manager's profiles.
@@ -24,4 +26,23 @@ func (r *rig) saveProfile(name, path string) {
 	if r.profiles != "" {
 		r.check(os.WriteFile(filepath.Join(r.profiles, name+".pprof"), r.readProfile(path), 0o644))
 	}
+}
+
+// profileBurst saves CPU profiles of the API server and, if one runs, of the manager. It does nothing without -profile.
+func (r *rig) profileBurst(whose string) (wait func()) {
+	var profiling sync.WaitGroup
+	if r.profiles == "" {
+		return profiling.Wait
+	}
+	seconds := fmt.Sprint(1 + r.nodes/100)
+	profiling.Go(func() {
+		profile, err := r.observerClient.CoreV1().RESTClient().Get().
+			AbsPath("/debug/pprof/profile").Param("seconds", seconds).DoRaw(r.ctx)
+		r.check(err)
+		r.check(os.WriteFile(filepath.Join(r.profiles, "api-server-in-"+whose+"-burst.pprof"), profile, 0o644))
+	})
+	if r.manager != nil {
+		profiling.Go(func() { r.saveProfile("cpu-in-burst", "profile?seconds="+seconds) })
+	}
+	return profiling.Wait
 }
