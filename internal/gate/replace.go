@@ -33,10 +33,15 @@ func (r *Rule) Replaces() bool {
 // its pods could start.
 type recovery struct {
 	unknown bool
-	until   time.Time
+	since   time.Time
 	// last is what the last decision saw, if watching is set.
 	last     incarnation
 	watching bool
+}
+
+// end goes by the rule as it is now, so that an edit of the deadline also applies to a recovery that has begun.
+func (r *recovery) end(rule *Rule) time.Time {
+	return r.since.Add(min(rule.Spec.Deadline.After.Duration, longestRecovery))
 }
 
 // incarnation changes when the node or one of its agents starts afresh.
@@ -57,13 +62,14 @@ func (d *decision) replacement(r *ruling) Replacement {
 		return ReplacementNone
 	}
 	d.followRecovery(r)
+	recovered := r.memory.recovery.end(r.Rule)
 	switch {
 	case !r.Overdue || r.Outcome == Pass:
 		return ReplacementNone
 	case r.NoRoom || !r.failsDespite(ExcuseTestDue, ExcuseRebooted):
 		return ReplacementKept
-	case d.now.Before(r.memory.recovery.until) && !r.overdueByTest():
-		d.wakeAt(r.memory.recovery.until)
+	case d.now.Before(recovered) && !r.overdueByTest():
+		d.wakeAt(recovered)
 		return ReplacementKept
 	}
 	return ReplacementWanted
@@ -73,10 +79,10 @@ func (d *decision) followRecovery(r *ruling) {
 	memory, seen := &r.memory.recovery, d.incarnation(r)
 	restarted := r.rebooted || memory.watching && seen != memory.last
 	// An overdue node gets no more time while it has some, or one that restarts in a loop would never be replaced.
-	mayExtend := !r.Overdue || !d.now.Before(memory.until)
+	mayExtend := !r.Overdue || !d.now.Before(memory.end(r.Rule))
 	unknown := r.Outcome != Pass && !r.failsDespite(ExcuseTestDue)
 	if memory.unknown && !unknown || restarted && mayExtend {
-		memory.until = d.now.Add(min(r.Rule.Spec.Deadline.After.Duration, longestRecovery))
+		memory.since = d.now
 	}
 	memory.unknown, memory.last, memory.watching = unknown, seen, true
 }

@@ -59,3 +59,25 @@ func TestANodeThatMayNotBeAtFaultGetsTimeToPass(t *testing.T) {
 		})
 	}
 }
+
+func TestTheTimeToPassFollowsAnEditOfTheDeadline(t *testing.T) {
+	const s, m = time.Second, time.Minute
+	for _, tc := range []struct{ before, after, want time.Duration }{{10 * m, m, m}, {m, 3 * m, 3 * m}} {
+		rule := func(after time.Duration) *gate.Rule {
+			noConditions := func(s *source) { s.Spec.Conditions = nil }
+			return aRule("a", noConditions, needsPod, deadline(after, v1alpha1.DeadlineActionReplace))
+		}
+		b := newTestBed(t, rule(tc.before))
+		b.decide(does(pod("", gate.Fail))...)
+		podCame := t0.Add(30 * s)
+		b.now = podCame
+		b.decide(does(pod("1", gate.Fail))...)
+
+		b.rules[0], b.now = rule(tc.after), podCame.Add(tc.want-s)
+		early := b.decide().Replacement
+		b.now = podCame.Add(tc.want)
+		if late := b.decide().Replacement; early != gate.ReplacementKept || late != gate.ReplacementWanted {
+			t.Errorf("from %s to %s: the answers around %s are %d and %d", tc.before, tc.after, tc.want, early, late)
+		}
+	}
+}
