@@ -3,8 +3,10 @@ package manager
 import (
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -15,7 +17,11 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
-const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+const (
+	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+	// dialTimeout is client-go's own.
+	dialTimeout = 30 * time.Second
+)
 
 // connect returns the configuration for all requests but those for the lease, which no limit may hold up.
 func (o *Options) connect(cluster *rest.Config, identity string) (*rest.Config, *lease.Lease, error) {
@@ -50,6 +56,14 @@ func (o *Options) newLease(config *rest.Config, identity string) (*lease.Lease, 
 		namespace = strings.TrimSpace(string(own))
 	}
 	return lease.New(config, namespace, identity, o.renewDeadline())
+}
+
+// ownConnection is for busy watches. On one HTTP/2 connection with the answers to a burst of writes, a watch falls
+// behind until the API server cuts it, which costs a list. client-go shares no connection between dialers.
+func ownConnection(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	return config
 }
 
 func protobuf(config *rest.Config) *rest.Config {

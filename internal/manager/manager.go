@@ -125,6 +125,10 @@ func (p *parts) build(env Environment) (err error) {
 	if p.metadata, err = metadata.NewForConfigAndClient(p.config, httpClient); err != nil {
 		return fmt.Errorf("create the client for metadata: %w", err)
 	}
+	watches, err := kubernetes.NewForConfig(ownConnection(protobuf(p.config)))
+	if err != nil {
+		return fmt.Errorf("create the client for watches: %w", err)
+	}
 	diagnoseRules := p.diagnose(rulesResource)
 	onRulesHealth := func(health error) {
 		diagnoseRules(health)
@@ -149,7 +153,7 @@ func (p *parts) build(env Environment) (err error) {
 	})
 	p.nodes = node.New(node.Config{
 		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
-		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
+		Lease: p.lease, Workers: p.nodeWorkers, Watches: watches, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
 	})
 	p.nodes.AddObserver(p.tests)
 	p.nodes.AddObserver(p.metrics.Unclaimed)

@@ -60,7 +60,7 @@ type nodeCache = watchcache.Cache[*corev1.Node, packed]
 
 func (c *Controller) newCache() *nodeCache {
 	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
-		Source:   &watchcache.Source{Client: c.Client.CoreV1().RESTClient(), Resource: "nodes"},
+		Source:   &watchcache.Source{Client: c.Watches.CoreV1().RESTClient(), Resource: "nodes"},
 		PageSize: pageSize, OnChange: c.nodeChanged, OnHealth: c.healthChanged, HasRoom: memory.NodesAndRules.HasRoom,
 		OnList: func() { c.Rules.Snapshot().ForgetDeparted() },
 		Reduce: func(node *corev1.Node) *packed { return pack(node, c.Rules.Snapshot().HasExpression) },

@@ -39,6 +39,8 @@ type Config struct {
 	Metrics *metrics.Metrics
 	Lease   *lease.Lease
 	Workers int
+	// Watches is the client for the caches of nodes and checks.
+	Watches kubernetes.Interface
 	// OnHealth hears how the watch of nodes is doing.
 	OnHealth func(error)
 	// Tests is the runner of test pods, which is an observer too.

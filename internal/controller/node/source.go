@@ -26,7 +26,7 @@ func (s source) Start(ctx context.Context, _ requestQueue) error {
 			return nil
 		}
 	}
-	c.facts = check.Watch(ctx, c.Client, c)
+	c.facts = check.Watch(ctx, c.Watches, c)
 	c.outage.restart()
 	c.Sweeps.Pause(c.Lease.Elects())
 	c.leading.Store(true)
