@@ -84,16 +84,19 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 			return r.cluster.SetPodReady(r.ctx, agent.Namespace, agent.Name+"-"+nodeName(i/len(agents)), ready)
 		})
 	}
-	burst := func() {
-		setPods(corev1.ConditionTrue)
-		r.awaitAllReleased()
+	burst := func(name string) time.Duration {
+		defer r.logCost(r.requests())
+		return r.timed(name, func() {
+			setPods(corev1.ConditionTrue)
+			r.awaitAllReleased()
+		})
 	}
 
 	stop := startFloor(r, source(r.floorClient, "pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
 		return readiness{pod.Spec.NodeName, check.PodReady(pod)}
 	})
 	r.awaitAllHeld()
-	floor = r.timed("floor burst", burst)
+	floor = burst("floor burst")
 	// The floor puts the taints back, and the rule adopts them. It would taint no node for a DaemonSet this new.
 	setPods(corev1.ConditionFalse)
 	r.awaitAllHeld()
@@ -105,7 +108,7 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 	r.startManager()
 	r.awaitEnforced(rule)
 	r.awaitQuiet()
-	ours = r.timed("burst", burst)
+	ours = burst("burst")
 	r.awaitQuiet()
 	return ours, floor
 }
