@@ -78,7 +78,13 @@ func (s state) names() []string { return sets.List(sets.KeySet(s.nodes)) }
 func (p *pool) expectBought(nodes int) {
 	p.T.Helper()
 	p.expect("Karpenter has bought no extra node", func(a *audit) bool {
-		return len(a.bought) == nodes && len(p.nodeClaims()) <= len(a.nodes)
+		staying := 0
+		for _, claim := range p.nodeClaims() {
+			if claim.GetDeletionTimestamp() == nil { // A deleted one outlasts its Node by a moment.
+				staying++
+			}
+		}
+		return len(a.bought) == nodes && staying <= len(a.nodes)
 	})
 }
 
