@@ -8,6 +8,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
+func noConditions(s *source) { s.Spec.Conditions = nil }
+
 func TestANodeThatMayNotBeAtFaultGetsTimeToPass(t *testing.T) {
 	const (
 		s, m, after        = time.Second, time.Minute, 30 * time.Minute
@@ -47,7 +49,6 @@ func TestANodeThatMayNotBeAtFaultGetsTimeToPass(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			noConditions := func(s *source) { s.Spec.Conditions = nil }
 			replace := deadline(after, v1alpha1.DeadlineActionReplace)
 			b := newTestBed(t, aRule("a", noConditions, needsPod, replace, story.rule))
 			for _, moment := range story.moments {
@@ -64,7 +65,6 @@ func TestTheTimeToPassFollowsAnEditOfTheDeadline(t *testing.T) {
 	const s, m = time.Second, time.Minute
 	for _, tc := range []struct{ before, after, want time.Duration }{{10 * m, m, m}, {m, 3 * m, 3 * m}} {
 		rule := func(after time.Duration) *gate.Rule {
-			noConditions := func(s *source) { s.Spec.Conditions = nil }
 			return aRule("a", noConditions, needsPod, deadline(after, v1alpha1.DeadlineActionReplace))
 		}
 		b := newTestBed(t, rule(tc.before))
