@@ -55,8 +55,13 @@ func TestTaintedDevicesDoNotCount(t *testing.T) {
 	gpus.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Key: "lost", Effect: "NoSchedule"}}
 	e.Create(gpus)
 	awaitUnmet(e, rule, node.Name, "1 of 2 devices of gpu.example.com, not counting 1 tainted", true)
+	// The status follows the taint, and the next step must not take this one's reason for its own.
+	awaitAllUsable := func() {
+		e.AwaitReleased(node.Name, rule)
+		awaitPassing(e, rule, 1)
+	}
 	e.Update(gpus, func() { gpus.Spec.Devices[0].Taints = nil })
-	e.AwaitReleased(node.Name, rule)
+	awaitAllUsable()
 
 	for _, tc := range []struct{ effect, selector, words string }{
 		{"NoSchedule", "{driver: gpu.example.com, pool: gpus, device: device-1}", "not counting 1 tainted"},
@@ -66,7 +71,7 @@ func TestTaintedDevicesDoNotCount(t *testing.T) {
 		e.Create(taint)
 		awaitUnmet(e, rule, node.Name, tc.words, true)
 		e.DeleteAndWait(taint)
-		e.AwaitReleased(node.Name, rule)
+		awaitAllUsable()
 	}
 
 	byClass := deviceTaintRule(e, "by-class", "NoSchedule", "{deviceClassName: old-gpus}")
