@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -97,12 +96,8 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 
 // reset leaves no rule, no manager, no taint and no node that is ready.
 func (r *rig) reset() {
-	if r.manager != nil {
-		r.check(r.cluster.Client.DeleteAllOf(r.ctx, &v1alpha1.NodeReadinessRule{}))
-		r.awaitMetric("node_readiness_rules_total", 0)
-		r.stopManager()
-		r.peak = 0
-	}
+	r.removeRules()
+	r.peak = 0
 	node, err := r.client.CoreV1().Nodes().Get(r.ctx, nodeName(0), metav1.GetOptions{})
 	if r.check(err) && r.isReady(node) {
 		r.ready = opposite(r.ready)

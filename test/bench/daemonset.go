@@ -75,7 +75,8 @@ func (r *rig) createPods(count int, newPod func(i int) *corev1.Pod) {
 	})
 }
 
-// agentBursts times how long it takes to release all nodes when every agent's pod turns Ready.
+// agentBursts times how long it takes to release all nodes when every agent's pod turns Ready. It returns the
+// medians of runs that the floor and the manager take in turn.
 func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (ours, floor time.Duration) {
 	// It goes node by node, so that releases are spread over the whole burst.
 	setPods := func(ready corev1.ConditionStatus) {
@@ -84,31 +85,40 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 			return r.cluster.SetPodReady(r.ctx, agent.Namespace, agent.Name+"-"+nodeName(i/len(agents)), ready)
 		})
 	}
-	burst := func(name string) time.Duration {
+	burst := func(whose string) time.Duration {
+		defer r.profileBurst(whose)()
 		defer r.logCost(r.requests())
-		return r.timed(name, func() {
+		return r.timed(whose+"'s burst", func() {
 			setPods(corev1.ConditionTrue)
 			r.awaitAllReleased()
 		})
 	}
-
-	stop := startFloor(r, source(r.floorClient, "pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
-		return readiness{pod.Spec.NodeName, check.PodReady(pod)}
-	})
-	r.awaitAllHeld()
-	floor = burst("floor burst")
 	// The floor puts the taints back, and the rule adopts them. It would taint no node for a DaemonSet this new.
-	setPods(corev1.ConditionFalse)
-	r.awaitAllHeld()
-	stop()
+	holdAll := func() {
+		setPods(corev1.ConditionFalse)
+		r.awaitAllHeld()
+	}
 
-	rule := newRule(0)
-	rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{waitFor}
-	r.check(r.cluster.Client.Create(r.ctx, rule))
-	r.startManager()
-	r.awaitEnforced(rule)
-	r.awaitQuiet()
-	ours = burst("burst")
-	r.awaitQuiet()
-	return ours, floor
+	var floors, bursts []time.Duration
+	for range r.runs {
+		r.removeRules()
+		stop := startFloor(r, source(r.floorClient, "pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
+			return readiness{pod.Spec.NodeName, check.PodReady(pod)}
+		})
+		// Even the first time: a pod's first status costs the API server a quarter less than a later one.
+		holdAll()
+		floors = append(floors, burst("floor"))
+		holdAll()
+		stop()
+
+		rule := newRule(0)
+		rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{waitFor}
+		r.check(r.cluster.Client.Create(r.ctx, rule))
+		r.startManager()
+		r.awaitEnforced(rule)
+		r.awaitQuiet()
+		bursts = append(bursts, burst("manager"))
+		r.awaitQuiet()
+	}
+	return percentile(bursts, 0.5), percentile(floors, 0.5)
 }

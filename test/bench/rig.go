@@ -130,6 +130,15 @@ func (r *rig) createRules() {
 	}
 }
 
+// removeRules has the manager, if one runs, clean up after its rules, and stops it.
+func (r *rig) removeRules() {
+	if r.manager != nil {
+		r.check(r.cluster.Client.DeleteAllOf(r.ctx, &v1alpha1.NodeReadinessRule{}))
+		r.awaitMetric("node_readiness_rules_total", 0)
+		r.stopManager()
+	}
+}
+
 func (r *rig) patchConditions(node int, list []corev1.NodeCondition) error {
 	_, err := r.client.CoreV1().Nodes().PatchStatus(r.ctx, nodeName(node),
 		mustJSON(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": list}}))
