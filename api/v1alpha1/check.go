@@ -115,10 +115,14 @@ type AllocatableCheck struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="resource must be the name of a resource, such as nvidia.com/gpu"
 	Resource string `json:"resource"`
 
-	// The minimum amount. Defaults to 1.
+	// Up to 1.33, Kubernetes takes an int-or-string to be 3 MiB long. It refuses the whole CRD if a CEL rule matches
+	// this one, or even compares its type with ==.
+
+	// The minimum amount: a positive quantity, such as 8, 500m or 16Gi. Defaults to 1.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$') && self.matches('^[0.]*[1-9]')",message="min must be a positive quantity, such as 8, 500m or 16Gi"
+	// +kubebuilder:validation:Pattern=`^(0*[1-9][0-9]*([.][0-9]+)?|0+[.]0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$`
+	// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self > 0",message="min must be a positive quantity, such as 8, 500m or 16Gi"
 	// +optional
 	Min *resource.Quantity `json:"min,omitempty"`
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -47,7 +48,7 @@ func watchProblem(resource schema.GroupVersionResource, namespace string, health
 		return &gate.Problem{
 			Reason: v1alpha1.ReasonAPINotServed,
 			Cause:  fmt.Sprintf("the cluster does not serve %s in %s", resource.Resource, resource.GroupVersion()),
-			Fix:    "enable that API, or remove the check",
+			Fix:    "enable that API" + versionNeeded(resource) + ", or remove the check",
 		}
 	}
 	return &gate.Problem{
@@ -55,6 +56,14 @@ func watchProblem(resource schema.GroupVersionResource, namespace string, health
 		Cause:  "reading " + what + " fails (" + text.Plain(health.Error(), 300) + ")",
 		Fix:    "check the API server",
 	}
+}
+
+// versionNeeded is empty for an API that every supported Kubernetes has.
+func versionNeeded(resource schema.GroupVersionResource) string {
+	if resource.GroupVersion() == resourcev1.SchemeGroupVersion {
+		return ", which needs Kubernetes 1.34 or later"
+	}
+	return ""
 }
 
 func notSynced(cause string) *gate.Problem {

@@ -85,18 +85,20 @@ spec:
                       description: Passes when the node can allocate enough of a resource.
                       properties:
                         min:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^(0*[1-9][0-9]*([.][0-9]+)?|0+[.]0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          description: The minimum amount. Defaults to 1.
+                          description: 'The minimum amount: a positive quantity, such
+                            as 8, 500m or 16Gi. Defaults to 1.'
                           maxLength: 32
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: min must be a positive quantity, such as 8, 500m
                               or 16Gi
-                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([numkMGTPE]|[KMGTPE]i|e[0-9]{1,2})?$'')
-                              && self.matches(''^[0.]*[1-9]'')'
+                            rule: type(self) in [string] || self > 0
                         resource:
                           description: The resource's name.
                           maxLength: 317
