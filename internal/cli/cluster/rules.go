@@ -107,9 +107,21 @@ func (r *Rules) Unseen() []string {
 	return unseen
 }
 
-// Hidden says that this program could not read some of what a rule checks. It may be called on nil.
-func (r *Rules) Hidden(rule *gate.Rule) bool {
-	return r != nil && r.Facts != nil && slices.ContainsFunc(r.Facts.Problems(rule), ours)
+// Hides says that all that keeps a node from passing is checks that this program could not read. The controller
+// may see that it passes, or that it fails. It may be called on nil.
+func (r *Rules) Hides(v *gate.Verdict) bool {
+	if r == nil || r.Facts == nil || v.Outcome != gate.Unknown {
+		return false
+	}
+	problems := r.Facts.Problems(v.Rule)
+	unmet := v.Unmet()
+	for _, finding := range unmet {
+		unread := func(problem gate.Problem) bool { return ours(problem) && problem.Check == finding.Name }
+		if finding.Kind != v1alpha1.RequirementCheck || !slices.ContainsFunc(problems, unread) {
+			return false
+		}
+	}
+	return len(unmet) > 0
 }
 
 // Limited says that the controller reports that a rule's maxHeld is reached. It may be called on nil.

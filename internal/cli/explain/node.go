@@ -17,9 +17,8 @@ import (
 
 // NodeReport is the result of explain node.
 type NodeReport struct {
-	Name string `json:"name"`
-	// Status is empty if the node is not tainted, and the rules may not be read.
-	Status nodestate.Status `json:"status,omitempty"`
+	Name   string           `json:"name"`
+	Status nodestate.Status `json:"status"`
 	Reason string           `json:"reason,omitempty"`
 	State  gate.State       `json:"state"`
 	Held   bool             `json:"held"`
@@ -87,7 +86,7 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	if hidden {
 		state.State, state.Reason, state.Rules = stateUnknown, "", nil
 		if !state.Held {
-			state.Status = ""
+			state.Status = nodestate.Unknown
 		}
 	}
 	report.fill(rules, &decided, &state)
@@ -178,6 +177,8 @@ func (r *NodeReport) headline() string {
 		return node + " is held by " + rules + "."
 	case r.Status == nodestate.Failing:
 		return node + " is failing " + rules + ", but is not tainted."
+	case r.Status == nodestate.Unknown:
+		return node + " is not tainted, but it is unknown whether it passes " + rules + "."
 	case r.Status == nodestate.Released:
 		return node + " is released."
 	}

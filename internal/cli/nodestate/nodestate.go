@@ -14,7 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// The states that the plugin adds to the gate's. Their values are in the JSON output, and must not change.
+// The states that the plugin adds to the gate's. docs/plugin.md lists their values.
 const (
 	// TaintPending is a node that the controller has yet to taint.
 	TaintPending gate.State = "TaintPending"
@@ -122,14 +122,11 @@ func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule
 		Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v,
 	}
 	rule.Held = v.WasTainted && v.Held || rule.State == LiftPending
-	rule.Status, rule.Limited = StatusOf(decided.Node, v, rule.Held), decided.Rules.Limited(v.Rule)
-	switch {
-	case rule.State == gate.StateGrace && rule.Limited:
+	rule.Status = StatusOf(decided, v, rule.Held)
+	rule.Limited = decided.Rules.Limited(v.Rule)
+	if rule.State == gate.StateGrace && rule.Limited {
 		// Here holdAfter always starts now. Whether it has run or not, maxHeld keeps the taint off.
 		rule.State = gate.StateWaiting
-	case rule.Status == Failing && v.Outcome == gate.Unknown && decided.Rules.Hidden(v.Rule):
-		// The controller may see that the node passes, so the missing taint is all there is to go by.
-		rule.Status = Released
 	}
 	if rule.Held {
 		rule.HeldSince = entry.HeldSince

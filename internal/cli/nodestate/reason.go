@@ -35,7 +35,8 @@ func testCause(v *gate.Verdict, finding gate.Finding) string {
 // describe gives the first unmet requirement, and then what else explains the status.
 func (r *Rule) describe(words func(gate.Finding) string) string {
 	var parts []string
-	if len(r.Unmet) > 0 && r.Status != Released && r.State != LiftPending {
+	explains := r.Status == Held || r.Status == Failing
+	if len(r.Unmet) > 0 && explains && r.State != LiftPending {
 		parts = append(parts, words(r.Verdict.Unmet()[0]))
 	}
 	if note := r.Note(); note != "" {
@@ -52,6 +53,8 @@ func (r *Rule) Note() string {
 		return r.whyTainted()
 	case Failing:
 		return "not tainted" + r.whyNotTainted()
+	case Unknown:
+		return "not tainted, but this command could not read what the rule checks"
 	case Released:
 		return r.whyReleased()
 	}
@@ -118,13 +121,11 @@ func (r *Rule) whyNotTainted() string {
 }
 
 func (r *Rule) whyReleased() string {
-	switch {
-	case r.State == gate.StateBypassed:
+	switch r.State {
+	case gate.StateBypassed:
 		return r.Verdict.Why()
-	case r.State == gate.StateFrozen:
+	case gate.StateFrozen:
 		return "the rule is invalid, so it taints no node"
-	case len(r.Unmet) > 0:
-		return "not tainted, but this command could not read what the rule checks"
 	}
 	return ""
 }

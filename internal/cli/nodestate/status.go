@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -22,6 +21,8 @@ const (
 	Held Status = "Held"
 	// Failing is a node that does not pass, and is not tainted.
 	Failing Status = "Failing"
+	// Unknown is a node that is not tainted, and of which this program cannot see whether it passes.
+	Unknown Status = "Unknown"
 	// Released is a node that is not tainted, and has no need to be.
 	Released Status = "Released"
 	// NotSelected is a node that the rule has nothing to do with.
@@ -29,25 +30,26 @@ const (
 )
 
 // Statuses has the one that most needs a person first.
-var Statuses = []Status{Held, Failing, Released, NotSelected}
+var Statuses = []Status{Held, Failing, Unknown, Released, NotSelected}
 
 // Words completes "the node is ...".
 func (s Status) Words() string {
 	return map[Status]string{
-		Held: "held", Failing: "failing but not tainted", Released: "released", NotSelected: "not selected",
+		Held: "held", Failing: "failing but not tainted", Unknown: "unknown",
+		Released: "released", NotSelected: "not selected",
 	}[s]
 }
 
 // Style returns the status's colour.
 func (s Status) Style() screen.Style {
-	return map[Status]screen.Style{Held: screen.Warn, Failing: screen.Bad, Released: screen.Good}[s]
+	return map[Status]screen.Style{Held: screen.Warn, Failing: screen.Bad, Unknown: screen.Warn, Released: screen.Good}[s]
 }
 
 // Cell returns the status in its colour, as one word.
 func (s Status) Cell() screen.Cell { return s.Style().Cell(string(s)) }
 
 // StatusOf returns the status of a node that has, or lacks, the taint on a rule's account.
-func StatusOf(node *corev1.Node, v *gate.Verdict, held bool) Status {
+func StatusOf(decided *cluster.Decided, v *gate.Verdict, held bool) Status {
 	switch {
 	case held:
 		return Held
@@ -55,8 +57,10 @@ func StatusOf(node *corev1.Node, v *gate.Verdict, held bool) Status {
 		return NotSelected
 	case len(v.Unmet()) == 0, v.State == gate.StateComplete:
 		return Released
-	case v.State == gate.StateBypassed && v.Rule.CompleteOn(node):
+	case v.State == gate.StateBypassed && v.Rule.CompleteOn(decided.Node):
 		return Released
+	case decided.Rules.Hides(v):
+		return Unknown
 	}
 	return Failing
 }

@@ -112,12 +112,16 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 	}
 	for i := range survey.Nodes {
 		name, v := survey.Nodes[i].Node.Name, verdictOf(&survey.Nodes[i], r.settled)
-		n.Statuses[nodestate.StatusOf(survey.Nodes[i].Node, v, v.Held)]++
+		// Whether the taint would come, stay or go is as unknown as a check that could not be read.
+		status := nodestate.StatusOf(&survey.Nodes[i], v, v.Held && !survey.Hides(v))
+		n.Statuses[status]++
 		if v.Selected {
 			n.Selected++
 			n.noteLifeCycle(name, v)
 		}
 		switch {
+		case status == nodestate.Unknown && v.State != gate.StateBypassed:
+			n.Unread = append(n.Unread, name)
 		case v.Held && !v.WasTainted:
 			n.Taint, n.reason = append(n.Taint, name), cmp.Or(n.reason, v.Why())
 		case v.Held:

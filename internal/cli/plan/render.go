@@ -65,7 +65,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 			page.Item(2, cell, "%s%s: %s", screen.Count(len(names), "node"), note, page.List(names))
 		}
 	}
-	if len(n.Taint)+len(n.Release) == 0 {
+	if len(n.Taint)+len(n.Release)+len(n.Unread) == 0 {
 		page.Item(2, label(screen.Good, "Changes"), "no node's taints")
 	}
 	below, spec := label(screen.Normal, ""), &r.written.Spec
@@ -83,6 +83,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
 	line(label(screen.Bad, "Failing"), n.Spare, " not tainted, because maxHeld is reached (the controller chooses which)")
 	line(label(screen.Bad, "Failing"), n.Unknown, " not tainted, because the result is unknown")
+	line(label(screen.Warn, "Unknown"), n.Unread, " may be tainted or released, as this command could not read a check")
 	line(label(screen.Bad, "Replaces"), n.Replace, " overdue, as far as maxReplacements allows")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
 	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under maxHeld")

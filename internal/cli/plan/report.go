@@ -82,6 +82,8 @@ type Nodes struct {
 	Spare []string `json:"spare"`
 	// Unknown is in service, and stays untainted while a requirement is unknown.
 	Unknown []string `json:"unknown"`
+	// Unread depends on a check that this program could not read, so it may be tainted or released.
+	Unread []string `json:"unread,omitempty"`
 	// Replace is overdue, and has failed since it was created. The budget or a pod may still keep it.
 	Replace []string `json:"replace,omitempty"`
 	// Quarantined counts as failing until a recheck, whatever the rule is edited to.

@@ -16,6 +16,18 @@ const (
 	topCauses = 3
 )
 
+// barParts are in the bar's order. The legend names some always, and the others if a node has them.
+var barParts = []struct {
+	status nodestate.Status
+	glyph  string
+	always bool
+}{
+	{nodestate.Released, "█", true},
+	{nodestate.Held, "░", true},
+	{nodestate.Failing, "!", false},
+	{nodestate.Unknown, "?", false},
+}
+
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
 	if len(r.Rules) == 0 {
@@ -70,27 +82,22 @@ func (r *Rule) renderBar(page *screen.Page) {
 		page.Text(2, "No nodes.")
 		return
 	}
-	notHeld, failing := "released", r.Statuses[nodestate.Failing]
-	if r.reported {
-		notHeld = "not held"
-	}
-	shares := []screen.Share{
-		{Style: nodestate.Released.Style(), Glyph: "█", Count: int(r.Nodes.Released) - failing},
-		{Style: nodestate.Held.Style(), Glyph: "░", Count: int(r.Nodes.Held)},
-		{Style: nodestate.Failing.Style(), Glyph: "!", Count: failing},
-	}
-	cells := slices.Concat(screen.Row("["), screen.Bar(barWidth, shares...), screen.Row("]"))
-	for i, name := range []string{notHeld, nodestate.Held.Words(), nodestate.Failing.Words()} {
-		if share := shares[i]; i < 2 || share.Count > 0 {
-			cells = append(cells, screen.Normal.Cell("  "), share.Style.Cell(share.Glyph),
-				screen.Normal.Cell(fmt.Sprintf(" %d %s", share.Count, name)))
+	var shares []screen.Share
+	var legend []screen.Cell
+	for _, part := range barParts {
+		share := screen.Share{Style: part.status.Style(), Glyph: part.glyph, Count: r.Statuses[part.status]}
+		shares = append(shares, share)
+		if part.always || share.Count > 0 {
+			legend = append(legend, screen.Normal.Cell("  "), share.Style.Cell(share.Glyph),
+				screen.Normal.Cell(fmt.Sprintf(" %d %s", share.Count, part.status.Words())))
 		}
 	}
+	cells := slices.Concat(screen.Row("["), screen.Bar(barWidth, shares...), screen.Row("]"), legend)
 	page.Line(2, cells...)
 }
 
 func (r *Rule) renderGroups(page *screen.Page) {
-	for _, status := range []nodestate.Status{nodestate.Held, nodestate.Failing} {
+	for _, status := range unreleased {
 		groups := slices.DeleteFunc(slices.Clone(r.Groups), func(g nodestate.Group) bool { return g.Status != status })
 		for i, group := range groups {
 			if i == topCauses && !page.Wide {

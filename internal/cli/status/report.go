@@ -15,6 +15,9 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
+// unreleased are the statuses whose nodes are listed by cause.
+var unreleased = []nodestate.Status{nodestate.Held, nodestate.Failing, nodestate.Unknown}
+
 // Report is the command's result.
 type Report struct {
 	Rules []*Rule `json:"rules"`
@@ -31,11 +34,11 @@ type Rule struct {
 	DryRun          bool                     `json:"dryRun"`
 	Deleting        bool                     `json:"deleting"`
 	BypassedUntil   time.Time                `json:"bypassedUntil,omitzero"`
-	// Statuses counts the nodes by status, and Groups names those that are held or failing, by cause.
+	// Statuses counts the nodes by status, and Groups names those that are not released, by cause.
 	Statuses nodestate.Tally   `json:"statuses"`
 	Groups   []nodestate.Group `json:"groups,omitempty"`
-	// Nodes counts as the rule's own status does, but by the taints that are on the nodes. Its Released is all
-	// that are not held.
+	// Nodes counts by the taints that are on the nodes. Unlike in the rule's own status, a node that is failing or
+	// unknown is not among its Released.
 	Nodes v1alpha1.NodeCounts `json:"nodes"`
 	// States counts the nodes in each state.
 	States map[gate.State]int `json:"states"`
@@ -52,9 +55,7 @@ type Rule struct {
 	rule *gate.Rule
 	// uncounted says that neither the nodes nor the controller's counts could be had.
 	uncounted bool
-	// reported says that the counts are the controller's, which do not tell released from failing.
-	reported bool
-	groups   nodestate.Groups
+	groups    nodestate.Groups
 }
 
 // Blocker is a requirement that keeps nodes held, or is about to.
@@ -103,7 +104,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(),
 		DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
 		States: map[gate.State]int{}, rule: rule,
-		Statuses: nodestate.Tally{nodestate.Held: 0, nodestate.Failing: 0, nodestate.Released: 0},
+		Statuses: nodestate.Tally{nodestate.Held: 0, nodestate.Failing: 0, nodestate.Unknown: 0, nodestate.Released: 0},
 	}
 	if rule.Bypass.Active(survey.Now) {
 		r.BypassedUntil = rule.Bypass.Until
@@ -135,9 +136,10 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	}
 	r.States[s.State]++
 	r.Nodes.Matched++
-	if s.Held {
+	switch s.Status {
+	case nodestate.Held:
 		r.Nodes.Held++
-	} else {
+	case nodestate.Released:
 		r.Nodes.Released++
 	}
 	if s.Verdict.Overdue {
@@ -150,7 +152,7 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 		r.Unschedulable++
 	}
 	r.Statuses[s.Status]++
-	if s.Status == nodestate.Held || s.Status == nodestate.Failing {
+	if slices.Contains(unreleased, s.Status) {
 		r.groups.Add(node, &s)
 	}
 	if s.Verdict.State == gate.StateHeld {
@@ -180,7 +182,10 @@ func (r *Report) useReportedCounts(rules *cluster.Rules) {
 			rule.uncounted = true
 			continue
 		}
-		rule.Nodes, rule.reported = *counts, true
-		rule.Statuses = nodestate.Tally{nodestate.Held: int(counts.Held)}
+		// The controller counts all that are not held as released, whether they pass or not.
+		rule.Nodes = *counts
+		rule.Nodes.Released = 0
+		rule.Statuses[nodestate.Held] = int(counts.Held)
+		rule.Statuses[nodestate.Unknown] = int(counts.Released)
 	}
 }

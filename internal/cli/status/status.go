@@ -60,7 +60,8 @@ func (o *options) run(ctx context.Context, client *cluster.Client, args []string
 	}
 	report := summarize(survey, o.rule)
 	if err != nil {
-		report.Miss("could not see the nodes, so these are the counts that the controller last reported: %v", err)
+		report.Miss("could not see the nodes, so these are the counts that the controller last reported, "+
+			"which do not say whether a node without the taint passes: %v", err)
 		report.useReportedCounts(rules)
 	}
 	return o.env.Print(o.format, report)

@@ -25,9 +25,10 @@ const absent gate.State = "Absent"
 
 // Report is the command's result.
 type Report struct {
-	// Released has the nodes that are no longer waited for. Failing is those of them that do not pass.
+	// Each node is in one of the lists. Released also has those that no rule selects.
 	Released []string         `json:"released"`
 	Failing  []nodestate.Node `json:"failing,omitempty"`
+	Unknown  []nodestate.Node `json:"unknown,omitempty"`
 	Waiting  []nodestate.Node `json:"waiting"`
 	command.Gaps
 }
@@ -55,15 +56,15 @@ func New(env *command.Env) *cobra.Command {
 		Long: `Wait until nodes are released: the nodes that you name, or else all nodes.
 
 It ends when no node has a readiness taint or is about to get one. Nodes that
-are failing but not tainted are listed; add --passing to wait for them too.
-It also waits for a named node that does not exist yet.`,
+are not tainted, but are failing or unknown, are listed; add --passing to wait
+for them too. It also waits for a named node that does not exist yet.`,
 		Example: `  kubectl readiness wait worker-7 --timeout 5m
   kubectl readiness wait --rule gpu`,
 		ValidArgsFunction: env.CompleteNodes,
 		RunE:              env.Run(o.run),
 	}
 	cmd.Flags().StringVar(&o.rule, "rule", "", "Wait only for this rule")
-	cmd.Flags().BoolVar(&o.passing, "passing", false, "Also wait for nodes that are failing but not tainted")
+	cmd.Flags().BoolVar(&o.passing, "passing", false, "Also wait for nodes that are not tainted, but failing or unknown")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", defaultTimeout, "How long to wait; 0 checks once")
 	command.CompleteFlag(cmd, "rule", env.CompleteRules)
 	o.format.AddFlag(cmd)
@@ -132,10 +133,12 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 			node = node.Only(rule)
 		}
 		switch {
-		case node.Held || slices.ContainsFunc(node.Rules, aboutToTaint), o.passing && node.Status == nodestate.Failing:
+		case o.waitsFor(&node):
 			report.Waiting = append(report.Waiting, node)
 		case node.Status == nodestate.Failing:
-			report.Released, report.Failing = append(report.Released, node.Name), append(report.Failing, node)
+			report.Failing = append(report.Failing, node)
+		case node.Status == nodestate.Unknown:
+			report.Unknown = append(report.Unknown, node)
 		case rule == nil || len(o.names) > 0 || node.Concerned():
 			report.Released = append(report.Released, node.Name)
 		}
@@ -151,6 +154,13 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 	return report
 }
 
+func (o *options) waitsFor(node *nodestate.Node) bool {
+	if o.passing && (node.Status == nodestate.Failing || node.Status == nodestate.Unknown) {
+		return true
+	}
+	return node.Held || slices.ContainsFunc(node.Rules, aboutToTaint)
+}
+
 // aboutToTaint says that a failing node is untainted only for the moment. That is so under maxHeld too, until
 // the controller reports that it is reached.
 func aboutToTaint(rule nodestate.Rule) bool {
@@ -158,31 +168,33 @@ func aboutToTaint(rule nodestate.Rule) bool {
 }
 
 // done is false with no nodes at all: a pipeline that waits for a pool expects some.
-func (r *Report) done() bool { return len(r.Waiting) == 0 && len(r.Released) > 0 }
+func (r *Report) done() bool { return len(r.Waiting) == 0 && r.total() > 0 }
+
+func (r *Report) total() int {
+	return len(r.Released) + len(r.Failing) + len(r.Unknown) + len(r.Waiting)
+}
 
 func (r *Report) count() string {
-	if total := len(r.Released) + len(r.Waiting); total > 0 {
-		return fmt.Sprintf("%d of %s released", len(r.Released)-len(r.Failing), screen.Count(total, "node"))
+	if total := r.total(); total > 0 {
+		return fmt.Sprintf("%d of %s released", len(r.Released), screen.Count(total, "node"))
 	}
 	return "no node to wait for yet"
 }
 
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
-	failing := map[string]bool{}
-	for _, node := range r.Failing {
-		failing[node.Name] = true
-	}
-	released := slices.DeleteFunc(slices.Clone(r.Released), func(name string) bool { return failing[name] })
-	if r.done() && len(released) > 0 {
-		page.Text(0, "%s released: %s", screen.Count(len(released), "node"), page.List(released))
+	if r.done() && len(r.Released) > 0 {
+		page.Text(0, "%s released: %s", screen.Count(len(r.Released), "node"), page.List(r.Released))
 	}
 	if r.done() && len(r.Failing) > 0 {
 		page.Text(0, "%s failing but not tainted. To wait for those too, add --passing.",
 			screen.Count(len(r.Failing), "node"))
 	}
+	if r.done() && len(r.Unknown) > 0 {
+		page.Text(0, "%s unknown: not tainted, but perhaps failing.", screen.Count(len(r.Unknown), "node"))
+	}
 	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "REASON")}
-	for _, node := range slices.Concat(r.Waiting, r.Failing) {
+	for _, node := range slices.Concat(r.Waiting, r.Failing, r.Unknown) {
 		rows = append(rows, []screen.Cell{{Text: node.Name}, node.Status.Cell(), {Text: node.Reason}})
 	}
 	if len(rows) > 1 {

@@ -15,6 +15,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodes"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/wait"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -81,11 +82,15 @@ func testFourStatuses(o operator) {
 	const reached = "not tainted: maxHeld (1) is reached"
 	o.run(0, "nodes").says(reached, "not tainted until it has failed for 1h (holdAfter)").omits("Grace", "Waiting")
 	o.run(0, "status").says("█ 1 released ░ 1 held ! 1 failing but not tainted", reached+" on a-3")
-	equal(o.T, "statuses", nodestate.Tally{nodestate.Held: 1, nodestate.Failing: 1, nodestate.Released: 1},
+	equal(o.T, "statuses", nodestate.Tally{nodestate.Held: 1, nodestate.Failing: 1, nodestate.Unknown: 0, nodestate.Released: 1},
 		decode[status.Report](o.run(0, "status capped -o json")).Rules[0].Statuses)
 	o.run(0, "explain node a-3").says("Node a-3 is failing capped, but is not tainted.", "maxHeld (1) is reached.")
 	o.run(0, "explain node a-1").says("Node a-1 is released.")
 	o.run(0, "wait a-1 a-3").says("1 node released: a-1", "1 node failing but not tainted", reached)
+
+	equal(o.T, "released in wait", []string{"a-1"}, decode[wait.Report](o.run(0, "wait a-1 a-3 -o json")).Released)
+	equal(o.T, "released in status", 1, decode[status.Report](o.run(0, "status capped -o json")).Rules[0].Nodes.Released)
+	o.run(0, "wait a-3 -o yaml").says("released: []", "failing: - held: false name: a-3")
 
 	waiting := o.start("wait a-1 a-3 --passing")
 	waiting.awaits(&waiting.errOut, "1 of 2 nodes released; a-3 is failing but not tainted")

@@ -130,6 +130,9 @@ func testPlanFewRights(o operator) {
 	reader.typing(ruleFile).run(0, "plan -f -").says("not validated by the API server", "Taints 2 nodes").omits("Evicts").
 		warns("even a dry run needs permission to create", "which pods would be evicted", "which DaemonSets tolerate")
 	reader.typing(edited("readiness.k8s.io/agent", "example.com/agent")).run(2, "plan -f -").says("spec.taint is not valid")
+	// Only a-4 and a-5 have the condition. The others do not pass, whatever the check says.
+	unread := edited("maxHeld: 50%", "checks: [{name: cni, daemonSet: {namespace: default, name: cilium}}]")
+	reader.typing(unread).run(0, "plan -f -").says("2 unknown", "could not read a check: a-4, a-5").omits("Releases")
 	o.reading("outsider", "pods").typing(ruleFile).run(0, "plan -f -").omits("Selects").
 		warns("could not see the cluster's rules", "could not see the nodes")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/explain"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodes"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/wait"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -88,7 +89,11 @@ func testStatus(o operator) {
 	report := decode[status.Report](o.run(0, "status -o json"))
 	equal(o.T, "rules", 5, len(report.Rules))
 	for _, rule := range report.Rules {
-		equal(o.T, "the controller's counts for "+rule.Name, *o.Rule(rule.Name).Status.Nodes, rule.Nodes)
+		want := *o.Rule(rule.Name).Status.Nodes
+		if rule.Name == "capped" {
+			want.Released -= 2 // They are failing.
+		}
+		equal(o.T, "the counts for "+rule.Name, want, rule.Nodes)
 	}
 	o.run(0, "status").says("█ 1 released ░ 2 held", "Overdue: 1 node",
 		"1 held: condition example.com/AgentReady: is False",
@@ -217,21 +222,27 @@ func testExplainReadsLittle(o operator) {
 
 func testFewRights(o operator) {
 	reader := o.reading("reader", v1alpha1.Resource, "nodes")
-	reader.run(0, "status cni").says("2 released ░ 1 held").omits("Problem").
+	reader.run(0, "status cni").says("0 released ░ 1 held ? 2 unknown", "on gpu-1, gpu-2").omits("Problem").
 		warns("could not read what rule cni checks", "forbidden")
 	reader.run(0, "nodes --held").says("gpu-3 Held agent,cni").warns("could not read")
-	reader.run(0, "nodes --rule cni").says("gpu-1 Released - - not tainted, but this command could not read")
+	reader.run(0, "nodes --rule cni").says("gpu-1 Unknown - - not tainted, but this command could not read")
 	reader.run(0, "explain node gpu-3").says("?? check cilium").warns("could not read")
 	equal(o.T, "notices about a node that the hidden check is not for", "", reader.run(0, "explain node web-2").errOut.String())
-	reader.run(0, "wait gpu-1").warns("could not read")
+	reader.run(0, "explain node gpu-1").says("it is unknown whether it passes cni", "agent: released")
+	reader.run(0, "wait gpu-1").says("1 node unknown").omits("released").warns("could not read")
+	reader.run(2, "wait gpu-1 --passing --timeout 0").says("gpu-1 Unknown").warns("0 of 1 node released")
+	waited := decode[wait.Report](reader.run(0, "wait gpu-1 -o json"))
+	equal(o.T, "released and unknown nodes", []int{0, 1}, []int{len(waited.Released), len(waited.Unknown)})
+	equal(o.T, "released nodes", 0, decode[status.Report](reader.run(0, "status cni -o json")).Rules[0].Nodes.Released)
 	reader.run(2, "doctor").says("FAIL conditions", "skip crd", "skip leader", "skip agents", "ok taints")
 	reader.run(1, "release gpu-2 --for 1m").says("node/gpu-2 failed", "forbidden").omits("Bypassed until")
 	reader.run(1, "cleanup --yes").warns("cannot tell whether a controller is running")
 
-	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("1 not held ░ 2 held").
+	o.reading("rules-only", v1alpha1.Resource).run(0, "status agent").says("0 released ░ 2 held ? 1 unknown").
 		warns("counts that the controller last reported")
 	nodesOnly := o.reading("nodes-only", "nodes", "pods")
 	nodesOnly.run(0, "explain node gpu-2").says("it belongs to rule agent").omits("deleted").warns("could not see the rules")
+	nodesOnly.run(0, "explain node gpu-1 -o json").says(`"status": "Unknown"`)
 	nodesOnly.run(0, "explain pod blocked").says("it belongs to rule agent").omits("deleted")
 	o.reading("pods-only", "pods").run(0, "explain pod blocked").says("untolerated taint").warns("could not see the nodes")
 }
