@@ -95,7 +95,7 @@ func (c *Client) PatchRule(ctx context.Context, name string, metadata RuleMetada
 		err = c.RuleAPI.Patch(types.MergePatchType).Resource(v1alpha1.Resource).Name(name).Body(patch).Do(ctx).Error()
 	}
 	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
-		// An older configuration of ours has no matchConditions to let metadata pass.
+		// The configuration that came with the SIGs controller has no matchConditions to let metadata pass.
 		return fmt.Errorf("patch rule %s: %w; if that is this controller's webhook, "+
 			"delete its ValidatingWebhookConfiguration, or release nodes by name", name, err)
 	}

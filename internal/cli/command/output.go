@@ -49,7 +49,7 @@ func (*Format) Type() string { return "format" }
 // ForPrograms says that the format is JSON or YAML.
 func (f Format) ForPrograms() bool { return f == JSON || f == YAML }
 
-// Report is a command's result. Its JSON form is a contract: fields are only ever added.
+// Report is a command's result. Scripts read its JSON form.
 type Report interface {
 	Render(*screen.Page)
 	Notices() []string

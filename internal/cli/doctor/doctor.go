@@ -31,8 +31,6 @@ type Finding struct {
 	Level   Level  `json:"level"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
-	// FormerFix repeats Fix under the key that it was first released with.
-	FormerFix string `json:"mend,omitempty"`
 }
 
 // Report is the command's result.
@@ -113,7 +111,7 @@ func (e *exam) run(ctx context.Context) error {
 }
 
 func (e *exam) find(level Level, fix, format string, args ...any) {
-	e.report.Findings = append(e.report.Findings, Finding{e.check, level, fmt.Sprintf(format, args...), fix, fix})
+	e.report.Findings = append(e.report.Findings, Finding{e.check, level, fmt.Sprintf(format, args...), fix})
 }
 
 var marks = map[Level]screen.Cell{

@@ -23,9 +23,7 @@ type NodeReport struct {
 	State  gate.State       `json:"state"`
 	Held   bool             `json:"held"`
 	Rules  []NodeRule       `json:"rules"`
-	// Unschedulable says why the node takes no pods, whatever the rules do.
-	Unschedulable string `json:"unschedulable,omitempty"`
-	// Unavailable has each such cause, in whole sentences.
+	// Unavailable says why the node takes no pods, whatever the rules do.
 	Unavailable []Unavailable `json:"unavailable,omitempty"`
 	// ReplacementRequested has the reason, while the node has that condition.
 	ReplacementRequested string `json:"replacementRequested,omitempty"`
@@ -102,7 +100,7 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
 	r.Status, r.Reason, r.State, r.Held = state.Status, state.Reason, state.State, state.Held
 	r.Unavailable = unavailable(decided.Node)
-	r.Unschedulable, r.ReplacementRequested = state.Unschedulable, state.ReplacementRequested
+	r.ReplacementRequested = state.ReplacementRequested
 	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
 			continue

@@ -22,8 +22,7 @@ const fewNodes = 20
 
 // Report is the command's result.
 type Report struct {
-	// Rules is empty if nodes were chosen. Rule is the first of them.
-	Rule  string    `json:"rule,omitempty"`
+	// Rules is empty if nodes were chosen.
 	Rules []string  `json:"rules,omitempty"`
 	Until time.Time `json:"until"`
 	Nodes []Node    `json:"nodes"`
@@ -46,9 +45,6 @@ type Kept struct {
 
 func (b *bypass) report(results []cluster.Written) *Report {
 	report := &Report{Rules: b.names(), Until: b.until, Nodes: []Node{}}
-	if b.byRule() {
-		report.Rule = report.Rules[0]
-	}
 	for _, result := range results {
 		node := Node{Name: result.Node.Name}
 		if result.Err != nil {
@@ -88,6 +84,8 @@ func whyKept(holders []nodestate.Rule) string {
 	return "rule " + holders[i].Name + " has it too; release that rule as well, or the node"
 }
 
+func (r *Report) byRule() bool { return len(r.Rules) > 0 }
+
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
 	hidden := 0
@@ -96,7 +94,7 @@ func (r *Report) Render(page *screen.Page) {
 			hidden++
 			continue
 		}
-		node.render(page, r.Rule != "")
+		node.render(page, r.byRule())
 	}
 	if hidden > 0 {
 		page.Text(0, "and %s released", screen.Count(hidden, "more node"))
@@ -111,12 +109,12 @@ func (r *Report) summary() string {
 	failed, kept := r.count()
 	until, subject := text.Moment(r.Until), "Bypassed"
 	if len(r.Rules) == 1 {
-		subject = "Rule " + r.Rule + " is bypassed"
+		subject = "Rule " + r.Rules[0] + " is bypassed"
 	} else if len(r.Rules) > 1 {
 		subject = "Rules " + strings.Join(r.Rules, ", ") + " are bypassed"
 	}
 	switch {
-	case r.Rule == "" && failed == len(r.Nodes):
+	case !r.byRule() && failed == len(r.Nodes):
 		return "" // No bypass was set.
 	case failed+kept > 0:
 		return fmt.Sprintf("Not released: %d of %s. The bypass that was set ends at %s.",
@@ -157,7 +155,7 @@ func (r *Report) count() (failed, kept int) {
 
 func (r *Report) verdict() error {
 	switch failed, kept := r.count(); {
-	case r.Rule == "" && len(r.Nodes) == 0:
+	case !r.byRule() && len(r.Nodes) == 0:
 		return command.No("no node matches the selector, so nothing was released")
 	case failed > 0:
 		return fmt.Errorf("could not update %s", screen.Count(failed, "node"))
