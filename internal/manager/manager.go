@@ -173,7 +173,7 @@ func (p *parts) newEvaluations() *evaluation.Controller {
 }
 
 func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
-	mgr, err := p.newRuntime()
+	mgr, err := p.newRuntime(ctx)
 	if err != nil {
 		return nil, err
 	}

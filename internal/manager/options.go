@@ -49,8 +49,8 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false,
 		"Serve metrics over TLS, and only to callers that the API server authenticates and authorizes.")
 	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "",
-		"Directory with tls.crt and tls.key for --metrics-secure, reloaded when they change. "+
-			"Without it the certificate is self-signed.")
+		"Directory with tls.crt and tls.key for --metrics-secure, loaded when they appear or change. "+
+			"Without this flag the certificate is self-signed.")
 	flags.BoolVar(&o.nodeStateMetrics, "enable-node-state-metrics", false, "Export node_readiness_nodes_by_state.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081",
 		"Address to serve /healthz and /readyz on. 0 turns it off.")
@@ -68,7 +68,7 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&o.webhookHost, "webhook-bind-host", "", "Address that the webhook listens on. The default is all.")
 	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "Port of the webhook.")
 	flags.StringVar(&o.webhookCertDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs",
-		"Directory with the webhook's tls.crt and tls.key, reloaded when they change.")
+		"Directory with the webhook's tls.crt and tls.key, loaded when they appear or change.")
 
 	flags.Float64Var(&o.qps, "kube-api-qps", -1,
 		"Maximum requests per second to the API server, not counting leader election. -1 means no client-side limit.")

@@ -1,9 +1,8 @@
 package manager
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -17,19 +16,17 @@ import (
 )
 
 // newRuntime returns controller-runtime's manager, with its servers and the election.
-func (p *parts) newRuntime() (manager.Manager, error) {
+func (p *parts) newRuntime(ctx context.Context) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	metrics, err := p.metricsServer()
-	if err != nil {
-		return nil, err
-	}
+	metricsCertificate := &certificate{flag: "--metrics-cert-dir", dir: p.metricsCertDir}
+	webhookCertificate := &certificate{flag: "--webhook-cert-dir", dir: p.webhookCertDir}
 	mgr, err := manager.New(p.config, manager.Options{
 		Scheme: scheme, Logger: p.log, Controller: config.Controller{SkipNameValidation: new(true)},
-		Metrics: metrics, HealthProbeBindAddress: p.probeAddress, PprofBindAddress: p.pprofAddress,
-		WebhookServer: webhook.NewServer(webhook.Options{Host: p.webhookHost, Port: p.webhookPort, CertDir: p.webhookCertDir}),
+		HealthProbeBindAddress: p.probeAddress, PprofBindAddress: p.pprofAddress,
+		Metrics: p.metricsServer(metricsCertificate), WebhookServer: p.webhookServer(webhookCertificate),
 
 		LeaderElection: p.leaderElect, LeaderElectionID: v1alpha1.LeaseName, LeaderElectionResourceLockInterface: p.lease,
 		LeaderElectionReleaseOnCancel: true,
@@ -38,35 +35,39 @@ func (p *parts) newRuntime() (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the manager: %w", err)
 	}
+	if p.metricsNeedCertificate() {
+		go metricsCertificate.watch(ctx, p.log)
+		if err := mgr.AddReadyzCheck("metrics-certificate", metricsCertificate.checkLoaded); err != nil {
+			return nil, err
+		}
+	}
 	if !p.webhook {
 		return mgr, nil
 	}
-	if err := requireCertificate("--webhook-cert-dir", p.webhookCertDir); err != nil {
-		return nil, err
-	}
+	go webhookCertificate.watch(ctx, p.log)
 	server := mgr.GetWebhookServer()
 	server.Register(admission.Path, admission.New(scheme, p.rules.List))
+	// This check makes a handshake, so it needs the certificate too.
 	return mgr, mgr.AddReadyzCheck("webhook", server.StartedChecker())
 }
 
-func (o *Options) metricsServer() (metricsserver.Options, error) {
-	options := metricsserver.Options{BindAddress: o.metricsAddress, SecureServing: o.metricsSecure, CertDir: o.metricsCertDir}
-	if !o.metricsSecure {
-		return options, nil
-	}
-	options.FilterProvider = filters.WithAuthenticationAndAuthorization
-	if o.metricsCertDir == "" {
-		return options, nil
-	}
-	// The server would fall back to a self-signed certificate without a word.
-	return options, requireCertificate("--metrics-cert-dir", o.metricsCertDir)
+func (o *Options) metricsNeedCertificate() bool {
+	return o.metricsAddress != "0" && o.metricsSecure && o.metricsCertDir != ""
 }
 
-func requireCertificate(flag, dir string) error {
-	for _, name := range []string{"tls.crt", "tls.key"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("%s must hold tls.crt and tls.key: %w", flag, err)
-		}
+func (o *Options) metricsServer(c *certificate) metricsserver.Options {
+	options := metricsserver.Options{BindAddress: o.metricsAddress, SecureServing: o.metricsSecure}
+	if o.metricsSecure {
+		options.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	return nil
+	if o.metricsNeedCertificate() {
+		options.TLSOpts = append(options.TLSOpts, c.configure)
+	}
+	return options
+}
+
+func (o *Options) webhookServer(c *certificate) webhook.Server {
+	options := webhook.Options{Host: o.webhookHost, Port: o.webhookPort}
+	options.TLSOpts = append(options.TLSOpts, c.configure)
+	return webhook.NewServer(options)
 }

@@ -26,4 +26,5 @@ patches:
             - {name: webhook-certs, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
           volumes:
           - name: webhook-certs
-            secret: {secretName: webhook-server-certs}
+            # Optional, as cert-manager may be waiting for a node that only this pod can release.
+            secret: {secretName: webhook-server-certs, optional: true}

@@ -36,9 +36,6 @@ func TestCommandLine(t *testing.T) {
 		"--node-concurrent-reconciles=0": {2, "use 1 or more"},
 		"--leader-elect false":           {2, `unexpected argument "false"`},
 		"--kubeconfig=absent":            {1, "pass --kubeconfig"},
-		"--enable-webhook --health-probe-bind-address=0 --webhook-cert-dir=absent": {
-			1, "--webhook-cert-dir must hold tls.crt",
-		},
 	} {
 		command := exec.Command(harness.Binary(t, "manager"),
 			append([]string{"--kubeconfig", e.Kubeconfig}, strings.Fields(args)...)...)
