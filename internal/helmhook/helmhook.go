@@ -9,12 +9,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -24,9 +21,6 @@ import (
 var crdResource = schema.GroupVersionResource{
 	Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
 }
-
-// optionalMark is no flag of its own, as the chart may run an older image, which would refuse an unknown flag.
-const optionalMark = ",optional"
 
 // Options says what one run does.
 type Options struct {
@@ -40,9 +34,7 @@ type Options struct {
 // AddFlags binds the options to flags.
 func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig to use outside a pod.")
-	usage := "JSON file with a CRD to create or update. Give it once for each. " +
-		"With " + optionalMark + " after the path, a missing permission is only a warning."
-	flags.Func("crd", usage, func(path string) error {
+	flags.Func("crd", "JSON file with a CRD to create or update. Give it once for each.", func(path string) error {
 		o.crds = append(o.crds, path)
 		return nil
 	})
@@ -90,18 +82,11 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func writeCRD(ctx context.Context, crds dynamic.ResourceInterface, path string) error {
-	path, optional := strings.CutSuffix(path, optionalMark)
 	var crd unstructured.Unstructured
 	if err := readJSON(path, &crd); err != nil {
 		return err
 	}
-	dispensable := func(err error) bool { return optional && apierrors.IsForbidden(err) }
-	err := write(ctx, crds, &crd, func(*unstructured.Unstructured) error { return nil }, dispensable)
-	if dispensable(err) {
-		log.Printf("Warning: going on without an optional CRD: %v", err)
-		return nil
-	}
-	return err
+	return write(ctx, crds, &crd, func(*unstructured.Unstructured) error { return nil })
 }
 
 func readJSON[T any](path string, into *T) error {

@@ -18,7 +18,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 )
 
-// Helm's own marks, which rules that an earlier chart rendered have too.
+// Helm's own marks, which rules that Kubernetes SIGs' chart rendered have too.
 const (
 	nameAnnotation      = "meta.helm.sh/release-name"
 	namespaceAnnotation = "meta.helm.sh/release-namespace"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,7 +24,7 @@ var errTerminating = errors.New("it is still being deleted")
 // so that a field goes whichever field manager once set it.
 func write(
 	ctx context.Context, client dynamic.ResourceInterface, wanted *unstructured.Unstructured,
-	adopt func(*unstructured.Unstructured) error, final ...func(error) bool,
+	adopt func(*unstructured.Unstructured) error,
 ) error {
 	attempt := func(ctx context.Context) error {
 		live, err := client.Get(ctx, wanted.GetName(), metav1.GetOptions{})
@@ -45,7 +44,7 @@ func write(
 		_, err = client.Update(ctx, live, metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict})
 		return err
 	}
-	if err := retry(ctx, attempt, final...); err != nil {
+	if err := retry(ctx, attempt); err != nil {
 		return fmt.Errorf("write %s %s: %w", wanted.GetKind(), wanted.GetName(), err)
 	}
 	log.Printf("%s %s is up to date", wanted.GetKind(), wanted.GetName())
@@ -54,13 +53,12 @@ func write(
 
 // retry repeats an attempt until it succeeds or is refused for what it asks. Much else
 // passes by itself within seconds: a new CRD is not served yet, or not in its new form, a
-// new role is not in force yet, the webhook is starting. final names more errors to stop at.
-func retry(ctx context.Context, attempt func(context.Context) error, final ...func(error) bool) error {
+// new role is not in force yet, the webhook is starting.
+func retry(ctx context.Context, attempt func(context.Context) error) error {
 	var last error
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		err := attempt(ctx)
-		isFinal := slices.ContainsFunc(final, func(is func(error) bool) bool { return is(err) })
-		if err == nil || isFinal || apierrors.IsInvalid(err) || errors.Is(err, errNotOurs) {
+		if err == nil || apierrors.IsInvalid(err) || errors.Is(err, errNotOurs) {
 			return true, err
 		}
 		if ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {

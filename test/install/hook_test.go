@@ -7,10 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -41,19 +37,12 @@ func TestHookWhenThingsGoWrong(t *testing.T) {
 		must(t, os.WriteFile(dir+"/rules.json", content, 0o600))
 		return "--rules=" + dir + "/rules.json"
 	}
-	crds := kustomize(t, "config/crd")
-	for file, name := range map[string]string{"crd": v1alpha1.CRDName, "evaluations": v1alpha1.EvaluationCRDName} {
-		crd, err := crds.find(t, "CustomResourceDefinition", name).MarshalJSON()
-		must(t, err)
-		must(t, os.WriteFile(dir+"/"+file+".json", crd, 0o600))
-	}
+	crd, err := kustomize(t, "config/crd").find(t, "CustomResourceDefinition", v1alpha1.CRDName).MarshalJSON()
+	must(t, err)
+	must(t, os.WriteFile(dir+"/crd.json", crd, 0o600))
 
 	hook("", "--delete-rules")
 	hook("", "--crd="+dir+"/crd.json", rules(harness.NewRule("old", "a")))
-
-	limited, evaluations := "--kubeconfig="+accountForRulesCRD(e), "--crd="+dir+"/evaluations.json"
-	hook("", limited, evaluations+",optional", "--crd="+dir+"/crd.json")
-	hook("is forbidden", limited, evaluations, "--timeout=2s")
 
 	invalid := harness.NewRule("new", "a")
 	invalid.Spec.Taint.Key = "example.com/new"
@@ -64,24 +53,4 @@ func TestHookWhenThingsGoWrong(t *testing.T) {
 
 	e.Update(old, func() { old.Finalizers = []string{v1alpha1.Finalizer} })
 	hook("timed out: the controller has not removed the taints of the rules [old] yet", "--delete-rules", "--timeout=3s")
-}
-
-// accountForRulesCRD returns the kubeconfig of an account that may update no other CRD.
-func accountForRulesCRD(e *harness.Env) string {
-	const name = "limited"
-	meta := metav1.ObjectMeta{Name: name}
-	e.Create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}},
-		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{"apiextensions.k8s.io"}, Resources: []string{"customresourcedefinitions"},
-			ResourceNames: []string{v1alpha1.CRDName}, Verbs: []string{"get", "update"},
-		}}},
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name},
-			Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "default", Name: name}},
-		})
-	config, err := e.ConfigFor(e.T.Context(), "default", name)
-	e.Must(err)
-	kubeconfig, err := e.WriteKubeconfig(config)
-	e.Must(err)
-	return kubeconfig
 }

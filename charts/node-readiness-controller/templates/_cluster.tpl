@@ -16,9 +16,9 @@ given to all that Helm was built with, and no cluster serves this one any more.
 {{- if and (.Capabilities.APIVersions.Has "apps/v1beta1") (not (include "nrc.connected" .)) }}true{{ end }}
 {{- end }}
 
-{{/* The names in files/ of the CRDs to install. The rules' is last: an older /helm-hook takes only the last. */}}
+{{/* The names in files/ of the CRDs to install. */}}
 {{- define "nrc.crdFiles" -}}
-{{- ternary (list "evaluation-crd" "crd") list (dig "install" true .Values.crds) | toJson }}
+{{- ternary (list "crd" "evaluation-crd") list (dig "install" true .Values.crds) | toJson }}
 {{- end }}
 
 {{/* (name): that CRD of the cluster as JSON, or {}. */}}

@@ -2,7 +2,7 @@
 The CRDs are never part of a release, so no uninstall or rollback can delete them. Helm creates
 a missing one as a hook, and never deletes a hook that is a CRD. hooks.yaml updates them.
 */}}
-{{- range include "nrc.crdFiles" . | fromJsonArray | reverse }}
+{{- range include "nrc.crdFiles" . | fromJsonArray }}
 {{- $crd := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
 {{- if not (include "nrc.knowsCluster" $) }}
 {{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}

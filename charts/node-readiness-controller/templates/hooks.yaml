@@ -12,9 +12,7 @@
 {{- $stale := and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions)) }}
 {{- if or $stale (not $connected) }}
 {{- $_ := set $crds . $crd }}
-{{- /* A user's account may be limited to the rules' CRD. The chart's own is refused only until its role is in force. */}}
-{{- $optional := and $account (eq . "evaluation-crd") (not ($.Values.controller).enableNodeReadinessEvaluation) }}
-{{- $sync = append $sync (printf "--crd=/hook/%s.json%s" . (ternary ",optional" "" (not (empty $optional)))) }}
+{{- $sync = append $sync (printf "--crd=/hook/%s.json" .) }}
 {{- $served := $.Capabilities.APIVersions.Has (printf "%s/v1alpha1/%s" $crd.spec.group $crd.spec.names.kind) }}
 {{- $createsCRD = or $createsCRD (not (or $connected $served)) }}
 {{- end }}
