@@ -8,8 +8,6 @@ nameOverride: ""
 fullnameOverride: ""
 # Namespace to install into, instead of the release's. It must exist.
 namespaceOverride: ""
-# Use the names and the metrics port of Kubernetes SIGs' chart, so that an upgrade from it changes none.
-sigsNames: false
 # Labels for every object.
 commonLabels: {}
 
@@ -24,9 +22,9 @@ image:
   pullPolicy: IfNotPresent
 # Secrets to pull the image with, each a `name`.
 imagePullSecrets: []
-# Replicas of the controller. One is the leader, and all serve the webhook.
-# @schema {"minimum": 0}
-replicaCount: 2
+# Replicas of the controller. One is the leader, and all serve the webhook. Null is 2, or 1 without leader election.
+# @schema {"type": ["integer", "null"], "minimum": 0}
+replicaCount: null
 # The controller's requests and limits.
 resources:
   requests: {cpu: 10m, memory: 64Mi}
@@ -124,10 +122,13 @@ controller:
   # Export `node_readiness_nodes_by_state`.
   enableNodeStateMetrics: false
   # Keep a NodeReadinessEvaluation for each node.
-  enableNodeReadinessEvaluation: false
+  enableNodeReadinessEvaluation: true
   # Address to serve Go's profiles on. Empty is off.
   # @schema {"type": ["string", "integer"], "maximum": 0}
   pprofBindAddress: ""
+  logging:
+    # Log as plain text, at debug level: `--zap-devel`.
+    development: false
 leaderElection:
   # Act only while holding the lease. More than one replica needs it.
   enabled: true
@@ -146,7 +147,7 @@ nodeTests:
 serviceAccount:
   # Create the controller's service account.
   create: true
-  # Its name. Empty is `<fullname>-manager`, or `default` if it is not created.
+  # Its name. Empty is `<fullname>`, or `default` if it is not created.
   name: ""
   # Its annotations.
   annotations: {}
@@ -158,7 +159,7 @@ metrics:
   enabled: false
   # Use TLS, and admit only callers with the role `<fullname>-metrics-reader`.
   secure: false
-  # Address to serve on. Empty is `service.targetPort` if that is a number, else `:8080`, or `:8443` if secure.
+  # Address to serve on. Empty is `service.targetPort` if that is a number, else `:8443`.
   # @schema {"pattern": "^(0|.*:[0-9]+)?$"}
   bindAddress: ""
   service:
@@ -181,7 +182,7 @@ metrics:
     interval: 30s
     # When a scrape gives up. Keep it at or below `interval`.
     scrapeTimeout: 10s
-    # With `metrics.secure`, the file with Prometheus' token. Empty is that of its service account.
+    # With `metrics.secure`, a file in Prometheus' pod with its token, which OpenShift refuses. Empty creates an account for scraping, with its token in a Secret.
     bearerTokenFile: ""
     # With `metrics.secure`, how Prometheus verifies the controller. Empty trusts the CA in the certificate's Secret.
     tlsConfig: {}
@@ -208,7 +209,7 @@ webhook:
 validatingWebhook:
   # Register the webhook with the API server. Needs `webhook.enabled`.
   enabled: false
-  # Name of the configuration. Empty is `<fullname>-validating-webhook-configuration`.
+  # Name of the configuration, after `<fullname>-`. Empty is `validating-webhook-configuration`.
   name: ""
   # Name of the webhook in it.
   webhookName: vnodereadinessrule.readiness.node.x-k8s.io
@@ -234,22 +235,23 @@ certManager:
   issuer:
     # Create the Issuer, with a CA of its own.
     create: true
-    # The Issuer's name. Empty is `<fullname>-issuer`.
+    # The Issuer's name, after `<fullname>-`. Empty is `selfsigned-issuer`.
     name: ""
   metricsCertificate:
     # Create the Certificate for secure metrics.
     create: true
-    # Its name. Empty is `<fullname>-metrics-certs`.
+    # Its name, after `<fullname>-`. Empty is `metrics-certs`.
     name: ""
   webhookCertificate:
     # Create the Certificate for the webhook.
     create: true
-    # Its name. Empty is `<fullname>-serving-cert`.
+    # Its name, after `<fullname>-`. Empty is `serving-cert`.
     name: ""
 
 taintAtRegistration:
-  # Have the API server taint nodes as they register. Needs MutatingAdmissionPolicy.
-  enabled: false
+  # Have the API server taint nodes as they register. Null does so wherever the cluster serves MutatingAdmissionPolicy, and `true` fails elsewhere.
+  # @schema {"type": ["boolean", "null"]}
+  enabled: null
 mutatingAdmissionPolicy:
   # Have the API server give DaemonSets a toleration for each rule's taint. Needs MutatingAdmissionPolicy.
   enabled: false
@@ -259,11 +261,6 @@ mutatingAdmissionPolicy:
   # @schema {"enum": ["Never", "IfNeeded"]}
   reinvocationPolicy: Never
 monitoring:
-  serviceMonitor:
-    # The same as `metrics.serviceMonitor.enabled`.
-    enabled: false
-    # More labels for it.
-    labels: {}
   prometheusRule:
     # Create a PrometheusRule with the alerts.
     enabled: false

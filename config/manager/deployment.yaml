@@ -64,6 +64,7 @@ spec:
         command:
         - /manager
         - --leader-elect
+        - --enable-node-readiness-evaluation
         args:
         - --zap-log-level=info
         ports:

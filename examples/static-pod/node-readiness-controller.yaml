@@ -42,6 +42,7 @@ spec:
     - --kubeconfig=/kubeconfig/config
     - --leader-elect
     - --leader-election-namespace=kube-system
+    - --enable-node-readiness-evaluation
     - --health-probe-bind-address=127.0.0.1:8081
     args:
     - --zap-log-level=info

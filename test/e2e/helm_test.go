@@ -78,8 +78,7 @@ func TestHelm(t *testing.T) {
 	seeOther := e.plantOtherInstallation()
 	e.rejoin()
 
-	const values = "taintAtRegistration: {enabled: true}\npodDisruptionBudget: {enabled: true}\n" +
-		"controller: {enableNodeReadinessEvaluation: true}"
+	const values = "podDisruptionBudget: {enabled: true}"
 	gate, dropped, added := newRule("gate"), newRule("dropped"), newRule("added")
 	gate.Spec.ReleaseAfter = &metav1.Duration{Duration: time.Second}
 	e.run(e.withChart("install", values, gate, dropped)...)
@@ -194,6 +193,9 @@ func TestHelmWithWebhook(t *testing.T) {
 		"validatingWebhook: {enabled: true}\ncertManager: {enabled: true}"
 	gate := newRule("gate")
 	e.run(append(e.withChart("install", values, gate), "--create-namespace")...)
+	// cert-manager would have no node to run on until now.
+	e.seeGating("gate", e.agentPasses)
+	e.SetAgent(nodeName, "False")
 	issuer := e.actAsCertManager()
 	e.awaitController(namespace, 2)
 	e.seeClashRefused()

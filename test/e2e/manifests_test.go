@@ -169,6 +169,23 @@ func TestFullManifests(t *testing.T) {
 	e.kubectl("delete", "-f", dist("install-full.yaml"), "-f", dist("crds.yaml"))
 }
 
+// TestFullManifestsInAGatedCluster has cert-manager wait for the only node, as its pods would.
+func TestFullManifestsInAGatedCluster(t *testing.T) {
+	e := begin(t)
+	e.rejoin()
+	e.kubectl("apply", "-f", dist("crds.yaml"))
+	rule := newRule("gate")
+	e.Eventually("the rule is admitted", func() error { return e.Client.Create(t.Context(), rule) })
+	e.kubectl("apply", "-f", dist("install-full.yaml"))
+	e.seeGating("gate", e.agentPasses)
+
+	e.actAsCertManager()
+	e.awaitController(namespace, 2)
+	e.seeClashRefused()
+	e.DeleteAndWait(rule)
+	e.kubectl("delete", "-f", dist("install-full.yaml"), "-f", dist("crds.yaml"))
+}
+
 func (e env) seeClashRefused() {
 	e.T.Helper()
 	first, second := newRule("first"), newRule("second")

@@ -251,6 +251,7 @@ func (e env) useAndDeleteRule() {
 	rule := newRule("gate")
 	e.Eventually("the rule is admitted", func() error { return e.Client.Create(e.T.Context(), rule) })
 	e.seeGating("gate", e.agentPasses)
+	e.awaitEvaluation("Available")
 	e.SetAgent(nodeName, corev1.ConditionFalse)
 	e.AwaitHeld(nodeName, rule)
 	e.DeleteAndWait(rule)

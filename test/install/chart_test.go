@@ -63,7 +63,8 @@ func TestChartHonoursEveryValue(t *testing.T) {
 			"{..readinessProbe..path} {..readinessProbe['initialDelaySeconds','periodSeconds']}",
 			"/healthz/healthz 1 2 /readyz/caches 3 4"},
 		{"Deployment", "", "{..command[*]}", "/manager --health-probe-bind-address=:9001 --leader-elect " +
-			"--leader-election-namespace=kube-system --enable-node-state-metrics=true " +
+			"--leader-election-namespace=kube-system --enable-node-readiness-evaluation=true " +
+			"--enable-node-state-metrics=true " +
 			"--kube-api-burst=1000000 --kube-api-qps=2.5 --node-concurrent-reconciles=3 " +
 			"--pprof-bind-address=:9002 --rule-concurrent-reconciles=2 " +
 			"--metrics-bind-address=:9003 --metrics-secure --metrics-cert-dir=/m " +
@@ -78,10 +79,10 @@ func TestChartHonoursEveryValue(t *testing.T) {
 			"{.metadata.annotations.*} " +
 				"{.webhooks[0]['name','failurePolicy','sideEffects','admissionReviewVersions']} " +
 				"{..service['port','path']} {..matchConditions[0].name}",
-			`kube-public/for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 ` +
+			`kube-public/ready-for-webhook check.example.com Ignore NoneOnDryRun ["v1","v1beta1"] 444 ` +
 				`/validate-readiness-node-x-k8s-io-v1alpha1-nodereadinessrule spec-is-new-or-changed`},
 		{"Certificate", "for-metrics", "{.spec.secretName} {..issuerRef.name} {..organizations[0]} {..dnsNames[0]}",
-			"m ours example ready-metrics-service.kube-public.svc"},
+			"m ready-ours example ready-metrics-service.kube-public.svc"},
 		{"Certificate", "for-webhook", "{.spec.secretName}", "w"},
 		{"NodeReadinessRule", "agent", "{.spec.taint.key} {..requiredStatus} {.metadata.annotations}",
 			`readiness.k8s.io/agent True {"argocd.argoproj.io/sync-options":"SkipDryRunOnMissingResource=true",` +
@@ -135,17 +136,18 @@ func TestChartRunsSamePodAsManifests(t *testing.T) {
 func TestChartCanLeaveAllButDeploymentOut(t *testing.T) {
 	all := render(t, "--set=rbac.create=false,serviceAccount.create=false,crds.install=false,"+
 		"resourceQuota.enabled=false,"+
-		"leaderElection.enabled=false,replicaCount=1,healthProbeBindAddress=0",
+		"leaderElection.enabled=false,healthProbeBindAddress=0",
 		"--set-string=metrics.bindAddress=0")
 	manager := all.deployment(t).Spec.Template.Spec.Containers[0]
-	if len(all) != 1 || manager.LivenessProbe != nil || slices.Contains(manager.Command, "--leader-elect") {
+	if len(all) != 1 || *all.deployment(t).Spec.Replicas != 1 ||
+		manager.LivenessProbe != nil || slices.Contains(manager.Command, "--leader-elect") {
 		t.Errorf("it renders %v, with the container %+v", all.names(), manager)
 	}
 }
 
 func TestChartMonitoring(t *testing.T) {
-	all := render(t, everyValue, "--set=monitoring.serviceMonitor.enabled=true,"+
-		"monitoring.serviceMonitor.labels.release=a,monitoring.prometheusRule.enabled=true,"+
+	all := render(t, everyValue, "--set=metrics.serviceMonitor.enabled=true,"+
+		"metrics.serviceMonitor.labels.release=a,monitoring.prometheusRule.enabled=true,"+
 		"monitoring.prometheusRule.labels.release=b,monitoring.dashboard.enabled=true,"+
 		"monitoring.dashboard.labels.release=c")
 	monitor, alerts := all.find(t, "ServiceMonitor", ""), all.find(t, "PrometheusRule", "")
@@ -187,7 +189,7 @@ func TestChartForToolsThatOnlyRender(t *testing.T) {
 		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
 		verbs := query(t, all.find(t, "ClusterRole", "-hook"), "{..verbs}")
 		if strings.Join(custom, " ") != "NodeReadinessRule/agent" || strings.Contains(verbs, "create") != createsCRDs ||
-			job != "--crd=/hook/evaluation-crd.json --crd=/hook/crd.json" {
+			job != "--crd=/hook/crd.json --crd=/hook/evaluation-crd.json" {
 			t.Errorf("with %q it renders %v, and a Job with %s that may %s", kinds, custom, job, verbs)
 		}
 		// Argo CD 3.3.3 and 3.3.4 skip an object whose hooks include pre-delete.
@@ -199,17 +201,6 @@ func TestChartForToolsThatOnlyRender(t *testing.T) {
 	}
 }
 
-func TestOwnHookAccountNeedsTheEvaluationsCRDOnlyIfTheyAreOn(t *testing.T) {
-	for on, mark := range map[string]string{"false": ",optional", "true": ""} {
-		all := render(t, everyValue, "--api-versions=apps/v1/Deployment",
-			"--set=hook.serviceAccountName=mine,controller.enableNodeReadinessEvaluation="+on)
-		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
-		if job != "--crd=/hook/evaluation-crd.json"+mark+" --crd=/hook/crd.json" {
-			t.Errorf("with evaluations %s the Job has %s", on, job)
-		}
-	}
-}
-
 func TestChartRefusesBadValues(t *testing.T) {
 	const rule = `{"name": "a", "nodeSelector": {}, "enforcementMode": "continuous", ` +
 		`"taint": {"key": "k", "effect": "NoSchedule"}`
@@ -217,9 +208,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"--set=replicas=3":                                         "replicas",
 		"--set=metrics.enabled=maybe":                              "enabled",
 		"--set=healthProbeBindAddress=8081":                        "healthProbeBindAddress",
-		"--set=leaderElection.enabled=false":                       "needs replicaCount=1",
+		"--set=leaderElection.enabled=false,replicaCount=2":        "needs replicaCount=1",
 		"--set=validatingWebhook.enabled=true":                     "needs webhook.enabled",
-		"--set=monitoring.serviceMonitor.enabled=true":             "needs metrics.enabled",
+		"--kube-version=1.29.9":                                    "kubeVersion",
 		"--set=metrics.serviceMonitor.enabled=true":                "needs metrics.enabled",
 		"--set=mutatingAdmissionPolicy.reinvocationPolicy=Always":  "reinvocationPolicy",
 		"--set=monitoring.prometheusRule.enabled=true":             "needs metrics.enabled",

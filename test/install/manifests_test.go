@@ -3,6 +3,7 @@ package install
 import (
 	"go/parser"
 	"go/token"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func TestOverlays(t *testing.T) {
 			}
 			spec := built.deployment(t).Spec
 			got := strings.Join(spec.Template.Spec.Containers[0].Command, " ")
-			if got != "/manager --leader-elect"+want.flags {
+			if got != "/manager --leader-elect --enable-node-readiness-evaluation"+want.flags {
 				t.Errorf("the command is %s", got)
 			}
 			selector := map[string]string{
@@ -68,6 +69,15 @@ func TestOverlays(t *testing.T) {
 				t.Errorf("the immutable selector (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestStaticPodKeepsEvaluations(t *testing.T) {
+	manifest, err := os.ReadFile(testcluster.RepoPath("examples/static-pod/node-readiness-controller.yaml"))
+	must(t, err)
+	command := query(t, decode(t, string(manifest))[0], "{.spec.containers[0].command[*]}")
+	if !slices.Contains(strings.Fields(command), "--enable-node-readiness-evaluation") {
+		t.Errorf("the command is %s", command)
 	}
 }
 

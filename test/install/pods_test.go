@@ -28,6 +28,7 @@ func TestPods(t *testing.T) {
 	addNode(e, "two", "64Gi")
 	t.Run("a replica on a dead node is replaced on a live one", func(t *testing.T) { replacesReplica(t, e.For(t)) })
 	t.Run("the chart's pods are admitted as on GKE", func(t *testing.T) { admitsChartPods(t, e.For(t)) })
+	t.Run("each ServiceMonitor has a token", func(t *testing.T) { monitorsHaveTokens(t, e.For(t)) })
 }
 
 func addNode(e *harness.Env, name, memory string) {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -10,15 +11,12 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
-	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // With no kubelet here, a command that ran a Job would time out: these run none.
 func TestHelmReleaseWithoutRules(t *testing.T) {
 	t.Parallel()
-	e := harness.Bare(t, testcluster.Options{APIServerArgs: []string{
-		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-	}})
+	e := harness.Bare(t, policyAPI(t))
 	succeeds := func(args ...string) {
 		t.Helper()
 		mustHelm(t, e, args...)
@@ -39,7 +37,7 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 	succeeds("install", "nrc", chart, "--dry-run", rules)
 	succeeds("install", "nrc", chart)
 	e.Must(e.Client.List(t.Context(), &v1alpha1.NodeReadinessEvaluationList{}))
-	awaitOptInRights(e, "default", "nrc-node-readiness-controller-manager", false)
+	awaitOptInRights(e, "default", "nrc-node-readiness-controller", false)
 
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	crd.Name = v1alpha1.CRDName
@@ -52,7 +50,8 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 	succeeds("upgrade", "nrc", chart, "--dry-run", rules)
 	// The API server accepts what the values give. The kinds of cert-manager and Prometheus are not served here.
 	succeeds("upgrade", "nrc", chart, everyValue, moreValues, "--set-json=nodeReadinessRules=[]",
-		"--set=certManager.enabled=false,metrics.serviceMonitor.enabled=false,nameOverride=")
+		"--set=certManager.enabled=false,metrics.serviceMonitor.enabled=false,nameOverride=",
+		fmt.Sprintf("--set=mutatingAdmissionPolicy.enabled=%t,taintAtRegistration.enabled=%[1]t", servesPolicies(e)))
 	awaitOptInRights(e, "kube-public", "account", true)
 	succeeds("uninstall", "nrc")
 

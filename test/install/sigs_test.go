@@ -20,7 +20,6 @@ import (
 const (
 	fullname   = "nrc-node-readiness-controller"
 	sigsValues = "--values=testdata/sigs-values.yaml"
-	sigsNames  = "--set=sigsNames=true"
 )
 
 // sigsChart returns the stand-in for Kubernetes SIGs' chart, with both of its CRDs.
@@ -49,7 +48,7 @@ func TestSIGsNames(t *testing.T) {
 		secure + ",certManager.issuer.name=a,certManager.metricsCertificate.name=b," +
 			"certManager.webhookCertificate.name=c,validatingWebhook.name=d",
 	} {
-		theirs, ours := renderSIGs(t, values), render(t, sigsValues, values, sigsNames)
+		theirs, ours := renderSIGs(t, values), render(t, sigsValues, values)
 		for _, object := range theirs {
 			ours.find(t, object.GetKind(), object.GetName())
 		}
@@ -58,6 +57,13 @@ func TestSIGsNames(t *testing.T) {
 			ours.want(t, []field{{"Certificate", certificate.GetName(), issuer, query(t, certificate, issuer)}})
 		}
 	}
+}
+
+func TestChartTakesEverySIGsValue(t *testing.T) {
+	render(t, "--values=testdata/sigs-every-value.yaml").want(t, []field{
+		{"Deployment", fullname + "-manager", "{.spec.replicas} {..serviceAccountName}", "1 " + fullname},
+		{"ServiceMonitor", "", "{..bearerTokenFile}", "/var/run/secrets/kubernetes.io/serviceaccount/token"},
+	})
 }
 
 func isNot(kind string) func(*unstructured.Unstructured) bool {
@@ -117,18 +123,10 @@ func TestUpgradeFromSIGsChartAndBack(t *testing.T) {
 		}
 	}
 
-	upgradeInPlace(chart, sigsNames)
+	upgradeInPlace(chart)
 	wantOurCRDs(t, e)
+	runManagerAs(e, fullname)
 	upgradeInPlace(theirChart)
-
-	// With this chart's own names, the account and the port change, and the rule still stays.
-	mustHelm(t, e, "upgrade", "nrc", chart, sigsValues)
-	runManagerAs(e, fullname+"-manager")
-	service := objects{theirs.find(t, "Service", "metrics-service")}
-	if ports := identities(t, e, service)[service.names()[0]].Ports; ports != "8080" {
-		t.Errorf("the metrics Service has the ports %s", ports)
-	}
-	mustHelm(t, e, "upgrade", "nrc", theirChart, sigsValues)
 	runManagerAs(e, fullname)
 	if live := e.Rule("agent"); live.UID != rule.UID || live.DeletionTimestamp != nil {
 		t.Errorf("the rule has been replaced or deleted: %+v", live.ObjectMeta)

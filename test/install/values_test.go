@@ -27,8 +27,15 @@ func TestChartHonoursLaterValues(t *testing.T) {
 		{"MutatingAdmissionPolicyBinding", "registration", "{.spec.policyName}", "ready-taint-at-registration"},
 	})
 	command := all.deployment(t).Spec.Template.Spec.Containers[0].Command
-	if !slices.Contains(command, "--enable-node-readiness-evaluation=true") {
+	if slices.Contains(command, "--enable-node-readiness-evaluation=true") ||
+		!slices.Contains(command, "--zap-devel=true") {
 		t.Errorf("the command is %v", command)
+	}
+}
+
+func TestChartTakesTheVersionsOfProviders(t *testing.T) {
+	for _, version := range []string{"1.30.0", "v1.30.2-eks-abc", "v1.30.0-gke.100", "v1.31.1+k3s1"} {
+		render(t, "--kube-version="+version)
 	}
 }
 
@@ -50,16 +57,18 @@ func TestQuotaIsLeftOutWhereNoneIsNeeded(t *testing.T) {
 	}
 }
 
-// `helm upgrade --reuse-values` leaves out the defaults of values that the earlier chart lacked.
+// `helm upgrade --reuse-values` leaves out the defaults of values that Kubernetes SIGs' chart lacks.
 func TestChartRendersWithoutLaterDefaults(t *testing.T) {
-	all := render(t, "--api-versions=apps/v1/Deployment", "--set=sigsNames=null,resourceQuota=null,replace=null,"+
+	all := render(t, "--api-versions=apps/v1/Deployment", "--set=resourceQuota=null,replace=null,"+
 		"nodeTests=null,networkPolicy=null,mutatingAdmissionPolicy=null,extraVolumes=null,extraVolumeMounts=null,"+
 		"metrics.serviceMonitor=null,serviceAccount.automountServiceAccountToken=null,monitoring=null,"+
+		"controller.enableNodeReadinessEvaluation=null,controller.logging=null,"+
 		"metrics.enabled=true,podDisruptionBudget.enabled=true")
 	all.want(t, []field{
-		{"ServiceAccount", "-manager", "{.automountServiceAccountToken}", "true"},
-		{"PodDisruptionBudget", "-manager", "{.spec.minAvailable}", "1"},
-		{"Service", "metrics-service", "{..port}", "8080"},
+		{"ServiceAccount", fullname, "{.automountServiceAccountToken}", "true"},
+		{"PodDisruptionBudget", fullname, "{.spec.minAvailable}", "1"},
+		{"Service", "metrics-service", "{..port}", "8443"},
+		{"Deployment", "", "{..command[4]}", "--enable-node-readiness-evaluation=true"},
 		{"ResourceQuota", "critical-pods", "{.spec.hard.pods}", "1G"},
 	})
 }

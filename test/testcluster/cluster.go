@@ -143,7 +143,8 @@ func (c *Cluster) startControllers(options Options) (err error) {
 	}
 	if options.ControllerManager && err == nil {
 		// A busy machine must not make nodes look dead.
-		_, err = c.runAsset("kube-controller-manager", append(args, "--node-monitor-grace-period", "5m")...)
+		_, err = c.runAsset("kube-controller-manager", append(args, "--node-monitor-grace-period", "5m",
+			"--service-account-private-key-file", c.path("sa.key"))...)
 	}
 	return err
 }

@@ -22,22 +22,13 @@
 {{- .Values.leaderElection.namespace | default (include "nrc.namespace" .) }}
 {{- end }}
 
-{{/* The name of the manager's PodDisruptionBudget, and by default of its account. */}}
-{{- define "nrc.managerName" -}}
-{{- include "nrc.fullname" . }}{{ if not .Values.sigsNames }}-manager{{ end }}
-{{- end }}
-
 {{- define "nrc.serviceAccount" -}}
-{{- .Values.serviceAccount.name | default (ternary (include "nrc.managerName" .) "default" .Values.serviceAccount.create) }}
+{{- .Values.serviceAccount.name | default (ternary (include "nrc.fullname" .) "default" .Values.serviceAccount.create) }}
 {{- end }}
 
-{{/* (list $ value suffix): a name that a value can set. Kubernetes SIGs' chart puts the full name before the value too. */}}
+{{/* (list $ value default): a name whose end a value can set. */}}
 {{- define "nrc.chosenName" -}}
-{{- $ := first . }}
-{{- $value := index . 1 }}
-{{- if and $value (not $.Values.sigsNames) }}{{ $value }}
-{{- else }}{{ include "nrc.fullname" $ }}-{{ $value | default (last .) }}
-{{- end }}
+{{- include "nrc.fullname" (first .) }}-{{ index . 1 | default (last .) }}
 {{- end }}
 
 {{- define "nrc.webhookCertificate" -}}
@@ -53,8 +44,7 @@
 
 {{- define "nrc.metricsAddress" -}}
 {{- $target := toString .Values.metrics.service.targetPort | regexFind "^[0-9]+$" }}
-{{- $usual := ternary "8443" "8080" (or .Values.metrics.secure (not (empty .Values.sigsNames))) }}
-{{- .Values.metrics.bindAddress | default (printf ":%s" ($target | default $usual)) }}
+{{- .Values.metrics.bindAddress | default (printf ":%s" ($target | default "8443")) }}
 {{- end }}
 
 {{- define "nrc.metricsPort" -}}

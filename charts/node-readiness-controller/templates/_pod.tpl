@@ -15,6 +15,12 @@ dnsPolicy: Default
 {{- end }}
 {{- end }}
 
+{{- define "nrc.replicas" -}}
+{{- if kindIs "invalid" .Values.replicaCount }}{{ ternary 2 1 .Values.leaderElection.enabled }}
+{{- else }}{{ int .Values.replicaCount }}
+{{- end }}
+{{- end }}
+
 {{/* Not empty if GKE would refuse the pods without a ResourceQuota for their priority class. */}}
 {{- define "nrc.needsQuota" -}}
 {{- $wanted := dig "enabled" true (.Values.resourceQuota | default dict) }}
@@ -51,7 +57,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 - --leader-election-namespace={{ include "nrc.leaseNamespace" . }}
 {{- end }}
 {{- with .Values.controller }}
-{{- range $flag, $value := dict "kube-api-qps" .kubeAPIQPS "kube-api-burst" .kubeAPIBurst "node-concurrent-reconciles" .nodeConcurrentReconciles "rule-concurrent-reconciles" .ruleConcurrentReconciles "enable-node-state-metrics" .enableNodeStateMetrics "enable-node-readiness-evaluation" .enableNodeReadinessEvaluation "pprof-bind-address" .pprofBindAddress }}
+{{- range $flag, $value := dict "kube-api-qps" .kubeAPIQPS "kube-api-burst" .kubeAPIBurst "node-concurrent-reconciles" .nodeConcurrentReconciles "rule-concurrent-reconciles" .ruleConcurrentReconciles "enable-node-state-metrics" .enableNodeStateMetrics "enable-node-readiness-evaluation" (dig "enableNodeReadinessEvaluation" true .) "pprof-bind-address" .pprofBindAddress "zap-devel" (.logging).development }}
 {{- with $value }}
 - {{ printf "--%s=%s" $flag (ternary . (toJson .) (kindIs "string" .)) | quote }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- if .Values.certManager.enabled }}
 {{- $name := include "nrc.fullname" . }}
 {{- $manager := .Values.certManager }}
-{{- $issuer := include "nrc.chosenName" (list . $manager.issuer.name (ternary "issuer" "selfsigned-issuer" (empty .Values.sigsNames))) }}
+{{- $issuer := include "nrc.chosenName" (list . $manager.issuer.name "selfsigned-issuer") }}
 {{- $wanted := list }}
 {{- if and (include "nrc.metricsSecret" .) $manager.metricsCertificate.create }}
 {{- $wanted = append $wanted (dict "name" (include "nrc.chosenName" (list . $manager.metricsCertificate.name "metrics-certs")) "secret" (include "nrc.metricsSecret" .) "service" "metrics-service") }}

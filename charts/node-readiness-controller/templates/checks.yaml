@@ -4,7 +4,7 @@
 {{- fail (printf "node-readiness-controller is already installed in this cluster. The CRD %s exists, with app.kubernetes.io/managed-by=%s. Look for the controller with `kubectl get pods -A -l component=node-readiness-controller`. If there is none, as after an uninstall, install with --set crds.preInstallCheck=false." .metadata.name (dig "labels" "app.kubernetes.io/managed-by" "(not set)" .metadata)) }}
 {{- end }}
 {{- end }}
-{{- if and (not .Values.leaderElection.enabled) (gt (int .Values.replicaCount) 1) }}
+{{- if and (not .Values.leaderElection.enabled) (gt (int (include "nrc.replicas" .)) 1) }}
 {{- fail "leaderElection.enabled=false needs replicaCount=1, or all replicas would act at once" }}
 {{- end }}
 {{- if and .Values.validatingWebhook.enabled (not .Values.webhook.enabled) }}
@@ -17,10 +17,8 @@
 {{- if and .Values.metrics.enabled (eq (toString .Values.metrics.bindAddress) "0") }}
 {{- fail "metrics.bindAddress=0 turns metrics off: remove it, or set metrics.enabled=false" }}
 {{- end }}
-{{- range list "serviceMonitor" "prometheusRule" }}
-{{- if and (dig . "enabled" false ($.Values.monitoring | default dict)) (not $.Values.metrics.enabled) }}
-{{- fail (printf "monitoring.%s.enabled needs metrics.enabled" .) }}
-{{- end }}
+{{- if and ((.Values.monitoring).prometheusRule).enabled (not .Values.metrics.enabled) }}
+{{- fail "monitoring.prometheusRule.enabled needs metrics.enabled" }}
 {{- end }}
 {{- if and (.Values.metrics.serviceMonitor).enabled (not .Values.metrics.enabled) }}
 {{- fail "metrics.serviceMonitor.enabled needs metrics.enabled" }}

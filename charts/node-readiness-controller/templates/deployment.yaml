@@ -5,19 +5,20 @@
 {{- $metricsSecret := include "nrc.metricsSecret" . }}
 {{- $volumes := .Values.extraVolumes | default list }}
 {{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- /* The Secrets are optional, as cert-manager may be waiting for a node that only this pod can release. */}}
 {{- if .Values.webhook.enabled }}
-{{- $volumes = prepend $volumes (dict "name" "webhook-certs" "secret" (dict "secretName" .Values.webhook.certSecretName)) }}
+{{- $volumes = prepend $volumes (dict "name" "webhook-certs" "secret" (dict "secretName" .Values.webhook.certSecretName "optional" true)) }}
 {{- $mounts = prepend $mounts (dict "name" "webhook-certs" "mountPath" .Values.webhook.certDir "readOnly" true) }}
 {{- end }}
 {{- if $metricsSecret }}
-{{- $volumes = prepend $volumes (dict "name" "metrics-certs" "secret" (dict "secretName" $metricsSecret)) }}
+{{- $volumes = prepend $volumes (dict "name" "metrics-certs" "secret" (dict "secretName" $metricsSecret "optional" true)) }}
 {{- $mounts = prepend $mounts (dict "name" "metrics-certs" "mountPath" .Values.metrics.certDir "readOnly" true) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "nrc.metadata" (list . (printf "%s-manager" (include "nrc.fullname" .)) $component $selector) }}
 spec:
-  replicas: {{ .Values.replicaCount }}
+  replicas: {{ include "nrc.replicas" . }}
   {{- if .Values.hostNetwork }}
   # A new pod needs the ports of an old one.
   strategy:
@@ -104,7 +105,7 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "nrc.metadata" (list . (include "nrc.managerName" .)) }}
+{{ include "nrc.metadata" (list . (include "nrc.fullname" .)) }}
 spec:
   {{- with .Values.podDisruptionBudget }}
   {{- /* 0 is a value. */}}

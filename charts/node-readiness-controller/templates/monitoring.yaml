@@ -1,6 +1,6 @@
 {{- $name := include "nrc.fullname" . }}
 {{- $monitor := .Values.metrics.serviceMonitor | default dict }}
-{{- if or $monitor.enabled ((.Values.monitoring).serviceMonitor).enabled }}
+{{- if $monitor.enabled }}
 {{- $scheme := include "nrc.metricsScheme" . }}
 {{- $endpoint := omit (first (.Files.Get "files/metrics-monitor.yaml" | fromYaml).spec.endpoints) "port" }}
 {{- range $key, $value := pick $monitor "interval" "scrapeTimeout" "metricRelabelings" "relabelings" }}
@@ -8,7 +8,7 @@
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "nrc.metadata" (list . (printf "%s-metrics-monitor" $name) ((.Values.monitoring).serviceMonitor).labels $monitor.labels) }}
+{{ include "nrc.metadata" (list . (printf "%s-metrics-monitor" $name) $monitor.labels) }}
 spec:
   selector:
     matchLabels: {{- include "nrc.selector" . | nindent 6 }}
@@ -17,7 +17,12 @@ spec:
     {{- toYaml $endpoint | nindent 4 }}
     {{- if .Values.metrics.secure }}
     scheme: https
-    bearerTokenFile: {{ $monitor.bearerTokenFile | default "/var/run/secrets/kubernetes.io/serviceaccount/token" | quote }}
+    {{- with $monitor.bearerTokenFile }}
+    bearerTokenFile: {{ quote . }}
+    {{- else }}
+    authorization:
+      credentials: {name: {{ $name }}-metrics-scraper, key: token}
+    {{- end }}
     tlsConfig:
       {{- if $monitor.tlsConfig }}
       {{- toYaml $monitor.tlsConfig | nindent 6 }}

@@ -11,8 +11,8 @@ labels:
 patches:
 - target: {kind: Deployment, name: nrr-controller-manager}
   patch: |
-    - {op: test, path: /spec/template/spec/containers/0/command/2, value: "--metrics-bind-address=:8080"}
-    - {op: replace, path: /spec/template/spec/containers/0/command/2, value: "--metrics-bind-address=:8443"}
+    - {op: test, path: /spec/template/spec/containers/0/command/3, value: "--metrics-bind-address=:8080"}
+    - {op: replace, path: /spec/template/spec/containers/0/command/3, value: "--metrics-bind-address=:8443"}
     - {op: add, path: /spec/template/spec/containers/0/command/-, value: --metrics-secure}
     - {op: add, path: /spec/template/spec/containers/0/command/-, value: --metrics-cert-dir=/tmp/k8s-metrics-server/metrics-certs}
     - {op: replace, path: /spec/template/spec/containers/0/ports/1, value: {name: https, containerPort: 8443}}
@@ -29,4 +29,5 @@ patches:
             - {name: metrics-certs, mountPath: /tmp/k8s-metrics-server/metrics-certs, readOnly: true}
           volumes:
           - name: metrics-certs
-            secret: {secretName: metrics-server-cert}
+            # Optional, as cert-manager may be waiting for a node that only this pod can release.
+            secret: {secretName: metrics-server-cert, optional: true}

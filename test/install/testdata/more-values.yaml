@@ -1,5 +1,5 @@
 # To add to every-value.yaml: the values that came later, away from their defaults.
-controller: {enableNodeReadinessEvaluation: true}
+controller: {enableNodeReadinessEvaluation: false, logging: {development: true}}
 replace: {enabled: true}
 nodeTests: {namespaces: [default, kube-node-lease, default]}
 mutatingAdmissionPolicy: {enabled: true, configMapName: taints, reinvocationPolicy: IfNeeded}

@@ -1,0 +1,12 @@
+# The tests on the oldest Kubernetes that is supported. The chart's kubeVersion and docs/install.md name it too.
+
+OLDEST_KUBERNETES := 1.30
+OLDEST := $(BIN)/control-plane/$(OLDEST_KUBERNETES)
+
+$(OLDEST)/bin/kube-scheduler:
+	micromamba create -q -y -p $(OLDEST) -c conda-forge \
+		kubernetes-server=$(OLDEST_KUBERNETES) kubernetes-client=$(OLDEST_KUBERNETES) etcd
+
+.PHONY: test-oldest
+test-oldest: $(OLDEST)/bin/kube-scheduler $(TEST_TOOLS) ## Install in each way, and run the core tests, on the oldest Kubernetes; needs micromamba
+	KUBEBUILDER_ASSETS=$(OLDEST)/bin go test -parallel 8 $(TESTFLAGS) ./test/install ./test/integration/{rules,evaluation}

@@ -1,0 +1,4 @@
+resources:
+- ../../../../config/overlays/tls
+components:
+- ../../../../config/components/monitoring-tls
