@@ -46,10 +46,14 @@ func NewWriter(config *rest.Config, node, conditionType string, impersonate bool
 	if err != nil {
 		return nil, fmt.Errorf("find the API server: %w", err)
 	}
-	client, err := rest.HTTPClientFor(config)
+	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
+	// The transport gives the token and the client certificate to any host. An API server does not redirect these
+	// requests, and a write that is redirected can turn into a read that succeeds.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := &http.Client{Transport: transport, CheckRedirect: stay}
 	return &Writer{
 		client: client, server: server, node: node, conditionType: conditionType,
 		impersonate: impersonate, updates: impersonate,

@@ -17,12 +17,11 @@ import (
 )
 
 const (
-	userAgent    = "readiness-condition-reporter"
-	maxRedirects = 10
-	maxHeaders   = 64 << 10
+	userAgent  = "readiness-condition-reporter"
+	maxHeaders = 64 << 10
 )
 
-// HTTP passes while a GET of the URL is answered with 2xx, or with a redirect to another host.
+// HTTP passes while a GET of the URL is answered with 2xx, at the end of any redirects.
 // An HTTPS server is verified against caFile, or without one against the system's roots.
 func HTTP(endpoint, caFile string) (Probe, error) {
 	// The parser's error would quote the URL, credentials and all.
@@ -54,33 +53,18 @@ func get(ctx context.Context, endpoint, caFile string) (Outcome, string) {
 		return NoAnswer, withoutURL(err)
 	}
 	request.Header.Set("User-Agent", userAgent)
-	response, err := (&http.Client{Transport: transport, CheckRedirect: stayOnHost}).Do(request)
+	var redirects redirects
+	response, err := (&http.Client{Transport: transport, CheckRedirect: redirects.follow}).Do(request)
 	if err != nil {
-		return NoAnswer, withoutURL(err)
+		return NoAnswer, redirects.summary() + withoutURL(err)
 	}
 	defer response.Body.Close()
+	seen := redirects.summary() + response.Status
 	if response.StatusCode/100 == 2 {
-		return Healthy, response.Status
-	}
-	if leavesHost(response) {
-		return Healthy, response.Status + ": a redirect to another host, which is not followed"
+		return Healthy, seen
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRead)) // The status has decided already.
-	return Unhealthy, withOutput(response.Status, string(body))
-}
-
-// stayOnHost follows redirects as the kubelet does: another host cannot speak for this one.
-func stayOnHost(next *http.Request, via []*http.Request) error {
-	if len(via) >= maxRedirects || next.URL.Hostname() != via[0].URL.Hostname() {
-		return http.ErrUseLastResponse
-	}
-	return nil
-}
-
-// leavesHost says that the answer is a redirect to another host. The kubelet counts that as a pass.
-func leavesHost(response *http.Response) bool {
-	location, err := response.Location()
-	return err == nil && response.StatusCode/100 == 3 && location.Hostname() != response.Request.URL.Hostname()
+	return Unhealthy, withOutput(seen, string(body))
 }
 
 // newTransport returns a transport with no proxy and no kept connections. Each

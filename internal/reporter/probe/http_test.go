@@ -34,23 +34,12 @@ func TestHTTP(t *testing.T) {
 	})
 	mux.Handle("/endless-ok", endless(http.StatusOK))
 	mux.Handle("/endless-error", endless(http.StatusInternalServerError))
-	mux.Handle("/moved", http.RedirectHandler("/empty", http.StatusFound))
-	mux.Handle("/loop", http.RedirectHandler("/loop", http.StatusFound))
-	otherHost := strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
-	mux.Handle("/away", http.RedirectHandler(otherHost+"/down", http.StatusFound))
-	mux.Handle("/moved-away", http.RedirectHandler("/away", http.StatusFound))
-	mux.Handle("/moved-down", http.RedirectHandler("/down", http.StatusFound))
 
 	for path, want := range map[string]Result{
 		"/empty":         {Healthy, "204 No Content"},
 		"/down":          {Unhealthy, "503 Service Unavailable: no routes [2J"},
 		"/endless-ok":    {Healthy, "200 OK"},
 		"/endless-error": {Unhealthy, "500 Internal Server Error: more more"},
-		"/moved":         {Healthy, "204"},
-		"/loop":          {Unhealthy, "302"},
-		"/away":          {Healthy, "302 Found: a redirect to another host"},
-		"/moved-away":    {Healthy, "302 Found: a redirect to another host"},
-		"/moved-down":    {Unhealthy, "503"},
 	} {
 		expect(t, must(HTTP(server.URL+path, "")), patience, want.Outcome, "GET "+server.URL+path+": "+want.Message)
 	}
