@@ -1,5 +1,5 @@
-# A wrong rule, on purpose: no node reports the misspelt condition. maxHeld keeps
-# it from tainting more than one node that is in service.
+# A wrong rule, on purpose: no node reports the misspelt condition. By default it would
+# taint 10% of the nodes in service, or 5 if that is more. maxHeld lowers that to one.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:

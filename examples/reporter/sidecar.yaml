@@ -92,4 +92,4 @@ spec:
   taint: {key: readiness.k8s.io/security-agent, effect: NoSchedule}
   conditions:
   - {type: example.com/SecurityAgentReady, requiredStatus: "True", maxHeartbeatAge: 15m}
-  maxHeld: 20%
+  maxHeld: 20% # Otherwise an outage of the reporters holds every node, though the agents are healthy.

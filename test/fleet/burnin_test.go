@@ -93,7 +93,7 @@ func TestATestThatRequestsTheGPUsBuysNodeAfterNode(t *testing.T) {
 func TestANodeThatFailsItsTestIsReplacedAndGetsNoPod(t *testing.T) {
 	t.Parallel()
 	b := newBurnIn(t, "bad-gpu")
-	// The deadline stays at an hour: a test that has failed for good does not wait for it.
+	// The deadline stays as it is: a test that has failed for good does not wait for it.
 	b.testRule.Spec.Deadline.Action = v1alpha1.DeadlineActionReplace
 	b.start().deploy("app", 24, 1)
 	bad := b.await("3 tests run", func(a *audit) bool { return a.count(runningTest) == 3 }).names()[0]

@@ -3,6 +3,8 @@
 #
 # The agent tolerates every taint. cilium-operator needs values.yaml. The controller
 # needs hostNetwork, or it waits for the network that it gates: see ../README.md.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -18,5 +20,4 @@ spec:
     daemonSet: {namespace: kube-system, name: cilium}
   holdAfter: 1m # Longer than an upgrade of the agent takes.
   rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
-  maxHeld: 20%
   deadline: {after: 10m}

@@ -5,6 +5,8 @@
 operator:
   tolerations:
   - {key: readiness.k8s.io/cilium, operator: Exists}
+  - {key: startup-taint.cluster-autoscaler.kubernetes.io/cilium, operator: Exists}
+  - {key: status-taint.cluster-autoscaler.kubernetes.io/cilium, operator: Exists}
   - {key: node.cilium.io/agent-not-ready, operator: Exists}
   - {key: node.kubernetes.io/not-ready, operator: Exists}
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}

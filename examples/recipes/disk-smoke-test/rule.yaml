@@ -15,5 +15,4 @@ spec:
   # The timeout is the test of speed: 256 MiB, written and read back, in 2 minutes.
   - name: disk
     test: {namespace: node-tests, podTemplate: disk-smoke-test, timeout: 2m, retries: 1}
-  maxHeld: 20% # A recheck of the whole pool tests this many nodes at a time.
   deadline: {after: 10m}

@@ -23,5 +23,4 @@ spec:
   # Use chart 2.47 or later, in which the pod has a readiness probe.
   - name: pod
     daemonSet: {namespace: kube-system, name: ebs-csi-node}
-  maxHeld: 20%
   deadline: {after: 10m}

@@ -2,6 +2,8 @@
 #
 # Falco does not tolerate the taint: install it with values.yaml first. It downloads its
 # rules when it starts, so CoreDNS needs ../coredns/patch.yaml.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -17,5 +19,4 @@ spec:
     daemonSet: {namespace: falco, name: falco}
   holdAfter: 2m # Longer than an upgrade takes, which loads the driver again.
   rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
-  maxHeld: 20%
   deadline: {after: 15m}

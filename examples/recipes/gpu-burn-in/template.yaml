@@ -1,4 +1,8 @@
-# NVIDIA's DCGM diagnostic at level 3: memory, PCIe, and minutes of full load on every GPU.
+# NVIDIA's DCGM diagnostic: two minutes of full load on every GPU. That leaves a new node most of the
+# 15 minutes that Cluster Autoscaler waits for it.
+#
+# Where nothing limits the time, `dcgmi diag --run 3` also tests memory, PCIe and power. Time it on a good
+# node, and raise the rule's timeout and deadline to match. `--run 1` is no burn-in: it applies no load.
 apiVersion: v1
 kind: PodTemplate
 metadata:
@@ -15,8 +19,9 @@ template:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
     containers:
     - name: burn-in
-      image: nvcr.io/nvidia/cloud-native/dcgm:3.3.9-1-ubuntu22.04 # Use the version that your GPU operator does.
-      command: [sh, -ec, "nv-hostengine; dcgmi diag --run 3"]
+      # Use the version that your GPU operator does. DCGM 3 fails on every node with a CUDA 13 driver.
+      image: nvcr.io/nvidia/cloud-native/dcgm:4.6.0-1-ubuntu24.04
+      command: [sh, -ec, "nv-hostengine; dcgmi diag --run diagnostic --parameters diagnostic.test_duration=120"]
       env:
       - {name: NVIDIA_VISIBLE_DEVICES, value: all}
       - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}

@@ -16,7 +16,6 @@ spec:
   # The pull may take as long as the timeout. maxConcurrent limits the load on the registry.
   - name: pull
     test: {namespace: node-tests, podTemplate: image-pre-pull, timeout: 10m, maxConcurrent: 10}
-  maxHeld: 20% # A recheck of the whole pool tests this many nodes at a time.
   # A node without the image is slow, not broken, so it is released before Cluster Autoscaler's
   # 15 minutes are over.
   deadline: {after: 14m, action: Release}

@@ -3,6 +3,8 @@
 #
 # Both DaemonSets tolerate every taint. istiod needs values.yaml, and CoreDNS needs
 # ../coredns/patch.yaml.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -20,5 +22,4 @@ spec:
     daemonSet: {namespace: istio-system, name: ztunnel}
   holdAfter: 30s # Longer than an upgrade of either takes.
   rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
-  maxHeld: 20%
   deadline: {after: 10m}

@@ -20,5 +20,5 @@ spec:
   - name: driver
     daemonSet: {namespace: kube-system, name: device-driver}
   holdAfter: 1m # Longer than an upgrade takes. Even a short hold can make Karpenter buy a node.
-  maxHeld: 20%
+  maxHeld: 20% # Otherwise a bad rollout of an agent holds the whole pool, and Karpenter buys nodes that fail too.
   deadline: {after: 15m, action: Replace, maxReplacements: 3}

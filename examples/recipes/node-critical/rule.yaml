@@ -7,6 +7,8 @@
 # `kubectl readiness doctor` finds those that do not. A node on which no labelled
 # DaemonSet runs is not released. Whatever a DaemonSet needs in order to start, such as
 # CoreDNS, must tolerate the taint too.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -26,5 +28,4 @@ spec:
       namespaces: [kube-system, security]
   holdAfter: 2m # Longer than it takes to replace one of their pods.
   rearmOnReboot: true # Without it, a rebooted node would take pods until holdAfter has passed.
-  maxHeld: 20%
   deadline: {after: 15m}

@@ -5,6 +5,8 @@
 # is fixed, run: kubectl readiness recheck NODE
 #
 # The detector tolerates every taint.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -20,5 +22,5 @@ spec:
   - {type: KernelDeadlock, requiredStatus: "False", maxHeartbeatAge: 16m}
   - {type: ReadonlyFilesystem, requiredStatus: "False", maxHeartbeatAge: 16m}
   quarantine: {failures: 1}
-  maxHeld: 10%
+  maxHeld: 10% # Otherwise an outage of the detector holds every node, though none has a problem.
   deadline: {after: 15m}

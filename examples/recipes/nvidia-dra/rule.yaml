@@ -3,6 +3,9 @@
 #
 # The driver's plugin does not tolerate the taint: install it with values.yaml first.
 # It needs feature discovery and the GPU driver: ../nvidia-gpu-operator/values.yaml.
+# The GPU driver needs DNS: ../coredns/patch.yaml.
+#
+# With Cluster Autoscaler, apply cluster-autoscaler.yaml in place of this file.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -17,6 +20,4 @@ spec:
   checks:
   - name: gpus
     resourceSlice: {driver: gpu.nvidia.com, minDevices: 1} # Raise it to the pool's GPUs per node.
-  holdAfter: 2m # The kubelet wipes the node's slices when it restarts.
-  maxHeld: 20%
   deadline: {after: 14m}

@@ -2,6 +2,7 @@
 # land meanwhile fail, or fill the node that was bought for others.
 #
 # The operator's pods do not tolerate the taint: install it with values.yaml first.
+# The driver's pod downloads packages, so CoreDNS needs ../coredns/patch.yaml.
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
 metadata:
@@ -29,5 +30,4 @@ spec:
       (name.startsWith("nvidia.com/gpu") || name.startsWith("nvidia.com/mig-"))
       && node.status.allocatable[name] != "0")
     messageExpression: '"the node has no allocatable GPU, shared GPU or MIG device"'
-  maxHeld: 20%
-  deadline: {after: 14m} # Cluster Autoscaler waits 15 minutes for a new node.
+  deadline: {after: 14m} # Reports a stuck node before Cluster Autoscaler gives up on it.

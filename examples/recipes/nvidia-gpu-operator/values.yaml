@@ -6,6 +6,8 @@ operator:
   tolerations: &deployments
   - {key: readiness.k8s.io/nvidia-gpu-operator, operator: Exists}
   - {key: readiness.k8s.io/nvidia-dra, operator: Exists}
+  - {key: startup-taint.cluster-autoscaler.kubernetes.io/nvidia-dra, operator: Exists}
+  - {key: status-taint.cluster-autoscaler.kubernetes.io/nvidia-dra, operator: Exists}
   - {key: readiness.k8s.io/gpu-burn-in, operator: Exists}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
 daemonsets:

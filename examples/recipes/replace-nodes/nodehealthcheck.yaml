@@ -6,7 +6,9 @@ metadata:
 spec:
   selector:
     matchLabels: {example.com/pool: workers}
-  minHealthy: 51%
+  # The rule's maxReplacements is the limit. 51% would never act in a pool of one or two nodes, and the
+  # operator refuses maxUnhealthy with a template that deletes machines.
+  minHealthy: 0
   unhealthyConditions:
   # The rule's deadline has already passed, so there is no need to wait long.
   - {type: readiness.k8s.io/ReplacementRequested, status: "True", duration: 10s}

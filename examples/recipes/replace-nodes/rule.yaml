@@ -17,5 +17,4 @@ spec:
   checks:
   - name: network
     daemonSet: {namespace: kube-system, name: network-agent}
-  maxHeld: 20%
   deadline: {after: 10m, action: Replace, maxReplacements: 3}

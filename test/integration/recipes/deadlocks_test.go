@@ -33,10 +33,16 @@ var deadlocks = []deadlock{
 	{"GPUs without the discovery master's values", []string{"nvidia-gpu-operator"}, discoveryMaster, ""},
 	{"GPUs without the discovery worker's values", []string{"nvidia-gpu-operator"}, discoveryWorker, ""},
 	{"GPUs without the DaemonSets' values", []string{"nvidia-gpu-operator"}, gpuDriver, ""},
+	{"GPUs without the patch for CoreDNS", []string{"nvidia-gpu-operator"}, coreDNS, ""},
+	{"DRA without the patch for CoreDNS", []string{"nvidia-dra"}, coreDNS, ""},
 	{"DRA without its values", []string{"nvidia-dra"}, draPlugin, ""},
 	{
 		"GPUs without the burn-in's taint in the operator's values", []string{"nvidia-gpu-operator", "gpu-burn-in"},
 		gpuOperator, "readiness.k8s.io/gpu-burn-in",
+	},
+	{
+		"GPUs without the burn-in's taint in the patch for CoreDNS", []string{"nvidia-gpu-operator", "gpu-burn-in"},
+		coreDNS, "readiness.k8s.io/gpu-burn-in",
 	},
 }
 

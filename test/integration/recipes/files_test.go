@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -51,6 +53,26 @@ func readFile[T any](t testing.TB, name string) (value T) {
 func readRule(t testing.TB, recipe string) *harness.Rule {
 	t.Helper()
 	return readFile[*harness.Rule](t, recipe+"/rule.yaml")
+}
+
+// rulePair is the form of a continuous recipe for Cluster Autoscaler.
+type rulePair struct{ status, startup *harness.Rule }
+
+func readPair(t testing.TB, recipe string) rulePair {
+	t.Helper()
+	rules := read[[]*harness.Rule](t, setting{recipe + "/cluster-autoscaler.yaml", "items"})
+	if len(rules) != 2 {
+		t.Fatalf("%s has %d rules for Cluster Autoscaler, want 2", recipe, len(rules))
+	}
+	return rulePair{status: rules[0], startup: rules[1]}
+}
+
+// recipesWithAPair returns those that need one: the continuous ones, but for Karpenter's own.
+func recipesWithAPair(t testing.TB) []string {
+	t.Helper()
+	return slices.DeleteFunc(recipesWithARule(t), func(recipe string) bool {
+		return recipe == "karpenter" || readRule(t, recipe).Spec.EnforcementMode != v1alpha1.EnforcementModeContinuous
+	})
 }
 
 // recipesWithARule returns the names of their folders.

@@ -98,6 +98,9 @@ func TestFromNewNodes(t *testing.T) {
 		}
 		run(recipe, stackOf(recipe), stories[recipe].test)
 	}
+	for _, recipe := range recipesWithAPair(t) {
+		run("Cluster Autoscaler/"+recipe, stackOf(recipe), stories[recipe].testPair)
+	}
 	for _, d := range deadlocks {
 		run("deadlock/"+d.name, stackOf(d.recipes...), d.test)
 	}

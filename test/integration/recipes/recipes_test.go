@@ -3,12 +3,17 @@
 package recipes
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -19,22 +24,30 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestEveryRuleIsAcceptedAndStartsAsADryRun(t *testing.T) {
 	e := harness.Shared(t)
+	var rules []*harness.Rule
 	for _, recipe := range recipesWithARule(t) {
-		rule := readRule(t, recipe)
+		rules = append(rules, readRule(t, recipe))
+	}
+	for _, recipe := range recipesWithAPair(t) {
+		pair := readPair(t, recipe)
+		rules = append(rules, pair.status, pair.startup)
+	}
+	for _, rule := range rules {
 		if err := e.Client.Create(t.Context(), rule, client.DryRunAll); err != nil || !rule.Spec.DryRun {
-			t.Errorf("%s has dryRun: %t, and creating it gave %v", recipe, rule.Spec.DryRun, err)
+			t.Errorf("%s has dryRun: %t, and creating it gave %v", rule.Name, rule.Spec.DryRun, err)
 		}
 	}
 }
 
 func TestNodesRegisterWithTheTaintOfTheirRule(t *testing.T) {
-	for recipe, taints := range map[string]setting{
-		"karpenter": {"karpenter/nodepool.yaml", "spec.template.spec.startupTaints"},
-		"ebs-csi":   {"cluster-autoscaler/kubelet.yaml", "registerWithTaints"},
-		"cilium":    {"kubeadm/join.yaml", "nodeRegistration.taints"},
+	taintOf := func(recipe string) corev1.Taint { return harness.TaintOf(readRule(t, recipe)) }
+	startup := harness.TaintOf(readPair(t, "cilium").startup)
+	for taints, want := range map[setting][]corev1.Taint{
+		{"karpenter/nodepool.yaml", "spec.template.spec.startupTaints"}: {taintOf("karpenter")},
+		{"cluster-autoscaler/kubelet.yaml", "registerWithTaints"}:       {taintOf("ebs-csi"), startup},
+		{"kubeadm/join.yaml", "nodeRegistration.taints"}:                {taintOf("cilium")},
 	} {
-		got, want := read[[]corev1.Taint](t, taints), []corev1.Taint{harness.TaintOf(readRule(t, recipe))}
-		if !slices.Equal(got, want) {
+		if got := read[[]corev1.Taint](t, taints); !slices.Equal(got, want) {
 			t.Errorf("%s has the taints %v, want %v", taints.file, got, want)
 		}
 	}
@@ -52,11 +65,60 @@ func TestBootstrapsGoOverdueBeforeClusterAutoscalerGivesUp(t *testing.T) {
 	const autoscalerWaits = 15 * time.Minute
 	for _, recipe := range recipesWithARule(t) {
 		spec := readRule(t, recipe).Spec
-		// The burn-in cannot fit. Its file says so, and gives settings that do.
-		mustFit := spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly && recipe != "gpu-burn-in"
-		if mustFit && spec.Deadline.After.Duration >= autoscalerWaits {
+		isBootstrap := spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly
+		if isBootstrap && spec.Deadline.After.Duration >= autoscalerWaits {
 			t.Errorf("%s has a deadline of %s", recipe, spec.Deadline.After.Duration)
 		}
+	}
+}
+
+func TestAPairForClusterAutoscalerAsksWhatItsRecipeDoes(t *testing.T) {
+	for _, recipe := range recipesWithAPair(t) {
+		status := readRule(t, recipe).Spec
+		status.Taint.Key = "status-taint.cluster-autoscaler.kubernetes.io/" + recipe
+		// It has no rearmOnReboot, because a start-up taint on an old node makes that count as unready.
+		startup := v1alpha1.NodeReadinessRuleSpec{
+			DryRun: true, NodeSelector: status.NodeSelector, Conditions: status.Conditions, Checks: status.Checks,
+			EnforcementMode: v1alpha1.EnforcementModeBootstrapOnly, Taint: status.Taint,
+		}
+		startup.Taint.Key = "startup-taint.cluster-autoscaler.kubernetes.io/" + recipe
+
+		pair := readPair(t, recipe)
+		if diff := cmp.Diff(status, pair.status.Spec) + cmp.Diff(startup, pair.startup.Spec); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", recipe, diff)
+		}
+	}
+}
+
+func TestTheMachineHealthCheckLeavesSlowMachinesAlone(t *testing.T) {
+	timeout := setting{"replace-nodes/machinehealthcheck.yaml", "spec.checks.nodeStartupTimeoutSeconds"}
+	if seconds := read[int32](t, timeout); seconds != 0 {
+		t.Errorf("it deletes a machine that takes %d seconds to join", seconds)
+	}
+}
+
+// The operator acts only while minHealthy nodes are healthy, and the only node of a pool may be the stuck one.
+func TestTheNodeHealthCheckActsInAPoolOfOne(t *testing.T) {
+	const file = "replace-nodes/nodehealthcheck.yaml"
+	minHealthy := read[intstr.IntOrString](t, setting{file, "spec.minHealthy"})
+	if needed, err := intstr.GetScaledValueFromIntOrPercent(&minHealthy, 1, true); needed != 0 || err != nil {
+		t.Errorf("it needs %d healthy nodes, with the error %v", needed, err)
+	}
+	if _, isSet := read[map[string]any](t, setting{file, "spec"})["maxUnhealthy"]; isSet {
+		t.Error("the operator refuses maxUnhealthy with a template that deletes machines")
+	}
+}
+
+func TestTheBurnInAppliesLoadWithACurrentDCGM(t *testing.T) {
+	container := readFile[corev1.PodTemplate](t, "gpu-burn-in/template.yaml").Template.Spec.Containers[0]
+	_, tag, _ := strings.Cut(container.Image, ":")
+	if dcgm, err := version.ParseGeneric(tag); err != nil || dcgm.Major() < 4 {
+		t.Errorf("the image %s fails with a CUDA 13 driver, or has no version: %v", container.Image, err)
+	}
+	// Levels 1 and 2 leave out the test that loads the GPUs.
+	loads := regexp.MustCompile(`dcgmi diag --run (3|4|diagnostic)\b`)
+	if command := strings.Join(container.Command, " "); !loads.MatchString(command) {
+		t.Errorf("%q applies no load", command)
 	}
 }
 

@@ -69,6 +69,8 @@ type site struct {
 	shared *controlPlaneEnv
 	name   string
 	rules  []*harness.Rule
+	// unregistered are the taints that only the controller adds. Nodes register with those of all other rules.
+	unregistered []corev1.Taint
 	// adjust changes the tolerations that the recipes give a component.
 	adjust  func(*component, []corev1.Toleration) []corev1.Toleration
 	created map[*component]bool
@@ -81,8 +83,9 @@ func (c *controlPlaneEnv) newSite(t *testing.T, st stack) *site {
 		Env: c.For(t), stack: st, shared: c, name: fmt.Sprint("site", c.sites.Add(1)),
 		created: map[*component]bool{}, faults: map[string]fault{},
 	}
+	s.ensureNamespace("default")
 	for _, recipe := range st.recipes {
-		s.rules = append(s.rules, s.localRule(recipe))
+		s.rules = append(s.rules, s.localRule(readRule(t, recipe)))
 	}
 	return s
 }
@@ -90,8 +93,7 @@ func (c *controlPlaneEnv) newSite(t *testing.T, st stack) *site {
 func (s *site) local(name string) string { return s.name + "-" + name }
 
 // localRule changes only a shipped rule's dry run, and what confines it to the site.
-func (s *site) localRule(recipe string) *harness.Rule {
-	rule := readRule(s.T, recipe)
+func (s *site) localRule(rule *harness.Rule) *harness.Rule {
 	rule.Name, rule.Spec.DryRun = s.local(rule.Name), false
 	rule.Spec.NodeSelector.MatchLabels[siteLabel] = v1alpha1.LabelValue(s.name)
 	for _, check := range rule.Spec.Checks {
@@ -111,17 +113,20 @@ func (s *site) localRule(recipe string) *harness.Rule {
 
 // install creates the components, and then the rules.
 func (s *site) install() *site {
-	s.ensureNamespace("default")
+	s.installComponents()
+	for _, rule := range s.rules {
+		s.Create(rule)
+	}
+	return s
+}
+
+func (s *site) installComponents() {
 	for _, c := range s.components {
 		s.ensureNamespace(c.namespace)
 		if c.createdBy == nil {
 			s.create(c)
 		}
 	}
-	for _, rule := range s.rules {
-		s.Create(rule)
-	}
-	return s
 }
 
 // ensureNamespace makes the default account too, without which the first pods would be refused.
@@ -179,7 +184,7 @@ func (s *site) workload(c *component, tolerations []corev1.Toleration) client.Ob
 	}
 }
 
-// join registers a new node with the taints of all rules, and submits an app that can run only there.
+// join registers a new node with the rules' taints, and submits an app that can run only there.
 func (s *site) join(name string) string {
 	node := testcluster.NewNode(s.local(name), s.labels)
 	node.Labels[siteLabel], node.Status.NodeInfo.BootID = s.name, "first"
@@ -187,7 +192,9 @@ func (s *site) join(name string) string {
 	node.Status.Capacity["nvidia.com/gpu"] = resource.MustParse("0")
 	node.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("0")
 	for _, rule := range s.rules {
-		node.Spec.Taints = append(node.Spec.Taints, harness.TaintOf(rule))
+		if taint := harness.TaintOf(rule); !slices.Contains(s.unregistered, taint) {
+			node.Spec.Taints = append(node.Spec.Taints, taint)
+		}
 	}
 	if slices.Contains(s.components, cilium) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: ciliumTaint, Effect: corev1.TaintEffectNoSchedule})

@@ -106,7 +106,7 @@ var (
 		namespace: "gpu-operator", name: "gpu-operator", deployment: true, tolerations: controlPlane,
 		values: setting{gpuValues, "operator.tolerations"},
 	}
-	gpuDriver    = operand("nvidia-driver", nil)
+	gpuDriver    = needing(coreDNS, operand("nvidia-driver", nil)) // It downloads packages.
 	validator    = operand("nvidia-operator-validator", nil, gpuDriver)
 	devicePlugin = devicePluginFor("nvidia.com/gpu")
 	draPlugin    = &component{
@@ -115,7 +115,7 @@ var (
 		needsOnNode: []*component{gpuDriver}, writes: publishGPU,
 	}
 	// gpuBase is all that it takes to get the GPU driver onto a node.
-	gpuBase = []*component{discoveryMaster, discoveryWorker, gpuOperator, gpuDriver}
+	gpuBase = []*component{coreDNS, discoveryMaster, discoveryWorker, gpuOperator, gpuDriver}
 
 	networkAgent = &component{namespace: "kube-system", name: "network-agent", tolerations: anyTaint, labels: critical}
 	deviceDriver = &component{namespace: "kube-system", name: "device-driver", tolerations: anyTaint}
@@ -132,6 +132,11 @@ func operand(name string, writes func(*site, string), needsOnNode ...*component)
 		tolerations: tolerating("nvidia.com/gpu"), values: setting{gpuValues, "daemonsets.tolerations"},
 		needsOnNode: needsOnNode, writes: writes,
 	}
+}
+
+func needing(other, c *component) *component {
+	c.needs = append(c.needs, other)
+	return c
 }
 
 func devicePluginFor(resource string) *component {
