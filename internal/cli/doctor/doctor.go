@@ -91,7 +91,7 @@ func (e *exam) run(ctx context.Context) error {
 		run  func(context.Context) (string, error)
 	}{
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
-		{"taints", e.checkTaints}, {"nodes", e.checkNodes},
+		{"taints", e.checkTaints}, {"registration", e.checkRegistration}, {"nodes", e.checkNodes},
 		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"dns", e.checkDNS}, {"tests", e.checkTests},
 	} {
 		e.check = check.name
