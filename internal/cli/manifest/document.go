@@ -1,136 +1,139 @@
 package manifest
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"regexp"
 
-	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// document is one YAML document or JSON value of a file. kubectl's library gets them one at a time, as it names no
-// line of the file, stops at the first syntax error, and expands aliases with no limit.
+const (
+	// maxAliasBytes is how much YAML aliases may add to all the files together.
+	maxAliasBytes = 16 << 20
+	// nodeBytes is what a value counts for beside its text, so that many empty ones add up too.
+	nodeBytes = 16
+	// maxWarnings is for one document.
+	maxWarnings = 5
+)
+
+// document is the text between two separators.
 type document struct {
 	file string
-	// line is the file's line at which the document starts.
-	line   int
-	source []byte
-	isJSON bool
+	// before counts the file's lines above it.
+	before   int
+	source   []byte
+	warnings []string
+	// aliased counts the bytes that aliases have added to all the files.
+	aliased *int
 }
 
-func (d document) fault(format string, args ...any) string {
-	return fmt.Sprintf("%s: the document at line %d ", d.file, d.line) + fmt.Sprintf(format, args...)
-}
-
-// split returns the documents up to the first bad separator.
-func split(file string, data []byte) ([]document, error) {
-	var docs []document
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
-	for line := 1; ; {
-		source, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return docs, nil
-		}
-		if err != nil {
-			return docs, fmt.Errorf("%s: %.100s: put --- on a line of its own", file, err.Error())
-		}
-		docs = append(docs, document{file: file, line: line, source: source}.values()...)
-		line += bytes.Count(source, []byte("\n")) + 1
-	}
-}
-
-// values splits a stream of JSON values. Anything else stays whole.
-func (d document) values() []document {
-	if !utilyaml.IsJSONBuffer(d.source) {
-		return []document{d}
-	}
-	var docs []document
-	decoder := json.NewDecoder(bytes.NewReader(d.source))
-	for line, counted := d.line, 0; ; {
-		decoder.More() // It moves the offset past white space.
-		offset := int(decoder.InputOffset())
-		line, counted = line+bytes.Count(d.source[counted:offset], []byte("\n")), offset
+// values returns the one value of YAML, or each of a stream of JSON, as JSON.
+func (d *document) values() ([][]byte, error) {
+	var values [][]byte
+	for decoder := json.NewDecoder(bytes.NewReader(d.source)); utilyaml.IsJSONBuffer(d.source); {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return docs
+			return values, nil
 		} else if err != nil {
-			return []document{d} // It may be YAML in flow style, whose errors have line numbers.
+			break // It may be YAML in flow style.
 		}
-		docs = append(docs, document{file: d.file, line: line, source: value, isJSON: true})
+		values = append(values, value)
 	}
-}
-
-// tree parses YAML, and expands no alias.
-func (d document) tree() (*yaml.Node, error) {
+	// kubectl's parser would expand aliases with no limit, and drop what follows the first value. So look first.
 	var root yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(d.source))
 	err := decoder.Decode(&root)
 	if err == nil {
-		// kubectl would drop in silence whatever follows the first value.
 		err = decoder.Decode(new(yaml.Node))
 	}
-	switch {
-	case errors.Is(err, io.EOF):
-		return &root, nil
-	case err == nil:
-		return nil, errors.New(d.fault("holds several objects: end its lines with LF or CRLF, not with CR alone"))
+	if err == nil {
+		return nil, errors.New("it holds several objects: end its lines with LF or CRLF, not with CR alone")
 	}
-	// kubectl's parser names the line of the fault. This one names the line at which the block around it starts.
-	if closer := yamlv2.Unmarshal(d.source, &struct{}{}); closer != nil {
+	if !errors.Is(err, io.EOF) {
+		return nil, d.syntaxError(err)
+	}
+	if _, err := d.measure(&root, map[*yaml.Node]int{}); err != nil {
+		return nil, err
+	}
+	value := json.RawMessage("null")
+	err = utilyaml.Unmarshal(d.source, &value)
+	return [][]byte{value}, err
+}
+
+// measure returns the size of a value with its aliases expanded, and looks for repeated keys on the way.
+func (d *document) measure(node *yaml.Node, anchors map[*yaml.Node]int) (int, error) {
+	if node.Kind == yaml.AliasNode {
+		if *d.aliased += anchors[node.Alias]; *d.aliased > maxAliasBytes {
+			return 0, fmt.Errorf("line %d: aliases take the input past the limit of %d MiB of repeated text: use fewer",
+				d.before+node.Line, maxAliasBytes>>20)
+		}
+		return anchors[node.Alias], nil
+	}
+	if err := d.checkKeys(node); err != nil {
+		return 0, err
+	}
+	size := nodeBytes + len(node.Value)
+	for _, child := range node.Content {
+		more, err := d.measure(child, anchors)
+		if err != nil {
+			return 0, err
+		}
+		size += more
+	}
+	if node.Anchor != "" {
+		anchors[node] = size
+	}
+	return size, nil
+}
+
+func (d *document) checkKeys(node *yaml.Node) error {
+	seen := map[string]bool{}
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		switch key := node.Content[i]; {
+		case !seen[key.Value]:
+			seen[key.Value] = true
+		case key.Value == "kind": // kubectl would take the last object alone.
+			return fmt.Errorf(`line %d: key "kind" a second time: write --- between objects`, d.before+key.Line)
+		case key.Value != "<<" && len(d.warnings) < maxWarnings:
+			d.warnings = append(d.warnings,
+				fmt.Sprintf("line %d: key %.60q is repeated: only the last one counts", d.before+key.Line, key.Value))
+		}
+	}
+	return nil
+}
+
+// strayText comes along when a manifest is copied from a page or a chat. The parser trips over it only lines later,
+// and some of it cannot be seen.
+var strayText = []struct {
+	pattern *regexp.Regexp
+	fix     string
+}{
+	{regexp.MustCompile("(?m)^```"), "this is a Markdown fence: remove the line"},
+	{regexp.MustCompile("(?m)^//"), "a comment starts with #, not with //"},
+	{regexp.MustCompile("(?m)(^[ -]*|:)\u00a0"), "it has a no-break space (U+00A0): type plain spaces in its place"},
+	{regexp.MustCompile("(?m)^ *\t"), "indent with spaces, not tabs"},
+}
+
+func (d *document) syntaxError(err error) error {
+	inPlace := append(bytes.Repeat([]byte("\n"), d.before), d.source...) // So that line numbers are the file's.
+	fix := "check the indentation there, and put a value with a colon in quotes"
+	if utilyaml.IsJSONBuffer(d.source) {
+		fix = "check the commas, quotes and brackets"
+	}
+	for _, stray := range strayText {
+		if at := stray.pattern.FindIndex(inPlace); at != nil {
+			fix = fmt.Sprintf("see line %d: %s", bytes.Count(inPlace[:at[0]], []byte("\n"))+1, stray.fix)
+			break
+		}
+	}
+	// kubectl's parser names the line of the fault, not that of the block around it. It gets no aliases to expand.
+	if closer := utilyaml.Unmarshal(bytes.ReplaceAll(inPlace, []byte("*"), []byte("_")), new(any)); closer != nil {
 		err = closer
 	}
-	return nil, errors.New(d.syntaxFault(err))
-}
-
-func (d document) syntaxFault(err error) string {
-	fault := strings.TrimPrefix(err.Error(), "yaml: ")
-	lines := strings.Split(string(d.source), "\n")
-	if i, fix := strayText(lines); fix != "" {
-		return fmt.Sprintf("%s: line %d: %s", d.file, d.line+i, fix)
-	}
-	var number int
-	if _, err := fmt.Sscanf(fault, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
-		if utilyaml.IsJSONBuffer(d.source) {
-			return d.fault("is not JSON (%.200s): check the commas, quotes and brackets", fault)
-		}
-		return d.fault("is not YAML (%.200s): correct it", fault)
-	}
-	_, fault, _ = strings.Cut(fault, ": ")
-	// For some faults the parser counts from 0, and so names the line before.
-	near := lines[number-1 : min(number+1, len(lines))]
-	fix := "check the indentation there: fields of one object start in the same column, " +
-		"and a value with a colon in it needs quotes"
-	switch {
-	case utilyaml.IsJSONBuffer(d.source):
-		fix = "check the commas, quotes and brackets there"
-	case strings.Contains(strings.Join(near, ""), "\t"):
-		fix = "indent with spaces, not tabs"
-	}
-	for i := range near {
-		near[i] = fmt.Sprintf("%.60q", strings.TrimSpace(near[i]))
-	}
-	at := strings.TrimSuffix(strings.Join(near, " or "), ` or ""`)
-	return fmt.Sprintf("%s: line %d: %s, at %s: %s", d.file, d.line-1+number, fault, at, fix)
-}
-
-// strayText finds what comes along when a manifest is copied from a page or a chat. The parser trips over it only
-// lines later, and no-break spaces cannot be seen.
-func strayText(lines []string) (index int, fix string) {
-	for i, line := range lines {
-		switch {
-		case strings.HasPrefix(line, "```"):
-			return i, "this is a Markdown fence: remove the line"
-		case strings.HasPrefix(line, "//"):
-			return i, "a comment starts with #, not with //"
-		case strings.Contains(line, ":\u00a0"), strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
-			return i, "it has a no-break space (U+00A0): type plain spaces in its place"
-		}
-	}
-	return 0, ""
+	return fmt.Errorf("%.200s: %s", err.Error(), fix)
 }

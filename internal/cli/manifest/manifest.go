@@ -1,8 +1,9 @@
-// Package manifest reads rules from files with kubectl's library, and says what is wrong
+// Package manifest reads rules and PodTemplates from files as kubectl does, and says what is wrong
 // with them in the file's own terms.
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -22,10 +24,10 @@ import (
 // Manifest is what some files hold.
 type Manifest struct {
 	Rules []Rule
+	// Templates are for the rules' tests.
+	Templates []corev1.PodTemplate
 	// Skipped counts the objects of other kinds.
 	Skipped int
-	// Templates are the PodTemplates among those, which a test may name.
-	Templates []corev1.PodTemplate
 	// Faults are those that belong to no one rule. Each names its file.
 	Faults []string
 
@@ -109,12 +111,25 @@ func (m *Manifest) read(name string, source io.Reader) error {
 			name, maxFileBytes>>20)
 	}
 	// Files that were joined each bring their byte-order mark.
-	docs, err := split(name, bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")))
-	for _, doc := range docs {
-		m.readDocument(doc)
-	}
-	if err != nil {
-		m.Faults = append(m.Faults, err.Error())
-	}
+	m.split(name, bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")))
 	return nil
+}
+
+// split reads each document by itself, so that a fault in one hides none in the others.
+func (m *Manifest) split(file string, data []byte) {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	for before := 0; ; {
+		source, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if err != nil {
+			m.Faults = append(m.Faults, fmt.Sprintf("%s: %.100s: put --- on a line of its own", file, err.Error()))
+			return
+		}
+		if err := m.addDocument(&document{file: file, before: before, source: source, aliased: &m.aliased}); err != nil {
+			m.Faults = append(m.Faults, fmt.Sprintf("%s: the document at line %d: %v", file, before+1, err))
+		}
+		before += bytes.Count(source, []byte("\n")) + 1
+	}
 }

@@ -70,6 +70,7 @@ func TestFormsOfOneRule(t *testing.T) {
 			"kind: NodeReadinessEvaluation\nmetadata: {name: gpu}\nspec: {nodeName: gpu}\n",
 		"a List in a List": "apiVersion: v1\nkind: List\nitems:\n- {kind: Namespace}\n" +
 			"- kind: List\n  items: [" + asJSON + "]\n",
+		"a list of any name":           "kind: LIST\nitems: [" + asJSON + "]\n",
 		"two files with a BOM":         "\ufeff" + other + "---\n\ufeff" + clean,
 		"the same, each starting ---":  "\ufeff---\n" + other + "\ufeff---\n" + clean,
 		"the same, as JSON":            "\ufeff" + `{"kind":"Namespace"}` + "\n---\n\ufeff" + asJSON,
@@ -91,45 +92,46 @@ func TestFormsOfOneRule(t *testing.T) {
 
 func TestFaultsNameTheFieldAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
-		{`"True"`, "True",
-			`spec.conditions[0].requiredStatus: without quotes this is a boolean, not a string: write "True"`},
-		{"pool: gpu", "pool: true",
-			`spec.nodeSelector.matchLabels.pool: without quotes this is a boolean, not a string: write "true"`},
-		{"pool: gpu", "pool: 1.10", "spec.nodeSelector.matchLabels.pool: without quotes this is a number"},
-		{"holdAfter", "holdafter", "spec.holdafter: unknown field: write holdAfter"},
-		{"requiredStatus", "requierdStatus", "write requiredStatus"},
-		{"holdAfter", "colour", "spec.colour: unknown field: remove it, or use one of checks, "},
-		{"    effect", "  effect", "spec.effect: unknown field: check its indentation: it belongs under spec.taint"},
-		{"  name: gpu", "name: gpu", "name: unknown field: check its indentation: it belongs under metadata"},
-		{"spec:", "labels: {}\nspec:", "labels: unknown field: check its indentation: it belongs under metadata"},
-		{"spec:", "  spec: {}\nspec:",
-			"metadata.spec: unknown field: check its indentation: it belongs at the top level"},
+		{`"True"`, "True", `spec.conditions[0].requiredStatus: is true: write "True", "False" or "Unknown", with the quotes`},
+		{"pool: gpu", "pool: true", "spec.nodeSelector.matchLabels.pool: is true: write a string, in quotes"},
+		{"pool: gpu", "pool: 1.10", "spec.nodeSelector.matchLabels.pool: is 1.1: write a string, in quotes"},
+		{"holdAfter", "holdafter", "spec.holdafter: unknown field: perhaps you mean holdAfter;"},
+		{"requiredStatus", "status",
+			"spec.conditions[0].status: unknown field: perhaps you mean defaultStatus or requiredStatus;"},
+		{"requiredStatus", "requierdStatus", "the fields here are defaultStatus, maxHeartbeatAge, requiredStatus, type"},
+		{"- type", "- kind", "spec.conditions[0].kind: unknown field: the fields here are"},
+		{"holdAfter", "colour", "spec.colour: unknown field: the fields here are checks, "},
+		{"    effect", "  effect", "spec.effect: unknown field: perhaps you mean taint.effect;"},
+		{"  name: gpu", "name: gpu", "name: unknown field: perhaps you mean metadata.name;"},
+		{"spec:", "labels: {}\nspec:", "labels: unknown field: perhaps you mean metadata.labels;"},
+		{"spec:", "  spec: {}\nspec:", "metadata.spec: unknown field: the fields here are annotations, "},
+		{"spec:", "items: []\nspec:", "items: unknown field"},
 		{"1m", "60", "spec.holdAfter: is 60: write a duration with its unit"},
+		{"1m", "soon", `spec.holdAfter: is "soon": write a duration with its unit`},
 		{"holdAfter: 1m", `dryRun: "true"`, "write true or false, without quotes"},
-		{"  - type", "    type", "spec.conditions: is an object, not a list"},
-		{"      pool: gpu", "      - pool: gpu", "spec.nodeSelector.matchLabels: is a list, not an object"},
-		{"    effect", "   effect", `line 15: did not find expected key, ` +
-			`at "key: readiness.k8s.io/gpu" or "effect: NoSchedule": check the indentation`},
-		{"    effect", "\teffect", "indent with spaces, not tabs"},
+		{"  - type", "    type", "write a list, with '- ' before each entry"},
+		{"      pool: gpu", "      - pool: gpu", `spec.nodeSelector.matchLabels: is [{"pool":"gpu"}]: write an object`},
+		{"    effect", "   effect", "line 15: did not find expected key: check the indentation"},
+		{"    effect", "\teffect", "line 16: indent with spaces, not tabs"},
 		{"v1alpha1", "v1", "apiVersion: write readiness.node.x-k8s.io/v1alpha1"},
 		{"kind: NodeReadinessRule", "kind: NodeReadynessRule", "kind: write NodeReadinessRule"},
-		{"kind: NodeReadinessRule\n", "", "standard input: the document at line 5 has no kind"},
+		{"kind: NodeReadinessRule\n", "", "standard input: the document at line 5: an object has no kind"},
 		{"  name: gpu\n", "", "metadata.name: missing"},
-		{"1m", "*minute", "the document at line 5 is not YAML"},
-		{"pool: gpu", "pool: 1", "spec.nodeSelector.matchLabels.pool: without quotes this is a number"},
-		{"  name: gpu\n", "  name: gpu\n  labels: {a: 1}\n", "metadata.labels.a: without quotes this is a number"},
+		{"1m", "*minute", "unknown anchor 'minute'"},
+		{"pool: gpu", "pool: 1", "spec.nodeSelector.matchLabels.pool: is 1: write a string"},
+		{"  name: gpu\n", "  name: gpu\n  labels: {a: 1}\n", "metadata.labels.a: is 1: write a string"},
 		{"v1alpha1", "v1/alpha1", "apiVersion: write readiness.node.x-k8s.io/v1alpha1"},
-		{"1m", "&loop [*loop]", "has the alias *loop inside its own anchor"},
-		{"1m", "!!int soon", "the document at line 5 is not YAML"},
-		{clean, "apiVersion: v1\nkind: List\nitems: [{a: b}]\n", "make each item an object with apiVersion and kind"},
-		{clean, "apiVersion: v1\nkind: List\nitems: [a]\n", "make each item an object"},
+		{"1m", "&loop [*loop]", "anchor 'loop' value contains itself"},
+		{"1m", "!!int soon", "cannot decode !!str `soon` as a !!int"},
+		{clean, "apiVersion: v1\nkind: List\nitems: [{a: b}]\n", "an object has no kind"},
+		{clean, "apiVersion: v1\nkind: List\nitems: [a]\n", "an object has no kind"},
 		{clean, `{"kind": "Namespace"}` + "\n" + clean, "check the commas"},
 		{clean, "--- " + clean, "put --- on a line of its own"},
 		{clean, "```yaml\n" + clean + "```\n", "line 5: this is a Markdown fence"},
 		{clean, "// GPUs\n" + clean, "line 5: a comment starts with #"},
 		{"kind: ", "kind:\u00a0", "line 6: it has a no-break space"},
 		{clean, strings.ReplaceAll(other+"---\n"+clean, "\n", "\r"), "not with CR alone"},
-		{clean, "- a\n", "is not a Kubernetes object"},
+		{clean, "- a\n", "put several in a List"},
 		{clean, `{"kind": "List" "items": []}`, "check the commas"},
 		{clean, clean + "---\n" + clean, "has a rule of this name already"},
 		{clean, clean + clean, "write --- between objects"},
@@ -137,6 +139,41 @@ func TestFaultsNameTheFieldAndTheFix(t *testing.T) {
 		faults := faultsOf(read(t, other+"---\n"+strings.Replace(clean, tc.from, tc.to, 1)))
 		if len(faults) != 1 || !strings.Contains(faults[0], tc.want) {
 			t.Errorf("with %q for %q: got %q, want one fault with %q", tc.to, tc.from, faults, tc.want)
+		}
+	}
+}
+
+const template = `apiVersion: v1
+kind: PodTemplate
+metadata: {name: burn, namespace: tests, creationTimestamp: null}
+template:
+  spec:
+    securityContext: {runAsUser: 65532}
+    containers:
+    - name: burn
+      command: [burn, "60"]
+      resources: {limits: {nvidia.com/gpu: 8}}
+`
+
+func TestTemplates(t *testing.T) {
+	m := read(t, template+"---\napiVersion: example.com/v1\nkind: PodTemplate\nown: field\n")
+	if len(m.Faults) > 0 || len(m.Templates) != 1 || *m.Templates[0].Template.Spec.SecurityContext.RunAsUser != 65532 {
+		t.Fatalf("got %+v", m)
+	}
+	for _, tc := range []struct{ from, to, want string }{
+		{"65532", `"65532"`, `standard input: PodTemplate burn: template.spec.securityContext.runAsUser: is "65532": ` +
+			"write a whole number, without quotes"},
+		{`"60"`, "60", "template.spec.containers[0].command[1]: is 60: write a string"},
+		{"gpu: 8", "gpu: all", `limits.nvidia.com/gpu: is "all": write a quantity`},
+		{"command", "Command", "Command: unknown field: perhaps you mean command;"},
+		{"template:\n  spec:", "spec:\n  spec:", "spec: unknown field: perhaps you mean template.spec;"},
+		{"v1", "apps/v1", "apiVersion: write v1"},
+		{"PodTemplate", "Podtemplate", "kind: write PodTemplate"},
+		{"{name: burn, ", "{", "metadata.name: missing"},
+	} {
+		m := read(t, strings.Replace(template, tc.from, tc.to, 1))
+		if len(m.Templates) > 0 || len(m.Faults) != 1 || !strings.Contains(m.Faults[0], tc.want) {
+			t.Errorf("with %q for %q: got %q, want one fault with %q", tc.to, tc.from, m.Faults, tc.want)
 		}
 	}
 }
@@ -173,7 +210,7 @@ func TestAliasesHaveALimit(t *testing.T) {
 		"in a document of flows": "{kind: ConfigMap, a: &a " + long + ", b: [" + strings.Repeat("*a,", 3000) + "]}\n",
 	} {
 		m := read(t, content+"---\n"+clean)
-		if len(m.Faults) != 1 || !strings.Contains(m.Faults[0], "aliases that take the input past the limit of 16 MiB") {
+		if len(m.Faults) != 1 || !strings.Contains(m.Faults[0], "aliases take the input past the limit of 16 MiB") {
 			t.Errorf("%s: got faults %.300q", name, m.Faults)
 		}
 		if len(m.Rules) != 1 {

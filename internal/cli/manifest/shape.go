@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,90 +13,83 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// scalars are the types that parse themselves, with what to write for each.
-var scalars = map[reflect.Type]string{
-	reflect.TypeFor[metav1.Duration]():    "a duration with its unit, such as 30s, 5m or 1h30m",
-	reflect.TypeFor[resource.Quantity]():  "a quantity, such as 8, 500m or 16Gi",
-	reflect.TypeFor[intstr.IntOrString](): "a count such as 5, or a percentage such as 20%",
-	reflect.TypeFor[bool]():               "true or false, without quotes",
-	reflect.TypeFor[int32]():              "a whole number, without quotes",
-}
+// What to write for a value, by its type or else by its kind.
+var (
+	byType = map[reflect.Type]string{
+		reflect.TypeFor[metav1.Duration]():        "a duration with its unit, such as 30s, 5m or 1h30m",
+		reflect.TypeFor[resource.Quantity]():      "a quantity, such as 8, 500m or 16Gi",
+		reflect.TypeFor[intstr.IntOrString]():     "a whole number, or a string such as 20%",
+		reflect.TypeFor[corev1.ConditionStatus](): `"True", "False" or "Unknown", with the quotes`,
+	}
+	byKind = map[reflect.Kind]string{
+		reflect.Bool:   "true or false, without quotes",
+		reflect.Int32:  "a whole number, without quotes",
+		reflect.Int64:  "a whole number, without quotes",
+		reflect.String: "a string, in quotes",
+		reflect.Slice:  "a list, with '- ' before each entry",
+		reflect.Map:    "an object, as indented lines of 'name: value'",
+		reflect.Struct: "an object, as indented lines of 'name: value'",
+	}
+)
 
-// checkShape finds every field that does not fit the Go type. A decoder stops at the
-// first, and speaks of Go; the API server says neither the file nor the fix.
-func checkShape(path string, value any, want reflect.Type) []string {
-	for want.Kind() == reflect.Pointer {
-		want = want.Elem()
-	}
-	if value == nil {
-		return nil
-	}
-	if fix, ok := scalars[want]; ok {
-		if data, _ := json.Marshal(value); json.Unmarshal(data, reflect.New(want).Interface()) != nil {
-			return []string{fmt.Sprintf("%s: is %s: write %s", path, describe(value), fix)}
+// misfits finds every field that does not fit the Go type. A decoder stops at the first, speaks of Go, and names
+// no field for a bad duration or quantity.
+func misfits(path string, value any, want reflect.Type) (faults []string) {
+	want = indirect(want)
+	target := reflect.New(want).Interface()
+	_, parsesItself := target.(json.Unmarshaler)
+	switch value := value.(type) {
+	case []any:
+		if want.Kind() == reflect.Slice {
+			for i, item := range value {
+				faults = append(faults, misfits(fmt.Sprintf("%s[%d]", path, i), item, want.Elem())...)
+			}
+			return faults
 		}
-		return nil
+	case map[string]any:
+		if !parsesItself && (want.Kind() == reflect.Struct || want.Kind() == reflect.Map) {
+			return misfitsOfObject(path, value, want)
+		}
 	}
-	switch want.Kind() {
-	case reflect.Struct, reflect.Map:
-		return checkObject(path, value, want)
-	case reflect.Slice:
-		items, ok := value.([]any)
-		if !ok {
-			return []string{fmt.Sprintf("%s: is %s, not a list: start each entry with '- '", path, describe(value))}
-		}
-		var faults []string
-		for i, item := range items {
-			faults = append(faults, checkShape(fmt.Sprintf("%s[%d]", path, i), item, want.Elem())...)
-		}
-		return faults
-	case reflect.String:
-		return checkString(path, value, want)
+	if data, _ := json.Marshal(value); json.Unmarshal(data, target) != nil { // The value came from JSON.
+		return []string{fmt.Sprintf("%s: is %.60s: write %s", path, data, cmp.Or(byType[want], byKind[want.Kind()]))}
 	}
 	return nil
 }
 
-func checkString(path string, value any, want reflect.Type) []string {
-	switch value := value.(type) {
-	case string:
-		return nil
-	case bool:
-		word := fmt.Sprint(value)
-		if want == reflect.TypeFor[corev1.ConditionStatus]() {
-			word = strings.ToUpper(word[:1]) + word[1:]
-		}
-		return []string{fmt.Sprintf("%s: without quotes this is a boolean, not a string: write %q", path, word)}
-	case int64, float64:
-		return []string{fmt.Sprintf("%s: without quotes this is a number, not a string: put it in quotes", path)}
-	}
-	const fix = "check the indentation, or put the value in quotes"
-	return []string{fmt.Sprintf("%s: is %s, not a string: %s", path, describe(value), fix)}
-}
-
-func checkObject(path string, value any, want reflect.Type) []string {
-	object, ok := value.(map[string]any)
-	if !ok {
-		const fix = "put its fields on indented lines below it, as 'name: value' with no '- '"
-		return []string{fmt.Sprintf("%s: is %s, not an object: %s", path, describe(value), fix)}
-	}
-	var faults []string
+func misfitsOfObject(path string, object map[string]any, want reflect.Type) (faults []string) {
 	fields := fieldsOf(want)
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		field, at := fields[key], strings.TrimPrefix(path+"."+key, ".")
-		if want.Kind() == reflect.Map {
-			field = want.Elem()
+		switch at := strings.TrimPrefix(path+"."+key, "."); {
+		case want.Kind() == reflect.Map:
+			faults = append(faults, misfits(at, object[key], want.Elem())...)
+		case fields[key] != nil:
+			faults = append(faults, misfits(at, object[key], fields[key])...)
+		default:
+			faults = append(faults, at+": unknown field: "+fixUnknown(key, fields))
 		}
-		if field == nil {
-			faults = append(faults, at+": unknown field: "+fixUnknown(path, key, fields))
-			continue
-		}
-		faults = append(faults, checkShape(at, object[key], field)...)
 	}
 	return faults
+}
+
+// fixUnknown always lists the fields, as a guess may be wrong.
+func fixUnknown(key string, fields map[string]reflect.Type) string {
+	names := slices.Sorted(maps.Keys(fields))
+	var guesses []string
+	for _, name := range names {
+		if strings.HasSuffix(strings.ToLower(name), strings.ToLower(key)) {
+			guesses = append(guesses, name)
+		} else if name != "status" && fieldsOf(indirect(fields[name]))[key] != nil {
+			guesses = append(guesses, name+"."+key)
+		}
+	}
+	all := "the fields here are " + strings.Join(names, ", ")
+	if len(guesses) == 0 {
+		return all
+	}
+	return "perhaps you mean " + strings.Join(guesses, " or ") + "; " + all
 }
 
 // fieldsOf returns a struct's fields by their JSON names, and nil for any other type.
@@ -114,74 +108,9 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-func fixUnknown(path, key string, fields map[string]reflect.Type) string {
-	if fieldsOf(reflect.TypeFor[v1alpha1.NodeReadinessRule]())[key] != nil {
-		return "check its indentation: it belongs at the top level"
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
 	}
-	homes := homesOf(key, "spec", reflect.TypeFor[v1alpha1.NodeReadinessRuleSpec]())
-	// A name can be a check's too, so metadata counts only outside the spec.
-	inMetadata := fieldsOf(reflect.TypeFor[metav1.ObjectMeta]())[key] != nil
-	if inMetadata && (len(homes) == 0 || !strings.HasPrefix(path, "spec")) {
-		homes = []string{"metadata"}
-	}
-	if len(homes) > 0 {
-		return "check its indentation: it belongs under " + strings.Join(homes, " or ")
-	}
-	names := slices.Sorted(maps.Keys(fields))
-	nearest := slices.MinFunc(names, func(a, b string) int { return distance(key, a) - distance(key, b) })
-	if distance(key, nearest) <= 2 {
-		return "write " + nearest
-	}
-	return "remove it, or use one of " + strings.Join(names, ", ")
-}
-
-// homesOf returns the paths under which a field of this name exists.
-func homesOf(key, path string, t reflect.Type) []string {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		if t.Kind() == reflect.Slice {
-			path += "[]"
-		}
-		t = t.Elem()
-	}
-	var homes []string
-	fields := fieldsOf(t)
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if name == key {
-			homes = append(homes, path)
-		}
-		homes = append(homes, homesOf(key, path+"."+name, fields[name])...)
-	}
-	return homes
-}
-
-// distance counts the edits between two names, whatever their case.
-func distance(a, b string) int {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}
-
-func describe(value any) string {
-	switch value := value.(type) {
-	case map[string]any:
-		return "an object"
-	case []any:
-		return "a list"
-	case string:
-		return fmt.Sprintf("%.60q", value)
-	}
-	return fmt.Sprint(value)
+	return t
 }

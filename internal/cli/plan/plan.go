@@ -62,8 +62,9 @@ func (o *options) run(ctx context.Context, client *cluster.Client, _ []string) e
 		return err
 	}
 	if len(files.Rules) == 0 && len(files.Faults) == 0 {
-		found := "only " + screen.Count(files.Skipped, "other object")
-		if files.Skipped == 0 {
+		others := files.Skipped + len(files.Templates)
+		found := "only " + screen.Count(others, "other object")
+		if others == 0 {
 			found = "and no other object either"
 		}
 		return fmt.Errorf("no NodeReadinessRule in %s, %s", strings.Join(o.files, ", "), found)

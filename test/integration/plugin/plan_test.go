@@ -109,7 +109,12 @@ func testPlanNew(o operator) {
 func testPlanInvalid(o operator) {
 	for want, file := range map[string]string{
 		`standard input: spec.conditions[0].requiredStatus: ` +
-			`without quotes this is a boolean, not a string: write "True"`: edited(`"True"`, "True"),
+			`is true: write "True", "False" or "Unknown", with the quotes`: edited(`"True"`, "True"),
+
+		"perhaps you mean defaultStatus or requiredStatus": edited("requiredStatus", "status"),
+		`PodTemplate burn: template.spec.securityContext.runAsUser: is "65532"`: ruleFile + "---\n" +
+			`{apiVersion: v1, kind: PodTemplate, metadata: {name: burn}, ` +
+			`template: {spec: {securityContext: {runAsUser: "65532"}}}}`,
 
 		"spec.taint.key: Invalid value":            edited("readiness.k8s.io/agent", "example.com/agent"),
 		"spec.enforcementMode: missing: add it":    edited("  enforcementMode: continuous\n", ""),
