@@ -52,7 +52,7 @@ const (
 	ConditionReady = "Ready"
 	// ConditionConflict says that another rule gives a node the same taint.
 	ConditionConflict = "Conflict"
-	// ConditionLimited says that maxHeld keeps failing nodes untainted.
+	// ConditionLimited says that maxHeld or the default limit keeps failing nodes untainted.
 	ConditionLimited = "Limited"
 	// ConditionBypassed says that the rule's bypass annotation is in force.
 	ConditionBypassed = "Bypassed"
@@ -62,27 +62,28 @@ const (
 
 // Reasons of a rule's status conditions.
 const (
-	ReasonEnforced           = "Enforced"
-	ReasonDryRun             = "DryRun"
-	ReasonDeleting           = "Deleting"
-	ReasonInvalidRule        = "InvalidRule"
-	ReasonInvalidExpression  = "InvalidExpression"
-	ReasonWatchForbidden     = "WatchForbidden"
-	ReasonWatchNotSynced     = "WatchNotSynced"
-	ReasonWatchFailed        = "WatchFailed"
-	ReasonAPINotServed       = "APINotServed"
-	ReasonDaemonSetNotFound  = "DaemonSetNotFound"
-	ReasonTaintNotTolerated  = "TaintNotTolerated"
-	ReasonAnnotationsFull    = "AnnotationsFull"
-	ReasonMemoryLimitReached = "MemoryLimitReached"
-	ReasonNodesFailing       = "NodesFailing"
-	ReasonSharedTaint        = "SharedTaint"
-	ReasonNoConflict         = "NoConflict"
-	ReasonMaxHeldReached     = "MaxHeldReached"
-	ReasonWithinLimit        = "WithinLimit"
-	ReasonBypassed           = "Bypassed"
-	ReasonNotBypassed        = "NotBypassed"
-	ReasonInvalidBypass      = "InvalidBypass"
+	ReasonEnforced            = "Enforced"
+	ReasonDryRun              = "DryRun"
+	ReasonDeleting            = "Deleting"
+	ReasonInvalidRule         = "InvalidRule"
+	ReasonInvalidExpression   = "InvalidExpression"
+	ReasonWatchForbidden      = "WatchForbidden"
+	ReasonWatchNotSynced      = "WatchNotSynced"
+	ReasonWatchFailed         = "WatchFailed"
+	ReasonAPINotServed        = "APINotServed"
+	ReasonDaemonSetNotFound   = "DaemonSetNotFound"
+	ReasonTaintNotTolerated   = "TaintNotTolerated"
+	ReasonAnnotationsFull     = "AnnotationsFull"
+	ReasonMemoryLimitReached  = "MemoryLimitReached"
+	ReasonNodesFailing        = "NodesFailing"
+	ReasonSharedTaint         = "SharedTaint"
+	ReasonNoConflict          = "NoConflict"
+	ReasonMaxHeldReached      = "MaxHeldReached"
+	ReasonDefaultLimitReached = "DefaultLimitReached"
+	ReasonWithinLimit         = "WithinLimit"
+	ReasonBypassed            = "Bypassed"
+	ReasonNotBypassed         = "NotBypassed"
+	ReasonInvalidBypass       = "InvalidBypass"
 )
 
 // Reasons of events on a Node. ReasonBypassed and ReasonInvalidBypass are used there too.

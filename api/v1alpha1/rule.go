@@ -94,7 +94,7 @@ type NodeReadinessRuleSpec struct {
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
 
-	// Change no node, and report what would happen in status.dryRunResults.
+	// Hold no node, and report what would happen in status.dryRunResults.
 	// +kubebuilder:default=false
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
@@ -107,7 +107,8 @@ type NodeReadinessRuleSpec struct {
 	ReleaseAfter *metav1.Duration `json:"releaseAfter,omitempty"`
 
 	// How long a node in service must keep failing before it is tainted.
-	// Joining nodes are tainted at once.
+	// Joining nodes are tainted at once. Without it, a node gets a minute when its ResourceSlices
+	// vanish, and under NoExecute when an agent's pod is being replaced.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')",message="holdAfter must be a positive duration, such as 30s, 5m or 1h30m"
@@ -115,7 +116,8 @@ type NodeReadinessRuleSpec struct {
 	HoldAfter *metav1.Duration `json:"holdAfter,omitempty"`
 
 	// The maximum number of nodes in service that the rule taints: a count, or a percentage of the
-	// selected nodes in service, rounded up. It does not apply to joining nodes.
+	// selected nodes in service, rounded up. It does not apply to joining nodes. Without it, the
+	// limit is 10% for NoExecute, a quarantine, a test, a daemonSets check, and a rule that no node has met.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^([1-9][0-9]?|100)%$')",message="maxHeld must be a positive count without quotes, such as 5, or a percentage from 1% to 100%"
 	// +optional

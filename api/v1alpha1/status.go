@@ -49,6 +49,12 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	DryRunResults *DryRunResults `json:"dryRunResults,omitempty"`
 
+	// A digest of the last requirements that a node has met. Until one has met the present ones, they may be
+	// mistyped, so the default limit applies.
+	// +kubebuilder:default=""
+	// +optional
+	ProvenRequirements *string `json:"provenRequirements,omitempty"`
+
 	// How many of its maxReplacements the rule has used, with the deadline action Replace. It is stored only here.
 	// +optional
 	Replacements *ReplacementBudget `json:"replacements,omitempty"`

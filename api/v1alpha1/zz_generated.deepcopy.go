@@ -603,6 +603,11 @@ func (in *NodeReadinessRuleStatus) DeepCopyInto(out *NodeReadinessRuleStatus) {
 		*out = new(DryRunResults)
 		**out = **in
 	}
+	if in.ProvenRequirements != nil {
+		in, out := &in.ProvenRequirements, &out.ProvenRequirements
+		*out = new(string)
+		**out = **in
+	}
 	if in.Replacements != nil {
 		in, out := &in.Replacements, &out.Replacements
 		*out = new(ReplacementBudget)

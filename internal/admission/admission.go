@@ -46,7 +46,6 @@ func (v validator) ValidateCreate(ctx context.Context, source *rule) (admission.
 			warnings = append(warnings, clash.Message())
 		}
 	}
-	warnings = append(warnings, advice.Warnings(&source.Spec)...)
 	faults = append(faults, invalidExpressions(source)...)
 	if len(faults) > 0 {
 		kind := v1alpha1.GroupVersion.WithKind(v1alpha1.Kind).GroupKind()

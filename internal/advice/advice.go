@@ -6,34 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
-
-// Warnings lists the risks of a spec, each with its fix.
-func Warnings(spec *v1alpha1.NodeReadinessRuleSpec) []string {
-	if spec.MaxHeld != nil {
-		return nil
-	}
-	var warnings []string
-	if spec.Taint.Effect == corev1.TaintEffectNoExecute {
-		warnings = append(warnings, "NoExecute evicts running pods at once: set spec.maxHeld, "+
-			"so that a wrong rule or a broken agent cannot drain every selected node")
-	}
-	if spec.Quarantine != nil {
-		warnings = append(warnings, "a quarantine lasts until a recheck: set spec.maxHeld, "+
-			"so that one outage of an agent cannot keep every selected node tainted")
-	}
-	open := slices.ContainsFunc(spec.Checks, func(check v1alpha1.Check) bool { return check.DaemonSets != nil })
-	if open && spec.EnforcementMode == v1alpha1.EnforcementModeContinuous {
-		warnings = append(warnings, "anyone who can label a DaemonSet can make a daemonSets check fail: "+
-			"set spec.maxHeld, so that one broken DaemonSet cannot taint every selected node")
-	}
-	return warnings
-}
 
 // Clash is two rules with the same taint, on selectors that some node could match at once.
 type Clash struct {
@@ -63,7 +40,6 @@ func enforces(rule *v1alpha1.NodeReadinessRule) bool {
 
 // Message says what clashes, and what follows from it.
 func (c Clash) Message() string {
-	// The Helm hook of earlier releases reads the name from the start of this, in a rollback.
 	clash := fmt.Sprintf("rule %q has the same taint %s:%s, on a selector that can match the same nodes",
 		c.Other.Name, c.Other.Spec.Taint.Key, c.Other.Spec.Taint.Effect)
 	if c.Refused {

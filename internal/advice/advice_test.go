@@ -4,13 +4,10 @@ import (
 	"flag"
 	"maps"
 	"os"
-	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -25,27 +22,6 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	os.Exit(m.Run())
-}
-
-func TestWarningsAskForMaxHeld(t *testing.T) {
-	critical := []v1alpha1.Check{{DaemonSets: &v1alpha1.DaemonSetsCheck{}}}
-	for words, risky := range map[string]spec{
-		"NoExecute":  {Taint: v1alpha1.Taint{Effect: corev1.TaintEffectNoExecute}},
-		"quarantine": {Quarantine: &v1alpha1.Quarantine{Failures: 1}},
-		"daemonSets": {EnforcementMode: v1alpha1.EnforcementModeContinuous, Checks: critical},
-	} {
-		if got := advice.Warnings(&risky); len(got) != 1 || !strings.Contains(got[0], words) {
-			t.Errorf("got %q, want one warning about %s", got, words)
-		}
-		risky.MaxHeld = new(intstr.FromInt32(1))
-		if got := advice.Warnings(&risky); got != nil {
-			t.Errorf("with maxHeld, got %q", got)
-		}
-	}
-	bootstrap := spec{EnforcementMode: v1alpha1.EnforcementModeBootstrapOnly, Checks: critical}
-	if got := advice.Warnings(&bootstrap); got != nil {
-		t.Errorf("a bootstrap-only rule got %q", got)
-	}
 }
 
 var requirement = rapid.Custom(func(t *rapid.T) v1alpha1.LabelSelectorRequirement {

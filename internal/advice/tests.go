@@ -62,17 +62,15 @@ func (p Pool) usesKarpenter() bool {
 	return slices.ContainsFunc(p.Nodes, launched) || len(p.Nodes) == 0 && p.Karpenter
 }
 
-// barringTaint returns a pool's own taint that keeps the pod off every node. Those of rules and of Kubernetes
-// come and go.
+// barringTaint returns a pool's own taint that keeps the pod off every node.
 func barringTaint(template *corev1.PodSpec, nodes []*corev1.Node) *corev1.Taint {
 	if len(nodes) == 0 {
 		return nil
 	}
 	for _, taint := range nodes[0].Spec.Taints {
 		id := gate.IDOf(taint)
-		passing := id.Permitted() || strings.HasPrefix(taint.Key, "node.kubernetes.io/")
 		everywhere := !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !id.In(node.Spec.Taints) })
-		if !passing && everywhere && !check.Tolerates(template.Tolerations, taint) {
+		if check.Lasting(taint) && everywhere && !check.Tolerates(template.Tolerations, taint) {
 			return &taint
 		}
 	}

@@ -3,15 +3,12 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -108,24 +105,30 @@ func (e daemonSetEvaluator) observe(subject *gate.Subject) gate.Observation {
 		due := seen.Due
 		seen = unknown(problem.Cause)
 		seen.Due = due
-	} else if taint := e.keepsAway(subject); taint != nil {
-		return unknown(fmt.Sprintf("DaemonSet %s does not tolerate the node's taint %s", e.name(), gate.IDOf(*taint)))
+		return seen
+	}
+	d := e.daemonSet()
+	if d == nil || len(e.pods.pods.get(subject.Node.Name)) > 0 {
+		return seen
+	}
+	// A joining node that the pod cannot reach is held all the same, but is not at fault, and so is not replaced.
+	if taint := d.keptAwayBy(subject.Node); taint != nil && subject.Joining {
+		seen = unknown(fmt.Sprintf("DaemonSet %s does not tolerate the node's taint %s", e.name(), gate.IDOf(*taint)))
+	}
+	if d.eligible(subject.Node) {
+		seen.Problem = d.lockedOut(subject.Node)
 	}
 	return seen
 }
 
-// keepsAway returns another rule's taint that keeps the DaemonSet's pod off a joining node, or nil. Such a node
-// is held all the same, but is not at fault, and so is not replaced.
-func (e daemonSetEvaluator) keepsAway(subject *gate.Subject) *corev1.Taint {
-	d, taints := e.daemonSet(), subject.Node.Spec.Taints
-	if d == nil || !subject.Joining || len(e.pods.pods.get(subject.Node.Name)) > 0 {
-		return nil
+// keptAwayBy returns a taint of another rule, or of the pool, that keeps the DaemonSet's pod off a node, or nil.
+func (d *daemonSet) keptAwayBy(node *corev1.Node) *corev1.Taint {
+	for _, taint := range node.Spec.Taints {
+		if (gate.IDOf(taint).Permitted() || Lasting(taint)) && !d.tolerates(taint) {
+			return &taint
+		}
 	}
-	i := slices.IndexFunc(taints, func(t corev1.Taint) bool { return gate.IDOf(t).Permitted() && !d.tolerates(t) })
-	if i < 0 {
-		return nil
-	}
-	return &taints[i]
+	return nil
 }
 
 func (e daemonSetEvaluator) problem() *gate.Problem {
@@ -141,11 +144,7 @@ func (e daemonSetEvaluator) problem() *gate.Problem {
 			Fix:    "create it, or correct its namespace and name in the rule",
 		}
 	case !Tolerates(d.tolerations, e.rule.NodeTaint()):
-		return &gate.Problem{
-			Reason: v1alpha1.ReasonTaintNotTolerated,
-			Cause:  fmt.Sprintf("DaemonSet %s does not tolerate the taint %s", d.name, e.rule.Taint),
-			Fix:    "add " + e.rule.Taint.Toleration() + " to its tolerations",
-		}
+		return d.notTolerated(e.rule.Taint)
 	}
 	return e.pods.problem()
 }
@@ -214,10 +213,4 @@ func reduceDaemonSet(d *appsv1.DaemonSet) *daemonSet {
 		nodeName:    spec.NodeName,
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec}),
 	}
-}
-
-// Tolerates says whether a pod with these tolerations can start on a node with the taint.
-func Tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
-		corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true)
 }

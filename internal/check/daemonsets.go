@@ -18,6 +18,8 @@ import (
 const (
 	// newDaemonSetWait is how long a new DaemonSet gets to start its pods on nodes in service.
 	newDaemonSetWait = 10 * time.Minute
+	// labelWait is how long a new node may lack the labels that its DaemonSets select.
+	labelWait = 5 * time.Minute
 	// namedDaemonSets is how many DaemonSets a reason names.
 	namedDaemonSets = 10
 	// describedPods is how many of their pods it gives the cause for.
@@ -130,7 +132,7 @@ func (e daemonSetsEvaluator) observe(subject *gate.Subject) gate.Observation {
 	}
 	eligible := slices.DeleteFunc(all, func(d *daemonSet) bool { return !d.eligible(subject.Node) })
 	if len(eligible) == 0 {
-		return unknown("no DaemonSet " + e.which + " runs on this node")
+		return e.noneRuns(subject)
 	}
 	var missing []absentee
 	var ready []gate.PodID
@@ -149,6 +151,34 @@ func (e daemonSetsEvaluator) observe(subject *gate.Subject) gate.Observation {
 	return seen
 }
 
+// noneRuns is a problem once the node has had time to get its labels.
+func (e daemonSetsEvaluator) noneRuns(subject *gate.Subject) gate.Observation {
+	seen := unknown("no DaemonSet " + e.which + " runs on this node")
+	if labelled := subject.Node.CreationTimestamp.Add(labelWait); subject.Joining && subject.Now.Before(labelled) {
+		seen.Due = labelled
+		return seen
+	}
+	seen.Problem = &gate.Problem{
+		Reason: v1alpha1.ReasonDaemonSetNotFound,
+		Cause:  "no DaemonSet " + e.which + " runs",
+		Fix:    "label one that runs there, or leave those nodes out of the rule's nodeSelector",
+	}
+	return seen
+}
+
+// problemOf returns what keeps one of the DaemonSets off a node for good, or nil.
+func (e daemonSetsEvaluator) problemOf(failing []absentee, node *corev1.Node) *gate.Problem {
+	for _, a := range failing {
+		if !a.tolerates(e.taint) {
+			return a.notTolerated(gate.IDOf(e.taint))
+		}
+		if problem := a.lockedOut(node); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
 func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) gate.Observation {
 	// A pod that cannot be seen, or that waits for its adoption, hides no failure of another DaemonSet.
 	failing := slices.DeleteFunc(slices.Clone(missing), func(a absentee) bool { return a.seen.Outcome != gate.Fail })
@@ -161,7 +191,7 @@ func (e daemonSetsEvaluator) judge(missing []absentee, subject *gate.Subject) ga
 			excuse := "; " + unknown(cause).Reason
 			seen = gate.Observation{
 				Outcome: gate.Unknown, Reason: seen.Reason + excuse, Cause: seen.Cause + excuse,
-				FailingPod: seen.FailingPod, Due: until,
+				FailingPod: seen.FailingPod, Due: until, Problem: e.problemOf(failing, subject.Node),
 			}
 			break
 		}
@@ -188,8 +218,11 @@ func failedFor(failing []absentee) gate.Observation {
 			seen.FailingPod = cmp.Or(seen.FailingPod, a.seen.FailingPod)
 		}
 	}
-	if len(seen.Pods) == 0 {
+	switch {
+	case len(seen.Pods) == 0:
 		seen.Excuse = gate.ExcuseAgentReplaced
+	case !slices.ContainsFunc(failing, func(a absentee) bool { return a.seen.Excuse == gate.NoExcuse }):
+		seen.Excuse = gate.ExcuseHeartbeatLost
 	}
 	return seen
 }
@@ -221,21 +254,4 @@ func nameDaemonSets(missing []absentee) string {
 		return fmt.Sprintf("DaemonSets %s and %d more", strings.Join(names, ", "), len(missing)-len(names))
 	}
 	return "DaemonSets " + strings.Join(names, ", ")
-}
-
-// tolerates knows the tolerations that the DaemonSet controller adds to every pod.
-func (d *daemonSet) tolerates(taint corev1.Taint) bool {
-	if Tolerates(d.tolerations, taint) {
-		return true
-	}
-	switch taint.Key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
-		return taint.Effect == corev1.TaintEffectNoExecute
-	case corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure,
-		corev1.TaintNodeUnschedulable:
-		return taint.Effect == corev1.TaintEffectNoSchedule
-	case corev1.TaintNodeNetworkUnavailable:
-		return taint.Effect == corev1.TaintEffectNoSchedule && d.hostNetwork
-	}
-	return false
 }

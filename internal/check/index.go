@@ -72,6 +72,11 @@ type runner interface {
 type index[T any] struct {
 	runner
 	request request
+	read    func(ctx context.Context, fieldSelector string) ([]*T, error)
+
+	// looking is a lock that a context can end the wait for. It guards lastLook.
+	looking  chan struct{}
+	lastLook look[T]
 
 	mu    sync.RWMutex
 	byKey map[string][]*T
@@ -89,8 +94,8 @@ type indexer[O metav1.Object, T any] struct {
 
 func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T]) *index[T] {
 	r := key.request(s)
-	x := &index[T]{request: r, byKey: map[string][]*T{}}
-	x.runner = watchcache.New(watchcache.Config[O, T]{
+	x := &index[T]{request: r, byKey: map[string][]*T{}, looking: make(chan struct{}, 1)}
+	watched := watchcache.New(watchcache.Config[O, T]{
 		Source:   r.listWatch(),
 		PageSize: pageSize,
 		Optional: r.optional,
@@ -109,6 +114,8 @@ func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T])
 			}
 		},
 	})
+	x.runner = watched
+	x.read = watched.Read
 	return x
 }
 

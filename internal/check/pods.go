@@ -170,6 +170,9 @@ func (p *pod) describe(state podState, subject *gate.Subject) gate.Observation {
 		words, due := p.trouble.at(subject.Now)
 		seen := p.fails(words)
 		seen.Due, seen.FailingPod = due, &p.trouble.FailingPod
+		if p.trouble.heartbeatLost {
+			seen.Excuse = gate.ExcuseHeartbeatLost
+		}
 		return seen
 	case podInherited:
 		seen := p.fails("is older than the node")

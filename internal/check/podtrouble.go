@@ -32,6 +32,8 @@ type podTrouble struct {
 	text string
 	// recoversAt is set while a container of a crash loop runs. From then on it is only not Ready.
 	recoversAt time.Time
+	// heartbeatLost says that it was not the kubelet that took the pod for not Ready.
+	heartbeatLost bool
 }
 
 // at returns the text at a moment, and when time alone will change it.
@@ -45,7 +47,16 @@ func (t *podTrouble) at(now time.Time) (words string, due time.Time) {
 func troubleOf(p *corev1.Pod) *podTrouble {
 	t := &podTrouble{FailingPod: gate.FailingPod{Namespace: p.Namespace, Name: p.Name}}
 	t.text = text.Plain(t.read(p), troubleLimit)
+	t.heartbeatLost = markedNotReady(p)
 	return t
+}
+
+// markedNotReady knows the work of the node lifecycle controller, which changes the status of the Ready condition
+// and nothing else. The kubelet would give a reason. So the pod tells, whether or not the node has been seen to go.
+func markedNotReady(p *corev1.Pod) bool {
+	ready := podCondition(p, corev1.PodReady)
+	return ready.Status == corev1.ConditionFalse && ready.Reason == "" &&
+		podCondition(p, corev1.ContainersReady).Status == corev1.ConditionTrue
 }
 
 func (t *podTrouble) read(p *corev1.Pod) string {
@@ -62,7 +73,7 @@ func (t *podTrouble) read(p *corev1.Pod) string {
 		if finished := isInit && exit != nil && exit.ExitCode == 0; container.Ready || finished {
 			continue
 		}
-		if words := t.readContainer(container, readyChangedAt(p)); words != "" {
+		if words := t.readContainer(container, podCondition(p, corev1.PodReady).LastTransitionTime.Time); words != "" {
 			t.Restarts = container.RestartCount
 			return words
 		}
@@ -124,13 +135,4 @@ func whyFailed(p *corev1.Pod, containers []corev1.ContainerStatus) string {
 		}
 	}
 	return ""
-}
-
-func readyChangedAt(p *corev1.Pod) time.Time {
-	for _, condition := range p.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
 }

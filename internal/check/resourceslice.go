@@ -65,19 +65,23 @@ func (e resourceSliceEvaluator) observe(subject *gate.Subject) gate.Observation 
 	if found.tainted > 0 {
 		reason += fmt.Sprintf(", not counting %d tainted", found.tainted)
 	}
+	seen := gate.Observation{Outcome: gate.Unknown, Reason: reason, Pools: len(found.pools)}
 	switch {
 	case found.usable >= e.least():
-		return passed(reason)
+		seen.Outcome = gate.Pass
 	case found.incomplete:
 		// A driver replaces a pool's slices one by one.
-		reason += " so far, because the driver is publishing their pool again"
+		seen.Reason += " so far, because the driver is publishing their pool again"
 	case found.usable+found.perhapsTainted >= e.least():
-		reason += fmt.Sprintf(", and %d that DeviceTaintRule %s may taint by class or CEL",
+		seen.Reason += fmt.Sprintf(", and %d that DeviceTaintRule %s may taint by class or CEL",
 			found.perhapsTainted, found.narrowedRule)
+	case len(found.pools) == 0:
+		seen.Outcome = gate.Fail
+		seen.Excuse = gate.ExcuseSlicesGone
 	default:
-		return failed(reason)
+		seen.Outcome = gate.Fail
 	}
-	return gate.Observation{Outcome: gate.Unknown, Reason: reason}
+	return seen
 }
 
 // deviceCount sorts one node's devices of one driver.
@@ -87,6 +91,8 @@ type deviceCount struct {
 	narrowedRule string
 	// incomplete says that one of the node's pools lacks slices. Its devices are not counted.
 	incomplete bool
+	// pools are those with a slice that names the node.
+	pools []string
 }
 
 func (e resourceSliceEvaluator) count(node *corev1.Node, rules []*taintRule) deviceCount {
@@ -94,6 +100,9 @@ func (e resourceSliceEvaluator) count(node *corev1.Node, rules []*taintRule) dev
 	for _, slice := range e.slices.get(node.Name) {
 		if slice.former(node) {
 			continue
+		}
+		if !slices.Contains(found.pools, slice.pool) {
+			found.pools = append(found.pools, slice.pool)
 		}
 		generation, complete := slice.newest(e.slices.get(slice.poolKey()), node)
 		found.incomplete = found.incomplete || !complete

@@ -49,8 +49,13 @@ func aRule(name string, options ...ruleOption) *gate.Rule {
 	for _, option := range options {
 		option(s)
 	}
-	return gate.Compile(s)
+	rule := gate.Compile(s)
+	rule.Proven = s.Status.ProvenRequirements == nil
+	return rule
 }
+
+// unproven is a rule that no node has met. Any other has been.
+func unproven(s *source) { s.Status.ProvenRequirements = new("") }
 
 func bootstrap(s *source) { s.Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly }
 func rearm(s *source)     { bootstrap(s); s.Spec.RearmOnReboot = true }
@@ -187,11 +192,14 @@ func roomFor(bytes int) nodeOption {
 
 var filler = strings.Repeat("x", apivalidation.TotalAnnotationSizeLimitB)
 
-// observer answers a pods check from the node's labels, which stand in for its one pod.
+// observer answers from the node's labels, which stand in for its one pod and its devices.
 type observer struct{ check.NodeOnly }
 
 func (o observer) Observe(rule *gate.Rule, c v1alpha1.Check, subject *gate.Subject) gate.Observation {
-	if c.Pods == nil {
+	if c.ResourceSlice != nil {
+		return observeDevices(subject.Node.Labels["pools"])
+	}
+	if c.Pods == nil && c.DaemonSets == nil {
 		return o.NodeOnly.Observe(rule, c, subject)
 	}
 	name, outcome := subject.Node.Labels["pod"], gate.Outcome(subject.Node.Labels["outcome"])
@@ -199,6 +207,16 @@ func (o observer) Observe(rule *gate.Rule, c v1alpha1.Check, subject *gate.Subje
 		return gate.Observation{Outcome: gate.Fail, Excuse: gate.ExcuseAgentReplaced}
 	}
 	return gate.Observation{Outcome: outcome, Pods: []gate.PodID{gate.NewPodID(types.UID(name))}}
+}
+
+func observeDevices(pools string) gate.Observation {
+	switch {
+	case pools == "":
+		return gate.Observation{Outcome: gate.Fail, Excuse: gate.ExcuseSlicesGone}
+	case strings.Contains(pools, "o"):
+		return gate.Observation{Outcome: gate.Fail, Pools: len(pools)}
+	}
+	return gate.Observation{Outcome: gate.Pass, Pools: len(pools)}
 }
 
 func needsPod(s *source) {

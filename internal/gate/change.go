@@ -66,10 +66,10 @@ func (d *decision) describe(r *ruling) {
 	case r.Held && !r.WasTainted:
 		d.note(r, v1alpha1.ReasonTaintAdded, r.Why())
 	case !lifted || !r.WasHeld && d.record.owns(r.Rule.Taint):
-	case r.expired || r.State == StateWaived:
-		d.note(r, v1alpha1.ReasonTaintRemoved, "the deadline has passed, and its action is Release")
+	case r.expired:
+		d.note(r, v1alpha1.ReasonTaintRemoved, whyWaived)
 	default:
-		d.note(r, v1alpha1.ReasonTaintRemoved, r.Why())
+		d.note(r, v1alpha1.ReasonTaintRemoved, r.WhyLifted())
 	}
 }
 

@@ -44,7 +44,8 @@ func (d *decision) assess(r *ruling) []Finding {
 	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Joining, Input: d.input}
 	for _, check := range rule.Spec.Checks {
 		seen := d.observe(rule, check, subject, r.entry.RebootedAt)
-		findings = append(findings, Finding{Kind: v1alpha1.RequirementCheck, Name: check.Name, Observation: seen})
+		findings = append(findings,
+			Finding{Kind: v1alpha1.RequirementCheck, Name: check.Name, Observation: seen, limit: limitOfCheck(check)})
 	}
 	return findings
 }

@@ -41,7 +41,14 @@ func absentCondition(want v1alpha1.ConditionRequirement, entry *Entry) Observati
 	if standIn == want.RequiredStatus && !awaitsHeartbeat {
 		return Observation{Outcome: Pass, Reason: "not reported, which counts as " + string(standIn)}
 	}
-	return Observation{Outcome: Fail, Reason: "not reported, want " + string(want.RequiredStatus)}
+	return Observation{Outcome: Fail, Reason: "not reported, want " + string(want.RequiredStatus), Excuse: excuseOf(standIn)}
+}
+
+func excuseOf(status corev1.ConditionStatus) Excuse {
+	if status == corev1.ConditionTrue || status == corev1.ConditionFalse {
+		return NoExcuse
+	}
+	return ExcuseConditionUnknown
 }
 
 func (d *decision) presentCondition(
@@ -52,7 +59,9 @@ func (d *decision) presentCondition(
 		if seen.Reason != "" {
 			status += " (" + text.Plain(seen.Reason, 64) + ")"
 		}
-		return Observation{Outcome: Fail, Reason: status + ", want " + string(want.RequiredStatus)}
+		return Observation{
+			Outcome: Fail, Reason: status + ", want " + string(want.RequiredStatus), Excuse: excuseOf(seen.Status),
+		}
 	}
 	if entry.beforeReboot(want.Type, seen.LastHeartbeatTime.Time) {
 		reason := "no heartbeat since the reboot noticed at " + text.Moment(entry.RebootedAt)

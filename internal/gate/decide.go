@@ -68,20 +68,21 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 	r.memory.holdNeedsNoRun = r.memory.holdNeedsNoRun && r.memory.unrecordedHold
 	r.WasHeld = r.WasTainted && (entry.Taint == rule.Taint || r.memory.unrecordedHold)
 	r.entry.Rule = rule.Name
+	r.WasExempt = entry.Exempt
 	switch {
+	case d.deferred[rule.UID]:
+		d.freeze(&r)
+		r.Deferred, r.Joining = true, entry.Joining
 	case rule.Deleting:
 		d.leave(&r, recorded)
 	case rule.Invalid != nil:
 		d.freeze(&r)
-	case d.deferred[rule.UID]:
-		d.freeze(&r)
-		r.Deferred, r.Joining = true, entry.Joining
+	case !r.Selected:
+		d.unselect(&r)
 	case rule.Spec.DryRun:
 		d.preview(&r)
-	case r.Selected:
-		d.enforce(&r)
 	default:
-		d.unselect(&r)
+		d.enforce(&r)
 	}
 	leavesSomething := recorded || r.WasHeld || !r.entry.empty() || len(r.unmark) > 0
 	return r, r.Selected || leavesSomething || r.Writes
@@ -99,7 +100,7 @@ func (d *decision) unselect(r *ruling) {
 	r.entry.letGo()
 	r.entry.Joining = !r.entry.RebootedAt.IsZero()
 	// Only a replacement reads this, so for other rules it is not worth a record.
-	r.entry.Opened = r.entry.Opened && (r.entry.Joining || r.Rule.Replaces())
+	r.entry.Opened = r.entry.Opened && (r.entry.Joining || r.Rule.deadlineReplaces())
 }
 
 // leave takes all that a deleted rule has off the node.
@@ -125,25 +126,23 @@ func (d *decision) freeze(r *ruling) {
 	}
 }
 
-// preview freezes a dry-run rule, and notes what enforcing it would do.
+// preview lets go of a node as if the rule did not select it, and notes what enforcing the rule would do.
 func (d *decision) preview(r *ruling) {
 	enforced := *r
-	enforced.State = StateUnselected
-	if r.Selected {
-		d.enforce(&enforced)
-	}
-	d.freeze(r)
+	d.enforce(&enforced)
+	d.unselect(r)
 	r.State, r.Outcome, r.Findings = enforced.State, enforced.Outcome, enforced.Findings
 	r.Joining, r.Due, r.Quarantine = enforced.Joining, enforced.Due, enforced.Quarantine
+	r.Limit, r.Exempt, r.Meets, r.Unproven = enforced.Limit, enforced.Exempt, enforced.Meets, enforced.Unproven
 	r.tests, r.withoutTests = enforced.tests, enforced.withoutTests
-	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held && (r.Selected || r.WasHeld)
+	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held
 	if d.young() {
 		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))
 	}
 }
 
 // adoptable says whether a rule may take the taint on the node as its own hold, past
-// holdAfter and maxHeld. It may where no rule owns the taint, and it takes over from
+// holdAfter and any limit. It may where no rule owns the taint, and it takes over from
 // an owner that leaves, so that there is no gap. A spent rule takes over nothing.
 func (d *decision) adoptable(rule *Rule, spent bool) bool {
 	for uid, entry := range d.record {
@@ -160,7 +159,7 @@ func (d *decision) stays(uid types.UID) bool {
 	if owner == nil || owner.Deleting {
 		return !d.departed(uid)
 	}
-	return !owner.Enforcing() || owner.Selects(d.node)
+	return owner.Invalid != nil || !owner.Spec.DryRun && owner.Selects(d.node)
 }
 
 // departed says whether a missing or deleted rule is surely so, and asks for proof if not.

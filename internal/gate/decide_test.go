@@ -20,16 +20,29 @@ type step struct {
 	node    []nodeOption
 	rules   []*gate.Rule // Nil keeps the last ones.
 	restart bool
-	grant   bool
-	cached  bool // No deletion is confirmed.
+	// grant and refuse are the limiter's answer for the rules a and b.
+	grant, refuse bool
+	cached        bool // No deletion is confirmed.
 	// unwritten keeps the plan's memory and throws its write away.
 	unwritten bool
 	// deferred names a rule to leave for later.
 	deferred string
+	// postponed names a taint to leave as it is.
+	postponed string
 
 	// want is the node's taints, its marks, and then each change, all by short names.
 	want string
 	due  time.Duration
+}
+
+func (s step) place() gate.Place {
+	switch {
+	case s.grant:
+		return gate.PlaceGranted
+	case s.refuse:
+		return gate.PlaceRefused
+	}
+	return gate.PlaceUndecided
 }
 
 func with[T any](items ...T) []T { return append([]T{}, items...) }
@@ -83,7 +96,8 @@ func play(t *testing.T, stories map[string][]step) {
 				if s.restart {
 					facts = gate.Facts{Observer: observer{}, WatchingSince: t0.Add(s.at)}
 				}
-				facts.Granted = map[types.UID]bool{uidOf("a"): s.grant}
+				facts.Places = map[types.UID]gate.Place{uidOf("a"): s.place(), uidOf("b"): s.place()}
+				facts.Postponed = with(gate.IDOf(taint(s.postponed)))
 				facts.Departed = func(types.UID) bool { return !s.cached }
 				facts.Deferred = func(rule *gate.Rule) bool { return rule.Name == s.deferred }
 				plan := gate.Decide(node, rules, facts, t0.Add(s.at))
@@ -192,9 +206,11 @@ func TestOwnership(t *testing.T) {
 			{rules: with(aRule("a", bootstrap)), want: "[marker] -b"},
 		},
 		"dry run writes nothing": {{rules: with(aRule("a", dryRun))}, {node: does(passes, tainted("a")), want: "a"}},
-		"dry run freezes what the rule owns": {
-			held, {rules: with(aRule("a", dryRun)), node: does(passes, relabelled), want: "a [record]"},
-			{rules: with(aRule("a", dryRun, deleting)), want: "-a"},
+		"dry run removes what the rule owns, and then writes nothing": {
+			held, {rules: with(aRule("a", dryRun)), want: "-a"}, {node: does(passes)}, {node: does(fails)},
+		},
+		"a successor takes the taint over from a dry run": {
+			held, {rules: with(aRule("a", dryRun), b), want: "a [record]"}, {node: does(passes), want: "-b"},
 		},
 		"deleting a dry run spares someone else's taint": {
 			{rules: with(aRule("a", dryRun, deleting)), node: does(tainted("a")), want: "a"},

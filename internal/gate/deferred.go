@@ -1,19 +1,16 @@
 package gate
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"slices"
 
-// deferredRules returns the rules that Facts.Deferred names, and that can safely wait.
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// deferredRules returns the rules that the facts defer or postpone.
 func (d *decision) deferredRules() map[types.UID]bool {
-	if d.facts.Deferred == nil {
-		return nil
-	}
 	var deferred map[types.UID]bool
 	for uid, rule := range d.rules {
-		if rule.Deleting || !d.facts.Deferred(rule) || !rule.Selects(d.node) {
-			continue
-		}
-		// Without this rule's verdict, the other one could lift a taint that this one would keep.
-		if rule.Enforcing() && d.sharesTaint(rule) {
+		if !d.postponed(rule.Taint) && !d.mayDefer(rule) {
 			continue
 		}
 		if deferred == nil {
@@ -22,6 +19,17 @@ func (d *decision) deferredRules() map[types.UID]bool {
 		deferred[uid] = true
 	}
 	return deferred
+}
+
+func (d *decision) postponed(taint TaintID) bool { return slices.Contains(d.facts.Postponed, taint) }
+
+// mayDefer says that Facts.Deferred names a rule, and that it can safely wait.
+func (d *decision) mayDefer(rule *Rule) bool {
+	if d.facts.Deferred == nil || rule.Deleting || !d.facts.Deferred(rule) || !rule.Selects(d.node) {
+		return false
+	}
+	// Without this rule's verdict, the other one could lift a taint that this one would keep.
+	return !rule.Enforcing() || !d.sharesTaint(rule)
 }
 
 // sharesTaint says whether another rule that selects the node, or another entry, has the rule's taint.

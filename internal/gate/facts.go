@@ -11,14 +11,16 @@ import (
 
 // Facts is whatever matters to a decision besides the node and the rules. The zero
 // value suits a caller that has just listed the rules and has no memory: timers
-// start now, and maxHeld has no room.
+// start now, and no limit has room.
 type Facts struct {
 	// Observer answers the checks. Without one they are unknown.
 	Observer Observer
 	// Memory is Plan.Memory of the last decision about this node, written or not.
 	Memory Memory
-	// Granted names the rules whose maxHeld has a place for this node.
-	Granted map[types.UID]bool
+	// Places has the limiter's answers for this node, by rule.
+	Places map[types.UID]Place
+	// Proven, if set, says whether a node has met a rule's requirements since it was compiled.
+	Proven func(*Rule) bool
 	// WatchingSince is from when nodes have been watched without a break.
 	WatchingSince time.Time
 	// Departed is set if the rules come from a cache. It says whether a live list has
@@ -28,6 +30,8 @@ type Facts struct {
 	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
 	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
 	Deferred func(*Rule) bool
+	// Postponed has taints to leave as they are. All rules with one of them are deferred.
+	Postponed []TaintID
 	// TestRefusal says why the node's last test pod could not be created.
 	TestRefusal *TestRefusal
 }
@@ -62,6 +66,10 @@ type Observation struct {
 	// Pods are the agents' pods that the outcome rests on: the Ready ones of a pass, or those of a
 	// failure that are there but not Ready. A failure counts only if the node has passed with one of them.
 	Pods []PodID
+	// Pools counts the pools of devices that the outcome rests on.
+	Pools int
+	// Problem is set if the check cannot pass on this node until someone changes more than the node.
+	Problem *Problem
 }
 
 // FailingPod is where to look for more about a pod that is not Ready. It changes too often for a rule's status.
@@ -80,6 +88,8 @@ type Finding struct {
 	Observation
 	// Status is a condition's status on the node, and empty if the node lacks it.
 	Status corev1.ConditionStatus
+	// limit is that of a hold for this requirement alone.
+	limit Limit
 }
 
 // earliest returns the earlier of two moments, where zero means never.

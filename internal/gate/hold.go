@@ -28,6 +28,8 @@ type ruling struct {
 	inherited bool
 	// changesEntry says that the plan stores another entry than the node has.
 	changesEntry bool
+	// failsFreely says that the node, which is in service, fails for a cause that has no limit.
+	failsFreely bool
 	// withoutTests is the outcome of all but the tests.
 	withoutTests Outcome
 	tests        []test
@@ -76,11 +78,14 @@ func (d *decision) evaluate(r *ruling) {
 	r.Findings = d.assess(r)
 	r.Outcome = r.Rule.outcome(r.Findings)
 	d.assessTests(r)
+	r.Meets = r.Outcome == Pass
+	r.rememberPass()
 	d.watchFailures(r)
 	r.Quarantine = r.entry.Quarantine
 	if r.Quarantine.Active() {
 		r.Outcome = Fail
 	}
+	d.findLimit(r)
 	r.memory.streak = d.streak(r)
 }
 
@@ -103,7 +108,7 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 		}
 		return StateReleased, time.Time{}
 	case r.WasHeld:
-		return StateHeld, time.Time{}
+		return d.stateOfHold(r), time.Time{}
 	case r.complete:
 		return StateComplete, time.Time{}
 	case r.entry.Waived:
@@ -119,10 +124,10 @@ func (d *decision) stateInService(r *ruling) (State, time.Time) {
 	if r.Outcome == Unknown {
 		return StateSpared, time.Time{}
 	}
-	if due, running := d.timer(r, r.Rule.Spec.HoldAfter); running && !r.Quarantine.Active() {
+	if due, running := d.timer(r, r.holdAfter()); running && !r.Quarantine.Active() {
 		return StateGrace, due
 	}
-	if r.Rule.Spec.MaxHeld != nil && !r.Rule.Spec.DryRun && !d.facts.Granted[r.Rule.UID] {
+	if r.Limit != NoLimit && !r.Rule.Spec.DryRun && d.facts.Places[r.Rule.UID] != PlaceGranted {
 		return StateWaiting, time.Time{}
 	}
 	return StateHeld, time.Time{}
@@ -134,6 +139,7 @@ func (d *decision) hold(r *ruling) {
 		r.entry.HeldSince = stamp(d.now)
 	}
 	r.HeldSince = r.entry.HeldSince
+	r.noteExemption()
 	d.applyDeadline(r)
 }
 

@@ -21,6 +21,7 @@ type ruleMemory struct {
 	streak streak
 	// failures is nil unless the rule has a quarantine. A decision changes only its own copy.
 	failures *failureMemory
+	lastPass *basis
 	reboot   *reboot
 	recovery recovery
 	// unrecordedHold says that the rule held the node when the record had no room. It lasts
@@ -34,7 +35,9 @@ func (m *ruleMemory) empty() bool { return *m == ruleMemory{uid: m.uid} }
 
 // streak says since when a node has had one outcome under one generation of a rule.
 type streak struct {
-	outcome    Outcome
+	outcome Outcome
+	// asksToStay makes releaseAfter count from when only a limited cause is left.
+	asksToStay bool
 	generation int64
 	since      time.Time
 }
@@ -63,13 +66,13 @@ func (m Memory) of(uid types.UID) ruleMemory {
 // streak continues the last one if it can. An edit or an outage starts it again, as
 // the node has not been watched under these requirements all along.
 func (d *decision) streak(r *ruling) streak {
-	if r.Rule.Spec.ReleaseAfter == nil && r.Rule.Spec.HoldAfter == nil {
+	if r.Rule.Spec.ReleaseAfter == nil && r.holdAfter() == nil {
 		return streak{}
 	}
 	last := r.memory.streak
-	unbroken := last.outcome == r.Outcome && last.generation == r.Rule.Generation
-	if unbroken && !last.since.Before(d.facts.WatchingSince) {
-		return last
+	next := streak{r.Outcome, r.mustAskToStay(), r.Rule.Generation, last.since}
+	if next != last || last.since.Before(d.facts.WatchingSince) {
+		next.since = d.now
 	}
-	return streak{r.Outcome, r.Rule.Generation, d.now}
+	return next
 }

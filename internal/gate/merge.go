@@ -45,7 +45,7 @@ func (d *decision) merge(rulings []ruling) {
 // forgetMissingRules drops what rules left behind that went without their finalizer.
 func (d *decision) forgetMissingRules(record Record) {
 	for uid, entry := range d.record {
-		if d.rules[uid] == nil && !d.departed(uid) {
+		if d.rules[uid] == nil && (d.postponed(entry.Taint) || !d.departed(uid)) {
 			record[uid] = entry
 		}
 	}
@@ -121,14 +121,7 @@ func (d *decision) compare(r *ruling, rulings []ruling, record Record) {
 		}
 	}
 	r.WouldAdd = r.WouldAdd && !r.Tainted
-	r.WouldLift = r.WouldLift && r.Tainted
-	if r.WouldLift {
-		for uid, entry := range record {
-			if uid != r.Rule.UID && entry.Taint == r.Rule.Taint {
-				r.WouldLift = false
-			}
-		}
-	}
+	r.WouldLift = r.WouldLift && r.Tainted && !record.owns(r.Rule.Taint)
 }
 
 func (d *decision) keepTime(r *ruling) {

@@ -1,8 +1,11 @@
 package gate
 
 import (
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -43,6 +46,24 @@ type Plan struct {
 
 // Writes says whether the node must be changed.
 func (p *Plan) Writes() bool { return p.TaintsChanged || len(p.Annotations) > 0 || len(p.Labels) > 0 }
+
+// Concerned returns the taints of the rules on whose behalf the plan writes. With Facts.Postponed, each can have a
+// write of its own.
+func (p *Plan) Concerned() []TaintID {
+	var taints []TaintID
+	for i := range p.Verdicts {
+		if p.Verdicts[i].Writes {
+			taints = append(taints, p.Verdicts[i].Rule.Taint)
+		}
+	}
+	for _, change := range p.Changes {
+		if change.Reason == v1alpha1.ReasonTaintRemoved { // Its rule may be gone.
+			taints = append(taints, change.Taint)
+		}
+	}
+	slices.SortFunc(taints, func(a, b TaintID) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(taints)
+}
 
 // Apply returns a copy of the node as the plan would leave it.
 func (p *Plan) Apply(node *corev1.Node) *corev1.Node {

@@ -31,7 +31,7 @@ var (
 	ruleNames   = []string{"a", "b", "c"}
 	foreign     = corev1.Taint{Key: "example.com/foreign", Value: "v", Effect: corev1.TaintEffectNoExecute}
 	ruleOptions = []ruleOption{
-		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unparsable, unknowable, sharing("a"), sharing("a"),
+		bootstrap, rearm, dryRun, deleting, edited, maxHeld, unproven, unparsable, unknowable, sharing("a"), sharing("a"),
 		sharing("b"),
 		releaseAfter(time.Minute), holdAfter(time.Minute), heartbeatAge(3 * time.Minute),
 		ruleBypass(at(2 * time.Minute)),
@@ -100,7 +100,8 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 			confirmed := rapid.Bool().Draw(t, "confirmed")
 			w.facts.Observer = check.NodeOnly{}
 			w.facts.Departed = func(types.UID) bool { return confirmed }
-			w.facts.Granted = map[types.UID]bool{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "granted")): true}
+			place := rapid.SampledFrom([]gate.Place{gate.PlaceGranted, gate.PlaceRefused}).Draw(t, "place")
+			w.facts.Places = map[types.UID]gate.Place{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "asker")): place}
 			before, plan := w.node.DeepCopy(), w.decide()
 			if diff := cmp.Diff(before, w.node); diff != "" {
 				t.Fatalf("Decide changed its node:\n%s", diff)

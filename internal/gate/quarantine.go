@@ -26,7 +26,7 @@ func (q Quarantine) finding() Finding {
 	reason := fmt.Sprintf("%s (since %s, until a recheck)", q.Cause, text.Moment(q.Since))
 	return Finding{
 		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine",
-		Observation: Observation{Outcome: Fail, Reason: reason},
+		Observation: Observation{Outcome: Fail, Reason: reason}, limit: LimitQuarantine,
 	}
 }
 
@@ -36,11 +36,11 @@ type failureMemory struct {
 	// passingUnder is the rule's generation when the node last passed. It is zero once the node has
 	// failed since, so that a failure which goes on does not count again.
 	passingUnder int64
-	// pods are those that the node last passed with.
-	pods []PodID
 	// unrecorded and quarantine have been seen here, but not yet in the node's record.
 	unrecorded []time.Time
 	quarantine Quarantine
+	// byChecks says that only checks failed in the last of those. Their watches may be ahead of the others.
+	byChecks bool
 	// recordedUntil is the latest failure that has been seen in the record.
 	recordedUntil time.Time
 }
@@ -105,27 +105,53 @@ func (d *decision) watchFailures(r *ruling) {
 		r.memory.failures = &failureMemory{passingUnder: r.entry.PassingUnder, recordedUntil: lastOf(r.entry.Failures)}
 	}
 	memory := r.memory.failures
-	switch {
-	case r.Outcome == Pass:
-		memory.passingUnder, memory.pods = r.Rule.Generation, podsOf(r.Findings)
-	case r.Outcome == Unknown:
-	case r.Joining || r.Unschedulable:
-		memory.passingUnder = 0
-	case memory.atFault(r):
-		wasPassing := memory.passingUnder != 0 && memory.passingUnder == r.Rule.Generation
-		memory.passingUnder = 0
-		if wasPassing && !r.entry.Quarantine.Active() {
-			d.countFailure(r)
-		}
+	outOfService := r.Joining || r.Unschedulable || notReady(d.node)
+	if memory.pending() && memory.byChecks && (outOfService || r.rollingOut()) {
+		d.takeBackFailures(r)
 	}
+	d.followOutcome(r, outOfService)
+	r.CountsFailure = memory.pending()
 	// A node without failures needs no record, so only one that has some says whether it passes.
 	if len(r.entry.Failures) > 0 {
 		r.entry.PassingUnder = memory.passingUnder
 	}
 }
 
+func (d *decision) followOutcome(r *ruling, outOfService bool) {
+	memory := r.memory.failures
+	switch {
+	case r.Outcome == Pass:
+		memory.passingUnder = r.Rule.Generation
+	case r.Outcome == Unknown:
+	case outOfService:
+		memory.passingUnder = 0
+	case r.atFault():
+		wasPassing := memory.passingUnder != 0 && memory.passingUnder == r.Rule.Generation
+		memory.passingUnder = 0
+		if wasPassing && !r.entry.Quarantine.Active() {
+			d.countFailure(r)
+		}
+	}
+}
+
+// pending says that the record lacks a failure that has been seen.
+func (m *failureMemory) pending() bool { return len(m.unrecorded) > 0 || m.quarantine.Active() }
+
+// takeBackFailures forgets what is not on record yet. A check failed, and a watch that was behind has shown since
+// that the node is going down, or that its agent is being replaced.
+func (d *decision) takeBackFailures(r *ruling) {
+	stored := d.record[r.Rule.UID]
+	*r.memory.failures = failureMemory{passingUnder: r.Rule.Generation, recordedUntil: lastOf(stored.Failures)}
+	if !r.inherited {
+		r.entry.Failures, r.entry.PassingUnder, r.entry.Quarantine = stored.Failures, stored.PassingUnder, stored.Quarantine
+	}
+}
+
 func (d *decision) countFailure(r *ruling) {
 	spec, memory := r.Rule.Spec.Quarantine, r.memory.failures
+	memory.byChecks = !r.failsWithout(func(f Finding) bool {
+		return f.Kind == v1alpha1.RequirementCheck || f.Excuse != NoExcuse
+	})
 	// No two failures have the same time, so recordedUntil tells them apart.
 	at := latest(stamp(d.now), storable(lastOf(r.entry.Failures).Add(time.Millisecond)))
 	failures := append(d.recent(r.Rule, r.entry.Failures), at)
@@ -154,8 +180,8 @@ func (d *decision) inheritQuarantine(r *ruling) {
 		if uid == r.Rule.UID || !entry.Quarantine.Active() {
 			continue
 		}
-		// A bypass or maxHeld may have kept the owner from holding the node.
-		wouldHold := owner != nil && owner.Taint == r.Rule.Taint && owner.Selects(d.node)
+		// A bypass or a limit may have kept the owner from holding the node.
+		wouldHold := owner != nil && owner.Taint == r.Rule.Taint && owner.Selects(d.node) && !owner.Spec.DryRun
 		if (entry.Taint == r.Rule.Taint || wouldHold) && !d.stays(uid) {
 			r.entry.enterQuarantine(entry.Quarantine)
 			r.inherited = true

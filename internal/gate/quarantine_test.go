@@ -50,7 +50,7 @@ func TestQuarantine(t *testing.T) {
 		},
 		"a failure that is never written counts": {
 			passing(quarantine(1)), {node: does(fails), unwritten: true, want: quarantinedNow},
-			{at: 2 * time.Hour, node: does(passes), want: quarantinedNow},
+			{at: 2 * time.Hour, node: does(passes), grant: true, want: quarantinedNow},
 		},
 		"a failure that goes on counts once, across restarts and unknown": {
 			passing(quarantine(2), needsPod), {node: does(pod("1", gate.Fail)), want: heldNow},
@@ -70,14 +70,14 @@ func TestQuarantine(t *testing.T) {
 		},
 		"a bypass applies": quarantined(nil,
 			step{node: does(annotated(v1alpha1.BypassAnnotation, at(m))), want: "[record] -a", due: m},
-			step{at: m, want: heldNow}),
+			step{at: m, grant: true, want: heldNow}),
 		"the deadline applies": quarantined(nil, step{
 			at: m, rules: with(aRule("a", quarantine(1), deadline(m, v1alpha1.DeadlineActionRelease))),
 			want: "[record] !a -a",
 		}),
 		"it outlasts a spell outside the selector": quarantined(nil,
 			step{node: does(relabelled), want: "[record] -a"},
-			step{node: does(labelled), restart: true, want: heldNow}),
+			step{node: does(labelled), restart: true, grant: true, want: heldNow}),
 		"failures outlast a spell outside the selector": {
 			passing(quarantine(2)), {node: does(fails), unwritten: true, want: heldNow},
 			{node: does(passes, relabelled), want: "[record]"}, {node: does(labelled), restart: true, want: "[record]"},
@@ -93,7 +93,7 @@ func TestQuarantine(t *testing.T) {
 			step{rules: with(b), cached: true, want: stillHeld}, step{want: stillHeld}, step{want: stillHeld}),
 		"a rule inherits it from one that had no place for the node": {
 			passing(quarantine(1), maxHeld), {node: does(fails), want: "[record] quarantine:a"},
-			{node: does(passes), rules: with(aRule("a", deleting), b), want: "a [record] +b"},
+			{node: does(passes), rules: with(aRule("a", deleting), b), grant: true, want: "a [record] +b"},
 		},
 		"it goes with its rule": quarantined(nil, step{rules: with(aRule("a", deleting), aRule("c")), want: "-a"}),
 		"a rearming reboot ends it": {
@@ -168,7 +168,7 @@ func TestRecheck(t *testing.T) {
 			{rules: with(a), cached: true, want: "recheck:a"},
 		},
 		"a dry run ignores it": quarantined(nil,
-			step{rules: with(aRule("a", dryRun)), node: does(recheck("a")), want: "a [record] ignored:a"}),
+			step{rules: with(aRule("a", dryRun)), node: does(recheck("a")), want: "[record] ignored:a -a"}),
 		"a node that still fails is held, but not in quarantine": quarantined(nil,
 			step{node: does(fails, recheck("a")), want: "a [record] recheck:a"}, step{node: does(passes), want: "-a"}),
 		"it reaches a node outside the selector": quarantined(nil,

@@ -72,7 +72,7 @@ func (e *Entry) beforeReboot(conditionType string, heartbeat time.Time) bool {
 	if recorded, ok := e.Heartbeats[conditionType]; ok {
 		return heartbeat.IsZero() || heartbeatText(heartbeat) == recorded
 	}
-	// An earlier release noticed the reboot, or the rule gained the condition since. Only the clocks can tell.
+	// The record has no heartbeat to compare with, as when the rule has gained the condition since. Only the clocks can tell.
 	return !heartbeat.After(e.RebootedAt)
 }
 

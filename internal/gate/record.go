@@ -31,6 +31,8 @@ type Entry struct {
 	HeldSince time.Time `json:"heldSince,omitzero"`
 	// Overdue says that this hold has passed its deadline, and has been reported.
 	Overdue bool `json:"overdue,omitempty"`
+	// Exempt says that this hold has no place under the default limit, and must get one if a limited cause is left.
+	Exempt bool `json:"exempt,omitempty"`
 	// Waived says that the deadline released the node, which has not passed since.
 	Waived bool `json:"waived,omitempty"`
 	// Joining says that the node has not passed since it was created or rebooted.
@@ -152,6 +154,7 @@ func (e Entry) Holds() bool { return e.Taint != TaintID{} }
 func (e *Entry) letGo() {
 	e.Opened = e.Opened || e.Holds() && e.Joining
 	e.Taint = TaintID{}
+	e.Exempt = false
 	e.restartDeadline()
 }
 

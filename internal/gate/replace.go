@@ -24,8 +24,10 @@ const (
 )
 
 // Replaces says that the rule asks for new nodes in place of bad ones.
-func (r *Rule) Replaces() bool {
-	return r.Enforcing() && r.Spec.Deadline != nil && r.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
+func (r *Rule) Replaces() bool { return r.Enforcing() && r.deadlineReplaces() }
+
+func (r *Rule) deadlineReplaces() bool {
+	return r.Spec.Deadline != nil && r.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
 }
 
 // recovery gives a node time after a spell of unknown, a reboot, or a change of its agents' pods. Were a missing
@@ -92,7 +94,7 @@ func (d *decision) incarnation(r *ruling) incarnation {
 	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Excuse == ExcuseRebooted }) {
 		seen.pods = r.memory.recovery.last.pods // Nobody has looked at them.
 	}
-	for _, pod := range podsOf(r.Findings) {
+	for _, pod := range basisOf(r.Findings).pods {
 		seen.pods += pod
 	}
 	return seen

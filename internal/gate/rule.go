@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
@@ -26,6 +27,11 @@ type Rule struct {
 	Bypass     Bypass
 	// Invalid says why the rule cannot be evaluated at all. Its taints then stay as they are.
 	Invalid *Problem
+	// Requirements is a digest of what the rule asks. Proven says that, by its status, a node has met that.
+	Requirements string
+	Proven       bool
+	// Unlimited says that the rule's CRD has no maxHeld. Nobody could lift a default limit, so there is none.
+	Unlimited bool
 
 	selector           labels.Selector
 	programs           map[string]Programs
@@ -37,9 +43,11 @@ func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 	r := &Rule{
 		Name: source.Name, UID: source.UID, Generation: source.Generation, Created: source.CreationTimestamp.Time,
 		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
-		Taint:  TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
-		Bypass: ParseBypass(source.Annotations),
+		Taint:        TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
+		Bypass:       ParseBypass(source.Annotations),
+		Requirements: requirementsDigest(&source.Spec), Unlimited: source.ResourceVersion != "" && LacksMaxHeld(&source.Status),
 	}
+	r.Proven = r.Requirements == ptr.Deref(source.Status.ProvenRequirements, "")
 	r.Invalid = r.parse()
 	r.compileExpressions()
 	return r

@@ -104,7 +104,7 @@ func (d *decision) predecessorAwaitsTest(rule *Rule) bool {
 		if !older || !entry.awaitsTest() {
 			continue
 		}
-		// A bypass or maxHeld may keep the owner from holding the node.
+		// A bypass or a limit may keep the owner from holding the node.
 		wouldHold := owner != nil && owner.Taint == rule.Taint && owner.Selects(d.node) &&
 			!owner.Spec.DryRun && !entry.Waived && !owner.CompleteOn(d.node)
 		if entry.Taint == rule.Taint || wouldHold {

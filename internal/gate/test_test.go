@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -54,9 +55,9 @@ func (b *testBed) decide(changes ...nodeOption) *gate.Verdict {
 	for _, change := range changes {
 		change(b.node)
 	}
-	b.plan = gate.Decide(b.node, b.rules, gate.Facts{Observer: b, Memory: b.plan.Memory}, b.now)
+	b.plan = gate.Decide(b.node, b.rules, b.facts(), b.now)
 	b.node = b.plan.Apply(b.node)
-	again := gate.Decide(b.node, b.rules, gate.Facts{Observer: b, Memory: b.plan.Memory}, b.now)
+	again := gate.Decide(b.node, b.rules, b.facts(), b.now)
 	if again.Writes() || len(again.TestChanges) > 0 {
 		b.t.Fatalf("deciding again about %v gives %+v", b.node.Annotations, again)
 	}
@@ -75,6 +76,12 @@ func (b *testBed) decide(changes ...nodeOption) *gate.Verdict {
 		b.pod = &gate.TestPod{Name: run.Pod, Created: b.now}
 	}
 	return gate.VerdictOf(b.plan.Verdicts, b.rules[0].UID)
+}
+
+// facts has room under every limit.
+func (b *testBed) facts() gate.Facts {
+	places := map[types.UID]gate.Place{uidOf("a"): gate.PlaceGranted, uidOf("b"): gate.PlaceGranted}
+	return gate.Facts{Observer: b, Memory: b.plan.Memory, Places: places}
 }
 
 func (b *testBed) podTurns(phase gate.TestPodPhase, changes ...nodeOption) *gate.Verdict {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -27,9 +28,9 @@ const (
 	StateReleased State = "Released"
 	// StateComplete is a node whose bootstrap is over, whether or not it passes now.
 	StateComplete State = "Complete"
-	// StateGrace is a node in service that fails, but not yet for holdAfter.
+	// StateGrace is a node in service that fails, but not yet for holdAfter or the time of a restart.
 	StateGrace State = "Grace"
-	// StateWaiting is a node in service that fails while maxHeld has no room.
+	// StateWaiting is a node in service that fails while its limit has no room.
 	StateWaiting State = "Waiting"
 	// StateSpared is a node in service about which a fact is unknown.
 	StateSpared State = "Spared"
@@ -75,6 +76,15 @@ type Verdict struct {
 	// node has been without the taint, as under a bypass. FirstPass says that the plan ends NeverPassed with a pass.
 	NeverPassed, Opened, FirstPass bool
 	Startup                        Startup
+	// Limit is the one under which the rule holds, or would hold, a node in service. Exempt says that the hold takes
+	// no place, and WasExempt that the record says so. AsksToStay says that from now on it needs one.
+	Limit                         Limit
+	Exempt, WasExempt, AsksToStay bool
+	// Meets says that the node meets all requirements, which proves that they are not mistyped. Unproven says
+	// that the verdict would be another with that proof.
+	Meets, Unproven bool
+	// CountsFailure says that the plan puts a failure or a quarantine on record.
+	CountsFailure bool
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
 	Quarantine  Quarantine
 	Replacement Replacement
@@ -166,7 +176,34 @@ func (v *Verdict) lacks() string {
 	return strings.Join(reasons, "; ")
 }
 
-const whyDeleted = "the rule was deleted"
+const (
+	whyDeleted = "the rule was deleted"
+	whyWaived  = "the deadline has passed, and its action is Release"
+)
+
+// WhyLifted says why the rule gives up its taint.
+func (v *Verdict) WhyLifted() string {
+	switch {
+	case v.Rule.Spec.DryRun && !v.Rule.Deleting:
+		return "the rule is a dry run"
+	case v.State == StateWaived:
+		return whyWaived
+	case v.State == StateWaiting:
+		return v.Limit.Name(v.Rule) + " is reached; " + v.Why()
+	}
+	return v.Why()
+}
+
+// TakesPlace says that the rule holds a node in service, and that this counts against its limit.
+func (v *Verdict) TakesPlace() bool { return v.Held && !v.Joining && !v.Exempt }
+
+// AsksForPlace says that the rule would hold the node, or go on doing so, only with a place under its limit.
+func (v *Verdict) AsksForPlace() bool { return v.State == StateWaiting || v.AsksToStay }
+
+// AwaitsTurn says that the node is not failing: it lacks only a test, for which the limit has no room yet.
+func (v *Verdict) AwaitsTurn() bool {
+	return v.State == StateWaiting && !slices.ContainsFunc(v.Unmet(), func(f Finding) bool { return f.Excuse != ExcuseTestDue })
+}
 
 // String names the requirement and says what was seen.
 func (f Finding) String() string {

@@ -2,6 +2,8 @@ package limiter
 
 import (
 	"container/list"
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -9,7 +11,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// Limiter keeps concurrent workers within each rule's maxHeld. A worker reserves a place before it writes a
+// Limiter keeps concurrent workers within each rule's limit. A worker reserves a place before it writes a
 // hold, and commits what is stored when its pass ends. A place that comes free is reserved for the node that has
 // waited longest, which is then woken. So a node that cannot be written goes to the back of the line.
 type Limiter struct {
@@ -20,28 +22,13 @@ type Limiter struct {
 
 	mu    sync.Mutex
 	pools map[types.UID]*pool
-}
-
-// pool is the places of one rule.
-type pool struct {
-	rule *gate.Rule
-	// usage counts reserved places as held.
-	usage Usage
-	// members has the selected nodes in service.
-	members map[string]member
-	// The lines have the names of waiting nodes, oldest first.
-	schedulableLine, unschedulableLine list.List
-}
-
-type member struct {
-	unschedulable, held, reserved bool
-	// inLine is set while the node waits.
-	inLine *list.Element
+	// serves has, by node, the pools in which it is in service.
+	serves map[string][]*pool
 }
 
 // New returns a limiter that knows no rule.
 func New(counted func(*gate.Rule) bool, wake func(node string)) *Limiter {
-	return &Limiter{counted: counted, wake: wake}
+	return &Limiter{counted: counted, wake: wake, serves: map[string][]*pool{}}
 }
 
 // SetRules says which rules exist. An edited rule keeps its places.
@@ -50,40 +37,77 @@ func (l *Limiter) SetRules(rules []*gate.Rule) {
 	defer l.mu.Unlock()
 	pools := map[types.UID]*pool{}
 	for _, rule := range rules {
-		if rule.Spec.MaxHeld == nil {
-			continue
-		}
 		p := l.pools[rule.UID]
 		if p == nil {
-			p = &pool{members: map[string]member{}}
+			p = &pool{members: map[string]member{}, lines: map[Claim]*list.List{}}
 		}
-		p.rule, pools[rule.UID] = rule, p
+		p.rule = rule
+		if rule.Proven {
+			p.proven = rule.Requirements
+		}
+		pools[rule.UID] = p
+	}
+	for uid, p := range l.pools {
+		if pools[uid] == nil {
+			for node := range l.serves {
+				l.setInService(node, p, false)
+			}
+		}
 	}
 	l.pools = pools
 }
 
-// Reserve takes a place for a node that waits under a verdict, until its next Commit or Release.
-func (l *Limiter) Reserve(node string, v *gate.Verdict) bool {
+// Proven says that a node has met a rule's requirements.
+func (l *Limiter) Proven(rule *gate.Rule) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.pools[rule.UID]
+	return p != nil && p.proven == rule.Requirements
+}
+
+// Prove takes in the digest of requirements that a node has met, as a rule's status has it.
+func (l *Limiter) Prove(rule types.UID, requirements string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.pools[rule]; p != nil {
+		l.prove(p, requirements)
+	}
+}
+
+func (l *Limiter) prove(p *pool, requirements string) {
+	if !p.isProven() && requirements == p.rule.Requirements {
+		p.proven = requirements
+		l.wakeAll(p, func(m member) bool { return m.unproven })
+	}
+}
+
+func (l *Limiter) wakeAll(p *pool, chosen func(member) bool) {
+	for _, node := range slices.Sorted(maps.Keys(p.members)) {
+		if chosen(p.members[node]) {
+			l.wake(node)
+		}
+	}
+}
+
+// Reserve answers a node that asks for a place. One that is granted is the node's until its next Commit or Release.
+func (l *Limiter) Reserve(node string, v *gate.Verdict) gate.Place {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := l.pools[v.Rule.UID]
 	if p == nil || p.rule != v.Rule || !l.counted(p.rule) {
-		return false
+		return gate.PlaceUndecided
 	}
+	l.setInService(node, p, true)
 	// A place that the node has is weighed again: adoptions may have used up the room since.
-	before, known := p.members[node]
 	others := p.usage
-	if !known {
-		others.InService++
+	if before := p.members[node]; before.held || before.reserved {
+		others.Held.Add(before.claim.Unschedulable, -1)
 	}
-	if before.held || before.reserved {
-		others.Held.Add(before.unschedulable, -1)
+	if others.Room(p.rule, ClaimOf(v)) == 0 {
+		return gate.PlaceRefused
 	}
-	if !others.HasRoom(p.rule, v.Unschedulable) {
-		return false
-	}
-	p.set(node, member{unschedulable: v.Unschedulable, reserved: true}, false)
-	return true
+	p.set(node, standing{claim: ClaimOf(v), reserved: true})
+	return gate.PlaceGranted
 }
 
 // Commit notes how a node is stored; a deleted one has no verdicts. It ends the node's reservations, unless the
@@ -92,18 +116,48 @@ func (l *Limiter) Commit(node string, verdicts []gate.Verdict, unsure bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for uid, p := range l.pools {
-		before := p.members[node]
 		v := gate.VerdictOf(verdicts, uid)
-		keepsPlace := unsure && before.reserved
+		if v != nil && v.Meets {
+			l.prove(p, v.Rule.Requirements)
+		}
+		keepsPlace := unsure && p.members[node].reserved
 		switch {
 		case v != nil && v.Deferred:
 		case v != nil && v.Selected && !v.Joining:
-			waits := v.State == gate.StateWaiting && !keepsPlace
-			p.set(node, member{unschedulable: v.Unschedulable, held: v.Held, reserved: keepsPlace}, waits)
+			l.commitInService(node, p, v, keepsPlace)
 		case !keepsPlace:
-			p.remove(node)
+			l.setInService(node, p, false)
+			p.set(node, standing{})
 		}
 		l.offer(p)
+	}
+}
+
+func (l *Limiter) commitInService(node string, p *pool, v *gate.Verdict, keepsPlace bool) {
+	l.setInService(node, p, true)
+	p.set(node, standing{
+		claim: ClaimOf(v), held: v.TakesPlace(), reserved: keepsPlace, waits: v.State == gate.StateWaiting && !keepsPlace,
+		asksToStay: v.AsksToStay, unproven: v.Unproven,
+	})
+	// What the node waits for may have come while it was being decided.
+	answerable := v.Unproven && p.isProven() || v.AsksToStay && l.counted(p.rule)
+	if answerable && v.Rule == p.rule {
+		l.wake(node)
+	}
+}
+
+func (l *Limiter) setInService(node string, p *pool, inService bool) {
+	pools := l.serves[node]
+	switch i := slices.Index(pools, p); {
+	case inService && i < 0:
+		p.usage.InService++
+		l.serves[node] = append(pools, p)
+	case !inService && i >= 0:
+		p.usage.InService--
+		l.serves[node] = slices.Delete(pools, i, i+1)
+		if len(pools) == 1 {
+			delete(l.serves, node)
+		}
 	}
 }
 
@@ -114,7 +168,7 @@ func (l *Limiter) Release(node string) {
 	for _, p := range l.pools {
 		if m := p.members[node]; m.reserved {
 			m.reserved = false
-			p.set(node, m, false)
+			p.set(node, m.standing)
 			l.offer(p)
 		}
 	}
@@ -125,57 +179,18 @@ func (l *Limiter) Offer(rule *gate.Rule) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if p := l.pools[rule.UID]; p != nil {
+		l.wakeAll(p, func(m member) bool { return m.asksToStay })
 		l.offer(p)
 	}
 }
 
 func (l *Limiter) offer(p *pool) {
-	for _, unschedulable := range []bool{false, true} {
-		line := p.line(unschedulable)
-		for line.Len() > 0 && p.usage.HasRoom(p.rule, unschedulable) && l.counted(p.rule) {
-			node := line.Front().Value.(string)
-			p.set(node, member{unschedulable: unschedulable, reserved: true}, false)
-			l.wake(node)
+	for len(p.lines) > 0 {
+		node, found := p.next()
+		if !found || !l.counted(p.rule) {
+			return
 		}
-	}
-}
-
-func (p *pool) line(unschedulable bool) *list.List {
-	if unschedulable {
-		return &p.unschedulableLine
-	}
-	return &p.schedulableLine
-}
-
-func (p *pool) set(node string, m member, waits bool) {
-	before := p.members[node]
-	if waits && before.inLine != nil && before.unschedulable == m.unschedulable {
-		return // It keeps its turn.
-	}
-	p.remove(node)
-	m.inLine = nil
-	if waits {
-		m.inLine = p.line(m.unschedulable).PushBack(node)
-	}
-	p.members[node] = m
-	p.count(m, 1)
-}
-
-func (p *pool) remove(node string) {
-	m, known := p.members[node]
-	if !known {
-		return
-	}
-	if m.inLine != nil {
-		p.line(m.unschedulable).Remove(m.inLine)
-	}
-	delete(p.members, node)
-	p.count(m, -1)
-}
-
-func (p *pool) count(m member, sign int) {
-	p.usage.InService += sign
-	if m.held || m.reserved {
-		p.usage.Held.Add(m.unschedulable, sign)
+		p.set(node, standing{claim: p.members[node].claim, reserved: true})
+		l.wake(node)
 	}
 }

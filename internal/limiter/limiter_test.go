@@ -13,7 +13,10 @@ import (
 )
 
 func limitedTo(limit string) *gate.Rule {
-	return &gate.Rule{Name: "r", UID: "r", Spec: v1alpha1.NodeReadinessRuleSpec{MaxHeld: new(intstr.Parse(limit))}}
+	return &gate.Rule{
+		Name: "r", UID: "r", Requirements: "digest",
+		Spec: v1alpha1.NodeReadinessRuleSpec{MaxHeld: new(intstr.Parse(limit))},
+	}
 }
 
 func TestGrant(t *testing.T) {
@@ -29,8 +32,24 @@ func TestGrant(t *testing.T) {
 		"adoptions past the limit leave no room":     {"2", Count{3, 0}, Count{1, 1}, Count{}},
 		"the largest limit does not overflow itself": {"2147483647", Count{}, Count{4, 4}, Count{4, 4}},
 	} {
-		if got := (Usage{InService: 9, Held: tc.held}).Grant(limitedTo(tc.limit), tc.wanted); got != tc.want {
+		schedulable, unschedulable := Claim{gate.LimitMaxHeld, false}, Claim{gate.LimitMaxHeld, true}
+		granted := Usage{InService: 9, Held: tc.held}.Grant(limitedTo(tc.limit),
+			map[Claim]int{schedulable: tc.wanted.Schedulable, unschedulable: tc.wanted.Unschedulable})
+		if got := (Count{granted[schedulable], granted[unschedulable]}); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
+		}
+	}
+}
+
+func TestTheSizeOfTheDefaultLimit(t *testing.T) {
+	for limit, want := range map[gate.Limit][3]int{
+		gate.LimitEviction: {1, 2, 11}, gate.LimitQuarantine: {1, 2, 11}, gate.LimitTest: {1, 2, 11},
+		gate.LimitDaemonSets: {5, 5, 11}, gate.LimitUnproven: {5, 5, 11},
+	} {
+		for i, inService := range []int{1, 20, 101} {
+			if got := (Usage{InService: inService}).Size(&gate.Rule{}, limit); got != want[i] {
+				t.Errorf("%s among %d nodes: got %d, want %d", limit.Name(nil), inService, got, want[i])
+			}
 		}
 	}
 }
@@ -50,14 +69,16 @@ func newRig(limit string) *rig {
 }
 
 func (r *rig) verdict(state gate.State) gate.Verdict {
-	return gate.Verdict{Rule: r.rule, Selected: true, State: state, Held: state == gate.StateHeld}
+	return gate.Verdict{Rule: r.rule, Selected: true, State: state, Held: state == gate.StateHeld, Limit: gate.LimitMaxHeld}
 }
 
 func (r *rig) commit(node string, state gate.State, unsure bool) {
 	r.Commit(node, []gate.Verdict{r.verdict(state)}, unsure)
 }
 
-func (r *rig) reserve(node string) bool { return r.Reserve(node, new(r.verdict(gate.StateWaiting))) }
+func (r *rig) reserve(node string) bool {
+	return r.Reserve(node, new(r.verdict(gate.StateWaiting))) == gate.PlaceGranted
+}
 
 func TestPlacesGoToTheLongestWaitingOnceAllAreCounted(t *testing.T) {
 	r := newRig("1")
@@ -100,6 +121,40 @@ func TestJoiningNodesDoNotRaiseAPercentage(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseLimitIsFullKeepsNoOtherWaiting(t *testing.T) {
+	r := newRig("1")
+	r.commit("held", gate.StateHeld, false)
+	for _, waiter := range []struct {
+		node  string
+		limit gate.Limit
+	}{{"quarantined", gate.LimitQuarantine}, {"lacks-a-pod", gate.LimitDaemonSets}} {
+		v := r.verdict(gate.StateWaiting)
+		v.Limit = waiter.limit
+		r.Commit(waiter.node, []gate.Verdict{v}, false)
+	}
+	if !slices.Equal(r.woken, []string{"lacks-a-pod"}) {
+		t.Errorf("woke %v, want only the node whose limit has room", r.woken)
+	}
+}
+
+func TestProofWakesTheNodesThatWereDecidedWithoutIt(t *testing.T) {
+	r := newRig("1")
+	r.counted = false
+	failing, passing := r.verdict(gate.StateWaiting), r.verdict(gate.StateReleased)
+	failing.Unproven = true
+	passing.Meets = true
+	r.Commit("before", []gate.Verdict{failing}, false)
+	r.Prove("r", "of an earlier generation")
+	if r.Proven(r.rule) {
+		t.Fatal("the proof of other requirements was taken")
+	}
+	r.Commit("passes", []gate.Verdict{passing}, false)
+	r.Commit("meanwhile", []gate.Verdict{failing}, false)
+	if !r.Proven(r.rule) || !slices.Equal(r.woken, []string{"before", "meanwhile"}) {
+		t.Errorf("woke %v, want both failing nodes", r.woken)
+	}
+}
+
 func TestTheLimitHoldsAndNoPlaceIsLost(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
@@ -133,7 +188,7 @@ func TestTheLimitHoldsAndNoPlaceIsLost(t *testing.T) {
 			t.Fatalf("got %v, want %d held", stored, want)
 		}
 		t.Cleanup(func() {
-			if p := r.pools["r"]; len(p.members)+p.schedulableLine.Len() > 0 || p.usage != (Usage{}) {
+			if p := r.pools["r"]; len(p.members)+len(p.lines)+len(r.serves) > 0 || p.usage != (Usage{}) {
 				t.Fatalf("deleted nodes left %+v", p)
 			}
 		})

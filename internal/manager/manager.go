@@ -37,6 +37,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rights"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
@@ -58,6 +59,8 @@ type parts struct {
 	synced   atomic.Bool
 	tests    *testpod.Runner
 	startups *startup.Tracker
+	rights   *rights.Checker
+	replacer *replace.Controller
 }
 
 // Environment is what a manager takes from the process around it.
@@ -151,9 +154,16 @@ func (p *parts) build(env Environment) (err error) {
 		Client: p.client, Events: p.events, Metrics: p.metrics, Lease: p.lease, Sweeps: p.sweeps,
 		Log: p.log.WithName("testpod"), Wake: func(name string) { p.nodes.Wake(name) }, OnProblems: p.rules.Announce,
 	})
+	p.rights = rights.NewChecker(p.client, func(rule *gate.Rule) []rights.Need {
+		return slices.Concat(testpod.Needs(rule), p.replacer.Needs(rule))
+	}, p.rules.Announce)
 	p.nodes = node.New(node.Config{
 		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
 		Lease: p.lease, Workers: p.nodeWorkers, Watches: watches, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
+		OnRules: func(rules []*gate.Rule) {
+			p.tests.Track(rules)
+			p.rights.Track(rules)
+		},
 	})
 	p.nodes.AddObserver(p.tests)
 	p.nodes.AddObserver(p.metrics.Unclaimed)
@@ -179,15 +189,15 @@ func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 	}
 	rules := &rule.Controller{
 		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
-		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit,
+		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit, Proven: p.nodes.Proven,
 	}
-	replacer := replace.New(replace.Config{
+	p.replacer = replace.New(replace.Config{
 		Client: p.client, Metadata: p.metadata, Rules: p.rules, Budgets: rules, Sweeps: p.sweeps, Events: p.events,
-		Metrics: p.metrics, Lease: p.lease,
+		Metrics: p.metrics, Lease: p.lease, Rights: p.rights,
 	})
-	p.nodes.AddObserver(replacer)
+	p.nodes.AddObserver(p.replacer)
 	rules.Problems = func(rule *gate.Rule) []gate.Problem {
-		return slices.Concat(p.nodes.Problems(rule), replacer.Problems(rule))
+		return slices.Concat(p.nodes.Problems(rule), p.rights.Problems(rule))
 	}
 	return mgr, errors.Join(
 		mgr.Add(&caches{parts: p, stopping: ctx.Done()}),
@@ -200,6 +210,7 @@ func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 		p.nodes.Register(mgr),
 		rules.Register(mgr),
 		mgr.Add(p.tests),
-		replacer.Register(mgr),
+		mgr.Add(p.rights),
+		p.replacer.Register(mgr),
 	)
 }

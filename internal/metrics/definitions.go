@@ -46,7 +46,7 @@ var (
 	overdueNodes = define("overdue_nodes", Gauge,
 		"Nodes that were held past the rule's deadline, and have not passed since.", "rule")
 	waitingNodes = define("waiting_nodes", Gauge,
-		"Nodes that are failing but not tainted, because maxHeld is reached.", "rule")
+		"Nodes that are failing but not tainted, because maxHeld or the default limit is reached.", "rule")
 	failedNodes   = define("failed_nodes", Gauge, "Nodes that the controller cannot update.", "rule")
 	bypassedNodes = define("bypassed_nodes", Gauge, "Selected nodes that are bypassed, or whose rule is.", "rule")
 

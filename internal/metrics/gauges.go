@@ -64,7 +64,7 @@ func (g gauges) collectRule(e emitter, summary counts.Summary) {
 	e.emit(ruleNodes, sums.Matched-sums.Held, rule.Name, "released")
 	e.emit(overdueNodes, sums.Overdue, rule.Name)
 	e.emit(quarantinedNodes, sums.Quarantined, rule.Name)
-	e.emit(waitingNodes, sums.Waiting, rule.Name)
+	e.emit(waitingNodes, sums.Spared, rule.Name)
 	e.emit(failedNodes, sums.Failed, rule.Name)
 	e.emit(bypassedNodes, sums.Bypassed, rule.Name)
 

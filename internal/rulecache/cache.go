@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
@@ -127,6 +129,19 @@ func (c *Cache) List(ctx context.Context) ([]v1alpha1.NodeReadinessRule, error) 
 		return nil, fmt.Errorf("list rules: %w", err)
 	}
 	return list.Items, nil
+}
+
+// Behind says that a rule has been edited, bypassed or deleted, and that the watch has yet to bring that. While the
+// watch is broken, or if the list fails, the last known rule stays in force.
+func (c *Cache) Behind(ctx context.Context, rule *gate.Rule) bool {
+	if c.Health() != nil {
+		return false
+	}
+	named := fields.OneTermEqualSelector(metav1.ObjectNameField, rule.Name).String()
+	list, err := c.metadata.List(ctx, metav1.ListOptions{FieldSelector: named})
+	return err == nil && !slices.ContainsFunc(list.Items, func(live metav1.PartialObjectMetadata) bool {
+		return describes(rule, &live.ObjectMeta)
+	})
 }
 
 // Live compiles the rules that List reads.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -40,8 +41,12 @@ func (s *Stored) Unpack() *v1alpha1.NodeReadinessRule {
 
 // Is says whether a compiled rule still describes this one.
 func (s *Stored) Is(rule *gate.Rule) bool {
-	return rule.UID == s.UID && rule.Generation == s.Generation && rule.Deleting == (s.DeletionTimestamp != nil) &&
-		rule.Bypass == gate.ParseBypass(s.Annotations)
+	return describes(rule, &s.ObjectMeta) && rule.Unlimited == gate.LacksMaxHeld(&s.Status)
+}
+
+func describes(rule *gate.Rule, meta *metav1.ObjectMeta) bool {
+	return rule.UID == meta.UID && rule.Generation == meta.Generation && rule.Deleting == (meta.DeletionTimestamp != nil) &&
+		rule.Bypass == gate.ParseBypass(meta.Annotations)
 }
 
 // SameStatus says whether two rules have the same status, lists included.

@@ -59,7 +59,21 @@ func (c *Cache[O, T]) list(ctx context.Context) (string, error) {
 // eachListed reads a consistent list. An informer would ask for version 0, which may be stale, and for which the
 // API server ignores the page size.
 func (c *Cache[O, T]) eachListed(ctx context.Context, visit func(string, item[T])) (version string, err error) {
-	options := metav1.ListOptions{Limit: c.config.PageSize}
+	return c.eachSelected(ctx, "", visit)
+}
+
+// Read lists past the cache, and leaves it as it is. A field selector takes the place of the source's.
+func (c *Cache[O, T]) Read(ctx context.Context, fields string) (values []*T, err error) {
+	_, err = c.eachSelected(ctx, fields, func(_ string, listed item[T]) {
+		if listed.value != nil {
+			values = append(values, listed.value)
+		}
+	})
+	return values, err
+}
+
+func (c *Cache[O, T]) eachSelected(ctx context.Context, fields string, visit func(string, item[T])) (string, error) {
+	options := metav1.ListOptions{Limit: c.config.PageSize, FieldSelector: fields}
 	for {
 		page, err := c.readPage(ctx, options, func(object O) { visit(c.reduce(object)) })
 		if err != nil {

@@ -31,6 +31,11 @@ var ruleOptions = []ruleOption{
 	func(g *generator, s *spec) { s.MaxHeld = new(intstr.FromInt(1 + g.IntN(2))) },
 	func(g *generator, s *spec) { s.MaxHeld = new(intstr.FromString(pick(g, "10%", "30%", "50%"))) },
 	func(g *generator, s *spec) { s.DryRun = g.chance(20) },
+	func(g *generator, s *spec) {
+		if g.chance(15) {
+			s.Conditions = append(s.Conditions, v1alpha1.ConditionRequirement{Type: "Mistyped", RequiredStatus: "True"})
+		}
+	},
 	func(_ *generator, s *spec) { s.RearmOnReboot = true },
 	func(g *generator, s *spec) {
 		s.Deadline = &v1alpha1.Deadline{

@@ -101,6 +101,7 @@ var basicActions = []action{
 	{20, (*generator).fixNode},
 	{6, (*generator).applyRule},
 	{6, (*generator).settle},
+	{1, (*generator).disturb},
 }
 
 // setUp starts with nodes in service.

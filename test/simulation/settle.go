@@ -10,8 +10,10 @@ import (
 
 const (
 	// settleTime covers a change of leader, and then the longest chain of timers that a scenario can have.
-	settleTime = 2 * time.Minute
+	settleTime = 3 * time.Minute
 	idleTime   = time.Minute
+	// takeOver is the time for a change of leader.
+	takeOver = 20 * time.Second
 )
 
 // allowToNotice gives the manager time for a fault that brings no error. The time runs once requests work again.
@@ -44,7 +46,6 @@ func (g *generator) settleAroundBadNode() step {
 
 // failOnce shows that a failure counts exactly once towards a quarantine, though it goes on across a restart.
 func (g *generator) failOnce() step {
-	const takeOver = 20 * time.Second
 	name, driver, restart := g.node(), g.facts[0], g.restartReplica()
 	return together(g.settle(), g.fix(name), newStep(func(c *cluster) {
 		time.Sleep(max(takeOver, time.Until(c.noticedBy)))

@@ -41,6 +41,7 @@ var (
 var mustReach = []string{
 	"holds under maxHeld", "holds under holdAfter", "releases under releaseAfter", "unschedulable nodes under maxHeld",
 	"holds and releases under daemonSets", "reboots", "rechecks", "quarantines", "failures counted",
+	"holds under the default limit", "holds that came to need a place", "disturbances",
 	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed", "evaluations",
 }
 

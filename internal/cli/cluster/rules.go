@@ -124,9 +124,9 @@ func (r *Rules) Hides(v *gate.Verdict) bool {
 	return len(unmet) > 0
 }
 
-// Limited says that the controller reports that a rule's maxHeld is reached. It may be called on nil.
+// Limited says that the controller reports that a rule's limit is reached. It may be called on nil.
 func (r *Rules) Limited(rule *gate.Rule) bool {
-	if r == nil || rule.Spec.MaxHeld == nil {
+	if r == nil {
 		return false
 	}
 	source := r.Source(rule.Name)

@@ -30,7 +30,7 @@ type Survey struct {
 	Now   time.Time
 }
 
-// Decide lacks the controller's memory: timers start now, no place under maxHeld has
+// Decide lacks the controller's memory: timers start now, no place under a limit has
 // been granted, and an old heartbeat counts at once.
 func (r *Rules) Decide(node *corev1.Node, now time.Time) Decided {
 	return Decided{node, gate.Decide(node, r.Compiled, gate.Facts{Observer: r.Facts}, now), r}
@@ -80,5 +80,21 @@ func (r *Rules) survey(nodes <-chan *corev1.Node, now time.Time) *Survey {
 	workers.Wait()
 	survey := &Survey{Rules: r, Nodes: slices.Concat(shares...), Now: now}
 	slices.SortFunc(survey.Nodes, func(a, b Decided) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	survey.prove()
 	return survey
+}
+
+// prove decides again where one node shows that a rule is not mistyped, before the rule's status does.
+func (s *Survey) prove() {
+	for i := range s.Nodes {
+		for _, v := range s.Nodes[i].Plan.Verdicts {
+			v.Rule.Proven = v.Rule.Proven || v.Meets
+		}
+	}
+	outdated := func(v gate.Verdict) bool { return v.Unproven && v.Rule.Proven }
+	for i, decided := range s.Nodes {
+		if slices.ContainsFunc(decided.Plan.Verdicts, outdated) {
+			s.Nodes[i] = s.Decide(decided.Node, s.Now)
+		}
+	}
 }

@@ -25,10 +25,10 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 			e.find(Warning, "fix or replace each node; after a fix, run 'kubectl readiness recheck NODE'",
 				"rule %s has quarantined %s", rule.Name, some(quarantined))
 		}
-		forgotten := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Held && v.Unschedulable && !v.Joining })
-		if len(forgotten) > 0 && rule.Spec.MaxHeld != nil {
+		forgotten := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.TakesPlace() && v.Unschedulable })
+		if len(forgotten) > 0 {
 			e.find(Warning, "unless they are being drained, fix or delete them: "+
-				"the rule taints no more nodes once it holds twice maxHeld",
+				"the rule taints no more nodes once it holds twice its limit",
 				"rule %s holds %s, for which no alert fires: %s",
 				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}

@@ -75,7 +75,6 @@ func stateStep(state *nodestate.Rule) Step {
 		if invalid := state.Verdict.Rule.Invalid; invalid != nil {
 			return Step{Advice: "Fix or delete the rule: " + invalid.Message() + "."}
 		}
-		return Step{Advice: "To remove the taint, turn dryRun off or delete the rule."}
 	case nodestate.DryRun:
 		if state.Verdict.State == gate.StateHeld {
 			return Step{Advice: "Without dryRun, the rule would hold this node."}

@@ -55,10 +55,10 @@ type Rule struct {
 	// Unmet is empty for a node that passes, and once its bootstrap is complete.
 	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
 
-	// Quarantine is set also while a bypass, maxHeld or the deadline keeps the node from being held.
+	// Quarantine is set also while a bypass, a limit or the deadline keeps the node from being held.
 	Quarantine gate.Quarantine `json:"quarantine,omitzero"`
 
-	// Limited says that the controller reports that the rule's maxHeld is reached.
+	// Limited says that the controller reports that the limit for this node is reached.
 	Limited bool `json:"-"`
 	// Verdict is nil if the rule no longer exists.
 	Verdict *gate.Verdict `json:"-"`
@@ -123,9 +123,9 @@ func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule
 	}
 	rule.Held = v.WasTainted && v.Held || rule.State == LiftPending
 	rule.Status = StatusOf(decided, v, rule.Held)
-	rule.Limited = decided.Rules.Limited(v.Rule)
+	rule.Limited = v.Limit != gate.NoLimit && decided.Rules.Limited(v.Rule)
 	if rule.State == gate.StateGrace && rule.Limited {
-		// Here holdAfter always starts now. Whether it has run or not, maxHeld keeps the taint off.
+		// Here holdAfter always starts now. Whether it has run or not, the limit keeps the taint off.
 		rule.State = gate.StateWaiting
 	}
 	if rule.Held {
@@ -141,15 +141,13 @@ func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule
 }
 
 func stateOf(v *gate.Verdict) gate.State {
-	switch preview := v.Rule.Spec.DryRun && !v.Rule.Deleting; {
-	case preview && v.Held:
-		return gate.StateFrozen
-	case preview:
+	switch {
+	case v.WasTainted && !v.Tainted && v.Writes:
+		return LiftPending
+	case v.Rule.Spec.DryRun && !v.Rule.Deleting:
 		return DryRun
 	case v.Held && !v.WasTainted:
 		return TaintPending
-	case v.WasTainted && !v.Tainted && v.Writes:
-		return LiftPending
 	case v.State == gate.StateHeld && v.Overdue:
 		return Overdue
 	case v.State == gate.StateHeld && v.Quarantine.Active():

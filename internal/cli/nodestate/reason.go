@@ -69,10 +69,7 @@ func (r *Rule) whyTainted() string {
 		return "the node passes, and must keep passing for " +
 			text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
 	case gate.StateFrozen:
-		if r.Verdict.Rule.Invalid != nil {
-			return "the rule is invalid, so its taint stays"
-		}
-		return "the rule is now a dry run, so its taint stays"
+		return "the rule is invalid, so its taint stays"
 	case Overdue:
 		return "overdue (past the deadline)"
 	case ReplacementRequested:
@@ -85,29 +82,30 @@ func (r *Rule) whyDueForRelease() string {
 	switch {
 	case r.Verdict == nil:
 		return "the rule was deleted"
-	case r.Verdict.State == gate.StateWaived:
-		return "the deadline has passed, and its action is Release"
-	case r.Verdict.State == gate.StateBypassed:
+	case r.Verdict.State == gate.StateBypassed && !r.Verdict.Rule.Spec.DryRun:
 		return "the node is " + r.Verdict.Why()
 	}
-	return r.Verdict.Why()
+	return r.Verdict.WhyLifted()
 }
 
 // whyNotTainted completes "not tainted".
 func (r *Rule) whyNotTainted() string {
-	spec := &r.Verdict.Rule.Spec
+	limit := r.Verdict.Limit.Name(r.Verdict.Rule)
 	switch r.State {
 	case gate.StateGrace:
-		why := " until it has failed for " + text.Duration(spec.HoldAfter.Duration) + " (holdAfter)"
-		if spec.MaxHeld != nil {
-			why += " and maxHeld (" + spec.MaxHeld.String() + ") allows it"
+		why := " until it has failed for " + text.Duration(gate.RestartTime) + " (this may be a restart)"
+		if holdAfter := r.Verdict.Rule.Spec.HoldAfter; holdAfter != nil {
+			why = " until it has failed for " + text.Duration(holdAfter.Duration) + " (holdAfter)"
+		}
+		if r.Verdict.Limit != gate.NoLimit {
+			why += " and " + limit + " allows it"
 		}
 		return why
 	case gate.StateWaiting:
 		if r.Limited {
-			return ": maxHeld (" + spec.MaxHeld.String() + ") is reached"
+			return ": " + limit + " is reached"
 		}
-		return " until the controller finds that maxHeld (" + spec.MaxHeld.String() + ") allows it"
+		return " until the controller finds that " + limit + " allows it"
 	case gate.StateSpared:
 		return ": the node is in service, and the result is unknown"
 	case gate.StateWaived:

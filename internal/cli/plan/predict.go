@@ -64,43 +64,43 @@ func verdictOf(decided *cluster.Decided, rule *gate.Rule) *gate.Verdict {
 	return cmp.Or(gate.VerdictOf(decided.Plan.Verdicts, rule.UID), &gate.Verdict{})
 }
 
-// admit returns the indexes of the waiting nodes that a rule's maxHeld has room for.
+// admit returns the indexes of the waiting nodes that a rule's limit has room for.
 func admit(survey *cluster.Survey, rule *gate.Rule) (admitted []int) {
 	var usage limiter.Usage
-	var schedulable, unschedulable []int
+	waiting, wanted := map[limiter.Claim][]int{}, map[limiter.Claim]int{}
 	for i := range survey.Nodes {
 		v := verdictOf(&survey.Nodes[i], rule)
 		if !v.Selected || v.Joining {
 			continue
 		}
 		usage.InService++
-		switch {
-		case v.Held:
+		switch claim := limiter.ClaimOf(v); {
+		case v.TakesPlace():
 			usage.Held.Add(v.Unschedulable, 1)
-		case v.State != gate.StateWaiting:
-		case v.Unschedulable:
-			unschedulable = append(unschedulable, i)
-		default:
-			schedulable = append(schedulable, i)
+		case v.State == gate.StateWaiting:
+			waiting[claim] = append(waiting[claim], i)
+			wanted[claim]++
 		}
 	}
-	room := usage.Grant(rule, limiter.Count{Schedulable: len(schedulable), Unschedulable: len(unschedulable)})
-	return slices.Concat(schedulable[:room.Schedulable], unschedulable[:room.Unschedulable])
+	for claim, room := range usage.Grant(rule, wanted) {
+		admitted = append(admitted, waiting[claim][:room]...)
+	}
+	return admitted
 }
 
-// grant hands out the room under each maxHeld, and decides again about the nodes that get it.
+// grant hands out the room under each limit, and decides again about the nodes that get it.
 func grant(survey *cluster.Survey, planned []*Rule) {
-	granted := map[int]map[types.UID]bool{}
+	granted := map[int]map[types.UID]gate.Place{}
 	for _, rule := range planned {
 		for _, i := range admit(survey, rule.settled) {
 			if granted[i] == nil {
-				granted[i] = map[types.UID]bool{}
+				granted[i] = map[types.UID]gate.Place{}
 			}
-			granted[i][rule.settled.UID] = true
+			granted[i][rule.settled.UID] = gate.PlaceGranted
 		}
 	}
 	for i, rules := range granted {
-		facts := gate.Facts{Observer: survey.Facts, Granted: rules}
+		facts := gate.Facts{Observer: survey.Facts, Places: rules}
 		survey.Nodes[i].Plan = gate.Decide(survey.Nodes[i].Node, survey.Compiled, facts, survey.Now)
 	}
 }
@@ -130,6 +130,7 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 			n.Release = append(n.Release, name)
 		case v.State == gate.StateWaiting:
 			n.Spare = append(n.Spare, name)
+			n.limit = max(n.limit, v.Limit)
 		case v.State == gate.StateSpared:
 			n.Unknown = append(n.Unknown, name)
 		}
@@ -167,7 +168,10 @@ func (r *Rule) warn(survey *cluster.Survey, problems []gate.Problem) {
 	for _, problem := range problems {
 		r.Warnings = append(r.Warnings, "the rule would not be Ready: "+problem.Message())
 	}
-	r.Warnings = append(r.Warnings, advice.Warnings(&r.applied.Spec)...)
+	if r.settled.Unlimited && r.settled.Evicts() {
+		r.Warnings = append(r.Warnings,
+			"the cluster's CRD has no maxHeld, so nothing limits the nodes that NoExecute empties: apply the release's crds.yaml")
+	}
 	if r.settled.Bypass.Active(survey.Now) {
 		r.Warnings = append(r.Warnings,
 			"the rule is bypassed until "+text.Moment(r.settled.Bypass.Until)+", and taints no node before then")
@@ -177,8 +181,7 @@ func (r *Rule) warn(survey *cluster.Survey, problems []gate.Problem) {
 	case n.Selected == 0:
 		r.Warnings = append(r.Warnings,
 			"the rule selects no node today: check nodeSelector, unless its nodes are still to come")
-	case n.Selected > 1 && len(n.Taint) == n.Selected:
-		r.Warnings = append(r.Warnings,
-			"every selected node would be tainted: start the agent first, or begin with dryRun or maxHeld")
+	case n.Selected > 1 && len(n.Taint)+len(n.Spare) == n.Selected:
+		r.Warnings = append(r.Warnings, "every selected node fails: look for a typo, or start the agent first")
 	}
 }

@@ -81,12 +81,13 @@ func (r *Rule) renderNodes(page *screen.Page) {
 			text.Duration(spec.ReleaseAfter.Duration))
 	}
 	line(label(screen.Normal, "Keeps"), n.Keep, " held")
-	line(label(screen.Bad, "Failing"), n.Spare, " not tainted, because maxHeld is reached (the controller chooses which)")
+	line(label(screen.Bad, "Failing"), n.Spare,
+		" not tainted, because "+n.limit.Name(r.written)+" is reached (the controller chooses which)")
 	line(label(screen.Bad, "Failing"), n.Unknown, " not tainted, because the result is unknown")
 	line(label(screen.Warn, "Unknown"), n.Unread, " may be tainted or released, as this command could not read a check")
 	line(label(screen.Bad, "Replaces"), n.Replace, " overdue, as far as maxReplacements allows")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
-	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under maxHeld")
+	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under a limit")
 }
 
 func (r *Rule) renderWorkloads(page *screen.Page) {

@@ -55,7 +55,7 @@ type Rule struct {
 	// Nodes is nil for an invalid rule, and if the nodes could not be listed.
 	Nodes     *Nodes     `json:"nodes,omitempty"`
 	Evictions []Eviction `json:"evictions,omitempty"`
-	// EvictionsUncertain says that maxHeld will spare some of those pods' nodes.
+	// EvictionsUncertain says that a limit will spare some of those pods' nodes.
 	EvictionsUncertain bool                `json:"evictionsUncertain,omitempty"`
 	LockedOut          []*cluster.Workload `json:"lockedOut,omitempty"`
 	// WaitsFor has the DaemonSets that the rule's checks name or select.
@@ -78,7 +78,7 @@ type Nodes struct {
 	Release  []string        `json:"release"`
 	// Keep has the taint already, and stays held.
 	Keep []string `json:"keep"`
-	// Spare fails, but maxHeld has no room. Which nodes get the room is the controller's choice.
+	// Spare fails, but the limit has no room. Which nodes get the room is the controller's choice.
 	Spare []string `json:"spare"`
 	// Unknown is in service, and stays untainted while a requirement is unknown.
 	Unknown []string `json:"unknown"`
@@ -95,6 +95,8 @@ type Nodes struct {
 
 	// reason is why the first of the nodes to taint fails.
 	reason string
+	// limit is the one that spares nodes.
+	limit gate.Limit
 }
 
 func newReport(files *manifest.Manifest) *Report {
@@ -124,9 +126,12 @@ func (r *Rule) sound() bool { return len(r.Errors) == 0 }
 func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 	object := r.source.Object.DeepCopy()
 	r.Action = ActionCreate
+	object.ResourceVersion = ""
+	object.Status = v1alpha1.NodeReadinessRuleStatus{}
 	object.UID, object.CreationTimestamp = uuid.NewUUID(), metav1.NewTime(now.Truncate(time.Second))
 	if stored != nil {
 		r.Action, object.ObjectMeta = ActionUpdate, *stored.ObjectMeta.DeepCopy()
+		object.Status = stored.Status
 		object.DeletionTimestamp, object.Annotations = nil, map[string]string{}
 		maps.Copy(object.Annotations, stored.Annotations)
 		maps.Copy(object.Annotations, r.source.Object.Annotations)
@@ -142,7 +147,7 @@ func (r *Rule) compile(stored *v1alpha1.NodeReadinessRule, now time.Time) {
 		}
 	}
 	r.applied, r.written = object.DeepCopy(), gate.Compile(object)
-	object.Spec.DryRun, object.Spec.HoldAfter, object.Spec.ReleaseAfter = false, nil, nil
+	object.Spec.DryRun, object.Spec.HoldAfter, object.Spec.ReleaseAfter = false, &metav1.Duration{}, nil
 	r.settled = gate.Compile(object)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
 // validate has the API server judge a rule in a dry run: by the CRD that is installed,
@@ -28,7 +29,7 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 	}
 	result := request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).Do(ctx)
 	// The plan gives the webhook's advice itself, by what the files make of the stored rules.
-	own := advice.Warnings(&rule.applied.Spec)
+	var own []string
 	for _, clash := range advice.Clashes(rule.applied, p.stored.Sources) {
 		own = append(own, clash.Message())
 	}
@@ -37,8 +38,10 @@ func (p *planner) validate(ctx context.Context, rule *Rule) error {
 			rule.Warnings = append(rule.Warnings, "the API server warns: "+warning.Text)
 		}
 	}
-	if err = result.Error(); err == nil {
+	var accepted v1alpha1.NodeReadinessRule
+	if err = result.Into(&accepted); err == nil {
 		rule.Validated = true
+		rule.settled.Unlimited = gate.LacksMaxHeld(&accepted.Status)
 		return nil
 	}
 	status, answered := errors.AsType[*apierrors.StatusError](err)

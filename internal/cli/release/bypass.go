@@ -122,7 +122,8 @@ func (b *bypass) releasing(node *corev1.Node, record gate.Record) ([]*gate.Rule,
 	}
 	for _, v := range whole.Verdicts {
 		// A rule that merely finds the node passing is left to the controller, which marks bootstraps.
-		releases := v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
+		releases := v.Rule.Spec.DryRun ||
+			v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
 		if goes(v.Rule.Taint) && releases {
 			releasing, departed[v.Rule.UID] = append(releasing, v.Rule), v.Rule.Deleting
 		}

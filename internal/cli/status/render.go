@@ -113,7 +113,7 @@ func (r *Rule) renderGroups(page *screen.Page) {
 
 func (r *Rule) renderNotes(page *screen.Page) {
 	if r.DryRun && len(r.States) > 0 {
-		page.Text(2, "Without dryRun it would hold %s, or fewer under maxHeld.", screen.Count(r.WouldHold, "node"))
+		page.Text(2, "Without dryRun it would hold %s, or fewer under its limit.", screen.Count(r.WouldHold, "node"))
 	}
 	if !r.BypassedUntil.IsZero() {
 		page.Item(2, screen.Warn.Cell("Bypassed"), "until %s", text.Moment(r.BypassedUntil))

@@ -161,7 +161,7 @@ func (o *options) waitsFor(node *nodestate.Node) bool {
 	return node.Held || slices.ContainsFunc(node.Rules, aboutToTaint)
 }
 
-// aboutToTaint says that a failing node is untainted only for the moment. That is so under maxHeld too, until
+// aboutToTaint says that a failing node is untainted only for the moment. That is so under a limit too, until
 // the controller reports that it is reached.
 func aboutToTaint(rule nodestate.Rule) bool {
 	return rule.State == nodestate.TaintPending || rule.State == gate.StateWaiting && !rule.Limited

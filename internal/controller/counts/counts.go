@@ -1,6 +1,7 @@
 package counts
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -15,21 +16,26 @@ type Counts struct {
 	NoRoom int
 	// Unfinished counts the nodes that keep a deleted rule's finalizer in place.
 	Unfinished int
-	// Usage is that of maxHeld. Waiting counts the schedulable nodes that it leaves untainted.
+	// Usage is that of the limit. Waiting counts the schedulable nodes that it leaves untainted, and Spared those
+	// of them that fail, as they lack more than a test.
 	Usage   limiter.Usage
-	Waiting int
-	DryRun  DryRun
+	Waiting map[gate.Limit]int
+	Spared  int
+	// Problems counts the nodes on which a check cannot pass.
+	Problems map[gate.Problem]int
+	DryRun   DryRun
 
 	// Blocked counts held nodes by unmet requirement, and Shared counts nodes by the other rule.
 	Blocked map[Requirement]int
 	Shared  map[string]int
 }
 
-// DryRun counts what enforcing a rule would do, were there no maxHeld.
+// DryRun counts what enforcing a rule would do, were there no limit.
 type DryRun struct {
 	Add, Lift, LackCondition int
-	// AddInService is a part of Add. KeepInService counts the nodes that have the taint and would keep it.
-	AddInService, KeepInService limiter.Count
+	// Claims has the part of Add that needs a place. Kept counts the nodes that have the taint and would take one.
+	Claims map[limiter.Claim]int
+	Kept   limiter.Count
 }
 
 // Requirement is one of a rule's conditions or checks.
@@ -53,7 +59,21 @@ func Requirements(rule *gate.Rule) []Requirement {
 	return all
 }
 
-func newCounts() Counts { return Counts{Blocked: map[Requirement]int{}, Shared: map[string]int{}} }
+func newCounts() Counts {
+	return Counts{
+		Blocked: map[Requirement]int{}, Shared: map[string]int{}, Waiting: map[gate.Limit]int{},
+		Problems: map[gate.Problem]int{}, DryRun: DryRun{Claims: map[limiter.Claim]int{}},
+	}
+}
+
+func (c Counts) clone() Counts {
+	c.Blocked = maps.Clone(c.Blocked)
+	c.Shared = maps.Clone(c.Shared)
+	c.Waiting = maps.Clone(c.Waiting)
+	c.Problems = maps.Clone(c.Problems)
+	c.DryRun.Claims = maps.Clone(c.DryRun.Claims)
+	return c
+}
 
 // add counts a row in, or with a sign of -1 out.
 func (c *Counts) add(row *Row, sign int) {
@@ -77,15 +97,23 @@ func (c *Counts) add(row *Row, sign int) {
 	c.Overdue += when(row.Overdue)
 	c.Quarantined += when(row.Quarantined)
 	c.NoRoom += when(row.NoRoom)
-	c.Waiting += when(row.State == gate.StateWaiting && !row.Unschedulable)
+	if row.State == gate.StateWaiting && !row.Unschedulable {
+		addTo(c.Waiting, row.Limit, sign)
+		c.Spared += when(!row.AwaitsTurn)
+	}
+	if row.Problem.Reason != "" {
+		addTo(c.Problems, row.Problem, sign)
+	}
 	c.Bypassed += when(row.State == gate.StateBypassed)
 	c.DryRun.Add += when(row.WouldAdd)
 	c.DryRun.LackCondition += when(slices.Contains(row.Statuses, ""))
 	if !row.Joining {
 		c.Usage.InService += sign
-		c.Usage.Held.Add(row.Unschedulable, when(row.Held))
-		c.DryRun.AddInService.Add(row.Unschedulable, when(row.WouldAdd))
-		c.DryRun.KeepInService.Add(row.Unschedulable, when(row.State == gate.StateHeld && row.Tainted))
+		c.Usage.Held.Add(row.Unschedulable, when(row.Held && !row.Exempt))
+		c.DryRun.Kept.Add(row.Unschedulable, when(row.State == gate.StateHeld && row.Tainted && !row.Exempt))
+		if row.WouldAdd && row.Limit != gate.NoLimit {
+			addTo(c.DryRun.Claims, limiter.Claim{Limit: row.Limit, Unschedulable: row.Unschedulable}, sign)
+		}
 	}
 	for _, other := range row.SharedWith {
 		addTo(c.Shared, other, sign)

@@ -2,7 +2,6 @@ package counts
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -96,7 +95,5 @@ func (r *Row) rank() int {
 }
 
 func (t *table) summary() Summary {
-	counts := t.counts
-	counts.Blocked, counts.Shared = maps.Clone(counts.Blocked), maps.Clone(counts.Shared)
-	return Summary{Rule: t.rule, Counts: counts}
+	return Summary{Rule: t.rule, Counts: t.counts.clone()}
 }

@@ -24,6 +24,10 @@ type RowState struct {
 	Selected, Held, Tainted, Joining, Overdue bool
 	Unschedulable, Quarantined, NoRoom        bool
 	WouldAdd, WouldLift                       bool
+	Limit                                     gate.Limit
+	Exempt, AwaitsTurn                        bool
+	// Problem is the first of the checks' problems on this node, if there is one.
+	Problem gate.Problem
 	// Unfinished says that a deleted rule may still have something on the node.
 	Unfinished bool
 	// FailureReason and FailureMessage are set while the node cannot be written.
@@ -47,10 +51,11 @@ func newRow(v *gate.Verdict, failure string) *Row {
 		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Joining, Overdue: v.Overdue,
 		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
 		Quarantined: v.Quarantine.Active(), NoRoom: v.NoRoom,
+		Limit: v.Limit, Exempt: v.Exempt, AwaitsTurn: v.AwaitsTurn(), Problem: problemOf(v),
 		Unfinished: v.Rule.Deleting && v.State == gate.StateFrozen,
 	}}
 	if failure != "" {
-		row.Held, row.Tainted = v.WasHeld, v.WasTainted
+		row.Held, row.Tainted, row.Exempt = v.WasHeld, v.WasTainted, v.WasExempt
 		if v.Writes {
 			row.FailureReason, row.FailureMessage, row.Unfinished = FailureReason(v), failure, v.Rule.Deleting
 		}
@@ -67,6 +72,21 @@ func newRow(v *gate.Verdict, failure string) *Row {
 		row.Unmet = append(row.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
 	}
 	return row
+}
+
+// problemOf leaves out the nodes that nobody waits for.
+func problemOf(v *gate.Verdict) gate.Problem {
+	if v.State == gate.StateComplete || v.Unschedulable {
+		return gate.Problem{}
+	}
+	for _, finding := range v.Findings {
+		if finding.Problem != nil {
+			problem := *finding.Problem
+			problem.Check = finding.Name
+			return problem
+		}
+	}
+	return gate.Problem{}
 }
 
 // Failed says that the node cannot be written.

@@ -142,8 +142,8 @@ func result(v *gate.Verdict, tainted bool) v1alpha1.RuleEvaluation {
 
 // notHeld says why a node that does not pass is not held.
 var notHeld = map[gate.State]string{
-	gate.StateGrace:   "holdAfter has not passed",
-	gate.StateWaiting: "maxHeld is reached",
+	gate.StateGrace:   "it has not failed for long enough",
+	gate.StateWaiting: "the limit on held nodes is reached",
 	gate.StateSpared:  "a fact is unknown",
 	gate.StateWaived:  "the deadline released the node",
 }

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 )
 
@@ -35,9 +37,9 @@ const (
 //	Written     none                             write
 //	Conflict    none at first, then back-off     read    if it goes on
 //	Throttled   back-off, or what the 429 asks   write   if it goes on
-//	Refused     back-off                         write   yes
+//	Refused     back-off                         write   yes, and the next write is for one taint only
 //	Altered     the longest back-off             write   yes
-//	Unsure      back-off                         read    yes, and the node keeps its places under maxHeld
+//	Unsure      back-off                         read    yes, and the node keeps its places under the limits
 //	Gone        the longest back-off             write   no: the watch will tell
 type attempts struct {
 	outcome nodewrite.Outcome
@@ -45,8 +47,10 @@ type attempts struct {
 	// failures counts the outcomes since the last Written.
 	failures  int
 	notBefore time.Time
-	// granted has the places under maxHeld with which the last write was tried.
-	granted map[types.UID]bool
+	// places has the limiter's answers with which the last write was tried.
+	places map[types.UID]gate.Place
+	// refused has the taints whose change was refused when it went alone, the latest last.
+	refused []gate.TaintID
 	// unsure is a decision that may have been stored. It stays until a later version of the node has been seen.
 	unsure *decision
 }
@@ -70,8 +74,27 @@ func (a *attempts) record(d *decision, result nodewrite.Result, now time.Time) {
 	if result.Outcome == nodewrite.Unsure {
 		a.unsure = d
 	}
-	a.granted = d.granted
+	if concerned := d.Concerned(); result.Outcome == nodewrite.Refused && len(concerned) == 1 {
+		a.refused = append(slices.DeleteFunc(a.refused, func(t gate.TaintID) bool { return t == concerned[0] }), concerned[0])
+	}
+	a.places = d.facts.Places
 	a.fail(result.Outcome, result.Err, now)
+}
+
+// narrow follows a refusal, which may be for one taint, as AKS lets nobody remove a pool's. Each then has a write of
+// its own in turn, so that none waits for another.
+func (a *attempts) narrow(d *decision) *decision {
+	if a.outcome != nodewrite.Refused {
+		return d
+	}
+	taints := d.Concerned()
+	slices.SortStableFunc(taints, func(x, y gate.TaintID) int { return slices.Index(a.refused, x) - slices.Index(a.refused, y) })
+	for i := range taints {
+		if narrowed := d.without(slices.Delete(slices.Clone(taints), i, i+1)); narrowed.Writes() {
+			return narrowed
+		}
+	}
+	return d
 }
 
 func (a *attempts) fail(outcome nodewrite.Outcome, err error, now time.Time) {

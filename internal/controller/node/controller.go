@@ -45,6 +45,8 @@ type Config struct {
 	OnHealth func(error)
 	// Tests is the runner of test pods, which is an observer too.
 	Tests TestRunner
+	// OnRules hears of the rules while this replica leads.
+	OnRules func([]*gate.Rule)
 }
 
 // Observer hears of decisions that are stored. Its methods run on the node's worker, so they must not block.
@@ -62,8 +64,6 @@ type FailureObserver interface {
 
 // TestRunner is what the controller needs of the runner of test pods.
 type TestRunner interface {
-	// Track hears of the rules while this replica leads.
-	Track([]*gate.Rule)
 	Refusal(node string) *gate.TestRefusal
 	Problems(*gate.Rule) []gate.Problem
 }
@@ -118,6 +118,9 @@ func (c *Controller) Wake(name string) {
 		c.queue.add(laneLive, name)
 	}
 }
+
+// Proven says that a node has met a rule's requirements.
+func (c *Controller) Proven(rule *gate.Rule) bool { return c.limiter.Proven(rule) }
 
 // Problems lists why the nodes, the rules or some of a rule's facts cannot be had.
 func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {

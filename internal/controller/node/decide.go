@@ -16,11 +16,12 @@ import (
 // decision is a plan with what it was made from.
 type decision struct {
 	gate.Plan
-	node    *corev1.Node
-	cached  *packed
-	rules   *rulecache.Snapshot
-	granted map[types.UID]bool
-	took    time.Duration
+	node   *corev1.Node
+	cached *packed
+	rules  *rulecache.Snapshot
+	facts  gate.Facts
+	at     time.Time
+	took   time.Duration
 	// seen is when the change that it answers was seen.
 	seen time.Time
 	// unconfirmed says why the deletion of a rule could not be confirmed.
@@ -28,11 +29,11 @@ type decision struct {
 }
 
 // plan decides, and again if the plan asks for something that can be had: proof that a rule is gone, or a place
-// under maxHeld. It returns nil if the node does not exist.
+// under a limit. It returns nil if the node does not exist.
 func (p *pass) plan(ctx context.Context, next step) *decision {
 	if next == stepWait {
 		// The node has no place now. With those of its last attempt, the plan is still the one that failed.
-		return p.decide(p.work.attempts.granted)
+		return p.decide(p.work.attempts.places)
 	}
 	d := p.decide(nil)
 	var unconfirmed error
@@ -43,27 +44,35 @@ func (p *pass) plan(ctx context.Context, next step) *decision {
 	if d == nil {
 		return nil
 	}
-	if granted := p.reserve(d); len(granted) > 0 {
-		d = p.decide(granted)
+	if places := p.reserve(d); len(places) > 0 {
+		d = p.decide(places)
 	}
-	if d != nil && !errors.Is(unconfirmed, rulecache.ErrBehind) {
+	if d == nil {
+		return nil
+	}
+	if !errors.Is(unconfirmed, rulecache.ErrBehind) {
 		d.unconfirmed = unconfirmed
 	}
-	return d
+	return p.work.attempts.narrow(d.without(p.doubts.behind))
 }
 
-func (p *pass) reserve(d *decision) map[types.UID]bool {
-	granted := map[types.UID]bool{}
+// reserve returns the answers that change the decision.
+func (p *pass) reserve(d *decision) map[types.UID]gate.Place {
+	places := map[types.UID]gate.Place{}
 	for i := range d.Verdicts {
-		if v := &d.Verdicts[i]; v.State == gate.StateWaiting && p.limiter.Reserve(p.name, v) {
-			granted[v.Rule.UID] = true
+		v := &d.Verdicts[i]
+		if !v.AsksForPlace() {
+			continue
+		}
+		if place := p.limiter.Reserve(p.name, v); place == gate.PlaceGranted || place == gate.PlaceRefused && v.Held {
+			places[v.Rule.UID] = place
 		}
 	}
-	return granted
+	return places
 }
 
 // decide sends no request. It returns nil if the node does not exist.
-func (p *pass) decide(granted map[types.UID]bool) *decision {
+func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 	rules := p.Rules.Snapshot()
 	p.state.mu.Lock()
 	now, past := p.sample(p.name, rules.Rules), p.state.history
@@ -73,30 +82,42 @@ func (p *pass) decide(granted map[types.UID]bool) *decision {
 		return nil
 	}
 	if p.work.uid != now.node.uid {
-		p.reportDeletion()
+		p.forgetFormerNode()
 		*p.work = work{uid: now.node.uid}
-		granted = nil
+		places = nil
 	}
-	d := &decision{node: now.node.unpack(), cached: now.node, rules: rules, granted: granted, seen: p.seen}
+	d := &decision{node: now.node.unpack(), cached: now.node, rules: rules, at: now.at, seen: p.seen}
 	p.replay(past, rules)
 	deferCostly := !p.prepareCostly(d, past.changes)
 	observer := &turnObserver{sample: now, hasTurn: p.hadTurn}
 	facts := p.factsAt(observer, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
-	facts.Granted, facts.TestRefusal = granted, p.Tests.Refusal(p.name)
+	facts.Places, facts.TestRefusal = places, p.Tests.Refusal(p.name)
 	d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
 	if observer.skipped {
 		// This time nothing is skipped, as a rule that shares its taint cannot be deferred.
 		deferCostly, facts.Observer = deferCostly || !p.prepareCostly(d, 0), now
 		d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
 	}
+	facts.Observer = now
+	d.facts = facts
 	p.work.memory, d.took = d.Memory, time.Since(now.at)
 	return d
+}
+
+// forgetFormerNode follows a node that was created again under its name. A rule that is deferred for the new one
+// would go on counting the old.
+func (p *pass) forgetFormerNode() {
+	if p.work.uid != "" {
+		p.reportDeletion()
+		p.limiter.Commit(p.name, nil, false)
+		p.Counts.Record(p.name, nil, "", time.Now())
+	}
 }
 
 func (p *pass) factsAt(s *turnObserver, rules *rulecache.Snapshot, deferred func(*gate.Rule) bool) gate.Facts {
 	return gate.Facts{
 		Observer: s, Memory: p.work.memory, Deferred: deferred, Departed: rules.Departed,
-		WatchingSince: p.outage.watchingSince(s.at),
+		Proven: p.limiter.Proven, WatchingSince: p.outage.watchingSince(s.at),
 	}
 }
 

@@ -27,6 +27,7 @@ type pass struct {
 	seen time.Time
 	// hadTurn says that the pass decides for costly rules too. It goes on doing so once it has ended the turn.
 	hadTurn, endedTurn bool
+	doubts             doubts
 	// failed says that a request of this pass has failed.
 	failed bool
 	// stopping says that the controller is shutting down. A write in flight may finish. No other may start, as the
@@ -95,6 +96,7 @@ func (p *pass) converge(ctx context.Context) (d *decision, stored bool) {
 			// The read has failed, so the last write is still in doubt.
 			p.work.attempts.fail(nodewrite.Unsure, p.work.attempts.err, time.Now())
 			return d, false
+		case p.verify(ctx, d):
 		case !paced && p.awaitRateLimit(ctx):
 			paced = true // The plan has aged meanwhile, so it is made again.
 		case p.write(ctx, d):
@@ -148,7 +150,7 @@ func (p *pass) endStored(ctx context.Context, d *decision) error {
 	case d.unconfirmed != nil:
 		p.reportFailure(d, d.unconfirmed)
 		due = earliest(due, time.Now().Add(slowestRetry))
-	case len(d.Unconfirmed) > 0 || p.lacksAnnotations():
+	case len(d.Unconfirmed) > 0 || len(p.doubts.behind) > 0 || p.lacksAnnotations():
 		due = earliest(due, time.Now().Add(rulecache.ConfirmPause))
 	case !waits:
 		p.work.reported.failure = ""
@@ -164,6 +166,7 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 	asStored := slices.Clone(d.Verdicts)
 	for i := range asStored {
 		asStored[i].Held = asStored[i].WasHeld
+		asStored[i].Exempt = asStored[i].WasExempt
 	}
 	p.commit(asStored, attempts.unsure != nil)
 	p.state.noteChange(p.seen)
@@ -188,6 +191,7 @@ func (p *pass) commit(verdicts []gate.Verdict, unsure bool) {
 	if p.backsOff() {
 		verdicts = slices.Clone(verdicts)
 		for i := range verdicts {
+			verdicts[i].AsksToStay = false
 			if verdicts[i].State == gate.StateWaiting {
 				verdicts[i].State = gate.StateGrace
 			}

@@ -31,13 +31,14 @@ func (s source) Start(ctx context.Context, _ requestQueue) error {
 	c.Sweeps.Pause(c.Lease.Elects())
 	c.leading.Store(true)
 	c.Rules.OnSnapshot(c.rulesChanged)
+	c.Rules.OnObject(c.readProof)
 	if c.Lease.Elects() {
 		go c.catchUp(ctx)
 	}
 	return nil
 }
 
-// catchUp makes sure that the cache has the last writes of the previous leader, before maxHeld counts or a
+// catchUp makes sure that the cache has the last writes of the previous leader, before a limit counts or a
 // finalizer goes. Releases do not wait for it.
 func (c *Controller) catchUp(ctx context.Context) {
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
@@ -49,12 +50,19 @@ func (c *Controller) catchUp(ctx context.Context) {
 	}
 }
 
+// readProof takes in what an earlier leader has put into a rule's status. That has no rule compiled again.
+func (c *Controller) readProof(name string) {
+	if stored := c.Rules.Get(name); stored != nil && stored.Status.ProvenRequirements != nil {
+		c.limiter.Prove(stored.UID, *stored.Status.ProvenRequirements)
+	}
+}
+
 func everyRule(types.UID) bool { return true }
 
 func (c *Controller) rulesChanged(snapshot *rulecache.Snapshot) {
 	c.facts.Track(snapshot.Rules)
 	c.Metrics.SetRules(snapshot.Rules)
-	c.Tests.Track(snapshot.Rules)
+	c.OnRules(snapshot.Rules)
 	c.sweep(snapshot, func(types.UID) bool { return false })
 }
 
@@ -66,7 +74,7 @@ func (c *Controller) RuleFactsChanged(rules []types.UID) {
 func (c *Controller) healthChanged(health error) {
 	recovered := health == nil && c.leading.Load()
 	if recovered {
-		// The new list may have holds that maxHeld has not counted, so the limiter must not open before a sweep.
+		// The new list may have holds that have not been counted, so the limiter must not open before a sweep.
 		c.sweep(nil, everyRule)
 	}
 	c.outage.setWatching(health == nil)

@@ -89,7 +89,9 @@ func (p *pass) read(ctx context.Context) {
 func (p *pass) resolveUnsure(ctx context.Context, node *corev1.Node) {
 	d := p.work.attempts.unsure
 	p.work.attempts.unsure = nil
-	tookPlace := func(v gate.Verdict) bool { return d.granted[v.Rule.UID] && v.Rule.Taint.In(node.Spec.Taints) }
+	tookPlace := func(v gate.Verdict) bool {
+		return d.facts.Places[v.Rule.UID] == gate.PlaceGranted && v.Rule.Taint.In(node.Spec.Taints)
+	}
 	switch {
 	case nodewrite.Took(&d.Plan, node):
 		p.work.attempts = attempts{}

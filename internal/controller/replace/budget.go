@@ -35,10 +35,6 @@ func (c *Controller) reconcileRule(ctx context.Context, name string) (reconcile.
 	}
 	c.spent[name] = budget.Spent()
 
-	// The rule should say that it lacks the right before the first node needs it.
-	if allowed, err := c.may(ctx, writeCondition, false); err != nil || !allowed {
-		return reconcile.Result{RequeueAfter: rightsRetry}, nil //nolint:nilerr // The first request will report it.
-	}
 	return reconcile.Result{}, nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/metrics"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rights"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
 )
 
@@ -38,6 +39,7 @@ type Config struct {
 	Metadata metadata.Interface
 	Rules    *rulecache.Cache
 	Budgets  Budgets
+	Rights   *rights.Checker
 	Sweeps   *sweep.Tracker
 	Events   *events.Recorder
 	Metrics  *metrics.Metrics
@@ -48,7 +50,6 @@ type Config struct {
 type Controller struct {
 	Config
 	candidates candidates
-	rights     rights
 	queue      atomic.Pointer[queue]
 	conflicts  workqueue.TypedRateLimiter[task]
 

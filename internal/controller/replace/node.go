@@ -13,6 +13,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rights"
 )
 
 // lookAgain is how long a node waits that the live look has spared, as no watch tells when its pods go. It also
@@ -57,7 +58,7 @@ func (c *Controller) request(
 	ctx context.Context, rule *gate.Rule, name string, candidate *candidate,
 ) (reconcile.Result, error) {
 	if allowed, err := c.mayReplace(ctx, candidate); err != nil || !allowed {
-		return retryAfter(rightsRetry, err)
+		return retryAfter(rights.Retry, err)
 	}
 	node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -35,7 +36,7 @@ func conditions(
 			all = append(all, condition)
 		}
 	}
-	add(v1alpha1.ConditionReady)(ready(report, problems))
+	add(v1alpha1.ConditionReady)(ready(report, slices.Concat(problems, nodeProblems(report.Counts))))
 	add(v1alpha1.ConditionConflict)(conflict(report.Summary))
 	add(v1alpha1.ConditionLimited)(limited(report.Summary))
 	add(v1alpha1.ConditionBypassed)(bypassed(report.Rule, now))
@@ -65,7 +66,7 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 	case report.Counts.NoRoom > 0:
 		return false, v1alpha1.ReasonAnnotationsFull, noRoom(report)
 	case report.Rule.Spec.DryRun:
-		return true, v1alpha1.ReasonDryRun, "The rule is a dry run, and changes no node: see dryRunResults."
+		return true, v1alpha1.ReasonDryRun, "The rule is a dry run, and holds no node: see dryRunResults."
 	}
 	return true, v1alpha1.ReasonEnforced, "The rule is enforced."
 }
@@ -94,12 +95,40 @@ func conflict(summary counts.Summary) (holds bool, reason, message string) {
 }
 
 func limited(summary counts.Summary) (holds bool, reason, message string) {
-	if sums := summary.Counts; sums.Waiting > 0 && !sums.Usage.HasRoom(summary.Rule, false) {
-		return true, v1alpha1.ReasonMaxHeldReached, fmt.Sprintf("maxHeld is %s, and the rule holds %s in service. "+
-			"It leaves %s failing but not tainted: check the rule and its agent.",
-			summary.Rule.Spec.MaxHeld, nodes(sums.Usage.Held.Total()), nodes(sums.Waiting))
+	rule, usage := summary.Rule, summary.Counts.Usage
+	var reached []string
+	waiting := 0
+	for _, limit := range slices.Sorted(maps.Keys(summary.Counts.Waiting)) {
+		if usage.Room(rule, limiter.Claim{Limit: limit}) == 0 {
+			reached = append(reached, fmt.Sprintf("%s allows %s", limit.Name(rule), nodes(usage.Size(rule, limit))))
+			waiting += summary.Counts.Waiting[limit]
+		}
 	}
-	return false, v1alpha1.ReasonWithinLimit, "maxHeld leaves no failing node untainted."
+	if waiting == 0 {
+		return false, v1alpha1.ReasonWithinLimit, "No limit leaves a failing node untainted."
+	}
+	message = fmt.Sprintf("The rule holds %s in service under a limit: %s. It leaves %s ",
+		nodes(usage.Held.Total()), strings.Join(reached, ", and "), nodes(waiting))
+	if summary.Counts.Spared == 0 {
+		message += "waiting for a test."
+	} else {
+		message += "failing but not tainted: check the rule and its agent."
+	}
+	if rule.Spec.MaxHeld != nil {
+		return true, v1alpha1.ReasonMaxHeldReached, message
+	}
+	return true, v1alpha1.ReasonDefaultLimitReached, message + " To hold more, set maxHeld."
+}
+
+// nodeProblems lists why checks cannot pass on some nodes.
+func nodeProblems(sums counts.Counts) []gate.Problem {
+	var problems []gate.Problem
+	for problem, count := range sums.Problems {
+		problem.Cause = "on " + nodes(count) + ", " + problem.Cause
+		problems = append(problems, problem)
+	}
+	slices.SortFunc(problems, func(a, b gate.Problem) int { return strings.Compare(a.Message(), b.Message()) })
+	return problems
 }
 
 func replacementPaused(budget *v1alpha1.ReplacementBudget) (holds bool, reason, message string) {

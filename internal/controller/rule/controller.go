@@ -40,7 +40,9 @@ type Controller struct {
 	Lease   *lease.Lease
 	// Problems lists why some of a rule's facts cannot be had.
 	Problems func(*gate.Rule) []gate.Problem
-	Workers  int
+	// Proven says that a node has met a rule's requirements.
+	Proven  func(*gate.Rule) bool
+	Workers int
 	// NodeLimit bounds the lists in a status.
 	NodeLimit int
 

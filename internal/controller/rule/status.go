@@ -146,8 +146,14 @@ func keepTimes(status, previous *v1alpha1.NodeReadinessRuleStatus) {
 
 func dryRunResults(rule *gate.Rule, sums counts.Counts) *v1alpha1.DryRunResults {
 	would := sums.DryRun
-	usage := limiter.Usage{InService: sums.Usage.InService, Held: would.KeepInService}
-	spared := would.AddInService.Total() - usage.Grant(rule, would.AddInService).Total()
+	usage := limiter.Usage{InService: sums.Usage.InService, Held: would.Kept}
+	spared, reached := 0, gate.NoLimit
+	for claim, granted := range usage.Grant(rule, would.Claims) {
+		if left := would.Claims[claim] - granted; left > 0 {
+			spared += left
+			reached = max(reached, claim.Limit)
+		}
+	}
 	results := &v1alpha1.DryRunResults{
 		AffectedNodes: int32(sums.Matched), TaintsToAdd: int32(would.Add - spared),
 		TaintsToRemove: int32(would.Lift), RiskyOperations: int32(would.LackCondition),
@@ -155,7 +161,8 @@ func dryRunResults(rule *gate.Rule, sums counts.Counts) *v1alpha1.DryRunResults 
 	results.Summary = fmt.Sprintf("Selects %s. Would add the taint to %d and remove it from %d.",
 		nodes(sums.Matched), results.TaintsToAdd, results.TaintsToRemove)
 	if spared > 0 {
-		results.Summary += fmt.Sprintf(" Because of maxHeld, %d more would be failing but not tainted.", spared)
+		results.Summary += fmt.Sprintf(" Because of %s, %d more would be failing but not tainted.",
+			reached.Name(rule), spared)
 	}
 	if would.LackCondition > 0 {
 		results.Summary += fmt.Sprintf(" A condition is not reported on %s.", nodes(would.LackCondition))

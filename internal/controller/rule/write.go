@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
@@ -92,10 +93,14 @@ func (c *Controller) writeStatus(
 	s, now := c.stateOf(report.Rule), time.Now()
 	update, previous := stored.NodeReadinessRule, &s.previous(stored).Unpack().Status
 	update.Status = *buildStatus(&update, previous, report, problems, now)
+	update.Status.ProvenRequirements = new(ptr.Deref(previous.ProvenRequirements, ""))
+	if c.Proven(report.Rule) {
+		update.Status.ProvenRequirements = &report.Rule.Requirements
+	}
 	c.Metrics.Reported(stored.Name, &update.Status, now)
 	// Only a write shows whether the older CRD has been replaced. If it has not, nothing is stored.
 	reconnects := c.Rules.Reconnects()
-	mayHaveNewCRD := stored.Status.Nodes == nil && reconnects != s.reconnects
+	mayHaveNewCRD := stored.Status.ProvenRequirements == nil && reconnects != s.reconnects
 	if !mayHaveNewCRD && equality.Semantic.DeepEqual(&update.Status, previous) {
 		return nil
 	}
@@ -106,7 +111,7 @@ func (c *Controller) writeStatus(
 	s.pacing.wrote(time.Now())
 	c.announce(&update, previous, &update.Status, now)
 	s.sent, s.kept, s.reconnects = nil, nil, reconnects
-	if result.Status.Nodes == nil {
+	if result.Status.ProvenRequirements == nil {
 		s.sent, s.kept = rulecache.Pack(&update), rulecache.Pack(result)
 	}
 	return nil

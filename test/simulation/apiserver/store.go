@@ -89,6 +89,9 @@ func (s *Store) Delete(resource *Resource, key string) { s.delete(resource, key,
 func (s *Store) put(resource *Resource, object Object, by *Request) Object {
 	before := s.Get(resource, keyOf(object))
 	object.GetObjectKind().SetGroupVersionKind(resource.kind)
+	if rule, isRule := object.(*v1alpha1.NodeReadinessRule); isRule && rule.Status.ProvenRequirements == nil {
+		rule.Status.ProvenRequirements = new("") // The schema's default.
+	}
 	if before == nil {
 		s.uids++
 		object.SetUID(types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", s.uids)))

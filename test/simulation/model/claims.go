@@ -16,6 +16,7 @@ func (w write) checkClaims() error {
 			{"waived", is.Waived && !was.Waived, func(r rule) bool { return r.releasedByDeadline(w.before, w.now) }},
 			{"overdue", is.Overdue && !was.Overdue, w.mayGoOverdue},
 			{"joining", is.Joining && !was.Joining, w.mayJoin},
+			{"needing no place", is.Exempt && !was.Exempt, w.mayExempt},
 			{"passed", is.Passed && !was.Passed, w.mayServeNow},
 			{"quarantined", is.quarantined() && !was.quarantined(), w.mayQuarantine},
 			{"out of quarantine", was.quarantined() && !is.quarantined() && !r.deleted, w.mayEndQuarantine},

@@ -23,11 +23,11 @@ type grant struct {
 	schedulable bool
 }
 
-// limit returns maxHeld for so many nodes.
-func (r rule) limit(nodes int) int {
+// limit returns maxHeld for so many nodes, or else the default limit with its least size.
+func (r rule) limit(nodes, least int) int {
 	switch {
 	case r.Spec.MaxHeld == nil:
-		return math.MaxInt32
+		return max(least, (nodes+9)/10)
 	case r.Spec.MaxHeld.Type == intstr.Int:
 		return r.Spec.MaxHeld.IntValue()
 	}
@@ -45,29 +45,38 @@ func (u *usage) addHold(schedulable bool) {
 	}
 }
 
-// hasRoom says whether maxHeld lets the rule taint one more node in service.
-func (r rule) hasRoom(u usage, n *node) bool {
-	limit := r.limit(u.inService)
+// hasRoom says whether a limit lets the rule taint one more node in service.
+func (u usage) hasRoom(limit int, n *node) bool {
 	if n.schedulable() {
 		return u.heldSchedulable < limit && u.held < 2*limit
 	}
 	return u.held < limit
 }
 
-// checkLimit: maxHeld holds. It sets the holds that the manager must know of against the highest limit that it may
-// believe in. A late watch does not hide the manager's own writes from it, nor those of the leader before it.
+// checkLimit: the limit holds.
 func (w write) checkLimit(r versions) error {
-	if w.now.Sub(w.store.RestoredAt()) < twoLeaders {
+	if w.twoMayLead() {
 		return nil
 	}
 	if r.Spec.MaxHeld != nil {
 		w.Checked["holds under maxHeld"]++
+	} else if w.highestLimit(r.rule, w.before, 1) < math.MaxInt32 {
+		w.Checked["holds under the default limit"]++
 	}
-	if !r.some(func(r rule) bool { return r.Spec.MaxHeld == nil || r.hasRoom(w.leastUsage(r), w.before) }) {
-		return fmt.Errorf("rule %s tainted the node in service, past its maxHeld of %s", r.Name, r.all[0].Spec.MaxHeld)
+	if !r.some(w.hasRoom) {
+		return fmt.Errorf("rule %s tainted the node in service, past its limit (maxHeld is %s)", r.Name, r.all[0].Spec.MaxHeld)
 	}
 	w.stored.limited[r.UID] = grant{r.taint(), w.now, w.before.schedulable()}
 	return nil
+}
+
+func (w write) twoMayLead() bool { return w.now.Sub(w.store.RestoredAt()) < twoLeaders }
+
+// hasRoom sets the holds that the manager must know of against the highest limit that it may believe in. A late
+// watch does not hide the manager's own writes from it, nor those of the leader before it.
+func (w write) hasRoom(r rule) bool {
+	u := w.leastUsage(r)
+	return u.hasRoom(w.highestLimit(r, w.before, u.inService), w.before)
 }
 
 func (w write) leastUsage(r rule) (u usage) {
@@ -108,7 +117,7 @@ func (w write) surelyHeld(r rule, l *life) (seen []*node) {
 			continue // The manager knows that this version is older than its own write.
 		}
 		held := granted || !l.created && n.holds(r.UID)
-		if !held || !r.selects(n) || r.joining(n, w.Decided) {
+		if !held || !r.selects(n) || r.joining(n, w.Decided) || !w.surelyTakesPlace(r, n) {
 			return nil
 		}
 		seen = append(seen, n)

@@ -85,7 +85,7 @@ func (m *Model) observeNode(change apiserver.Change) error {
 	w.rules = w.ruleVersions()
 	w.noteService()
 	w.noteFeatures()
-	err := cmp.Or(w.checkForeign(), w.checkTaints(), w.checkClaims(), w.checkRuns(), w.checkRequest())
+	err := cmp.Or(w.checkForeign(), w.checkTaints(), w.checkPlaceTaken(), w.checkClaims(), w.checkRuns(), w.checkRequest())
 	if err != nil {
 		return fmt.Errorf("%s: %w", stored.Name, err)
 	}

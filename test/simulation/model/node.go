@@ -26,7 +26,7 @@ type entry struct {
 	HeldSince, RebootedAt            time.Time
 	Overdue, Waived, Joining, Passed bool
 	BootID                           string
-	Opened, NeverPassed              bool
+	Opened, NeverPassed, Exempt      bool
 	Tests                            map[string]run
 	Heartbeats                       map[string]string
 	Failures                         []time.Time
@@ -150,6 +150,7 @@ func (n *node) complete(rule types.UID) bool {
 // UnschedulableTaints keep all pods off a node, whatever a rule does.
 var UnschedulableTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler",
+	"karpenter.sh/rebooting", "remediation.medik8s.io/self-node-remediation",
 }
 
 func (n *node) schedulable() bool {

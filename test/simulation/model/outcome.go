@@ -64,6 +64,11 @@ func (v view) judgeWithoutTests(r rule, n *node) outcomes {
 	if r.quarantines(n) {
 		return fail
 	}
+	return v.judgeRequirements(r, n, func(check v1alpha1.Check) bool { return check.Test == nil })
+}
+
+// judgeRequirements looks at the conditions, and at some of the checks.
+func (v view) judgeRequirements(r rule, n *node, counts func(v1alpha1.Check) bool) outcomes {
 	result := pass
 	for i, condition := range r.Spec.Conditions {
 		if met := v.condition(r, condition, n); i > 0 && r.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
@@ -73,7 +78,7 @@ func (v view) judgeWithoutTests(r rule, n *node) outcomes {
 		}
 	}
 	for _, check := range r.Spec.Checks {
-		if check.Test == nil {
+		if counts(check) {
 			result = result.and(v.check(r, check, n)).and(v.sinceReboot(r, n))
 		}
 	}

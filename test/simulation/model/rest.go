@@ -66,8 +66,8 @@ func (s rest) checkLeftovers(n *node) error {
 		switch {
 		case !exists || r.DeletionTimestamp != nil:
 			return fmt.Errorf("the record still has the deleted rule %s", uid)
-		case n.holds(uid) && !r.Spec.DryRun && !r.selects(n):
-			return fmt.Errorf("rule %s holds the node, but does not select it", r.Name)
+		case n.holds(uid) && !r.enforces(n):
+			return fmt.Errorf("rule %s holds the node, but does not select it or is a dry run", r.Name)
 		}
 		overdue = overdue || e.Overdue
 	}
@@ -115,7 +115,7 @@ func (s rest) checkRule(r rule) error {
 		c.usage.addHold(true) // That node may have a place.
 	}
 	for _, n := range c.waiting {
-		if r.hasRoom(c.usage, n) {
+		if c.usage.hasRoom(s.lowestLimit(r, n, c.usage.inService), n) {
 			return fmt.Errorf("%s fails, and is not held", n.Name)
 		}
 	}
@@ -134,10 +134,10 @@ func (s rest) checkNode(r rule, n *node, c *census) error {
 		return errors.New("the taint on it has been neither adopted nor lifted")
 	case held:
 		c.held++
-		if !joining {
+		if !joining && !n.record[r.UID].Exempt {
 			c.usage.addHold(n.schedulable())
 		}
-		return cmp.Or(s.checkHeld(r, n, found), s.checkRunsGoOn(r, n), s.checkRequested(r, n))
+		return cmp.Or(s.checkHeld(r, n, found), s.checkHasPlace(r, n), s.checkRunsGoOn(r, n), s.checkRequested(r, n))
 	case r.bypassed(n, s.now) || r.spent(n):
 	case found == pass && r.bootstrapOnly():
 		return errors.New("it passes, and has no completion marker")
@@ -182,7 +182,7 @@ func checkStatus(r rule, c census) error {
 	case int(counts.Held) != c.held:
 		return fmt.Errorf("its status counts %d held nodes, not %d", counts.Held, c.held)
 	case limited && !meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionLimited):
-		return errors.New("maxHeld keeps a node waiting, and the rule is not Limited")
+		return errors.New("a limit keeps a node waiting, and the rule is not Limited")
 	}
 	return nil
 }

@@ -85,11 +85,7 @@ func (w write) checkRelease(t taint) error {
 func (w write) mustKeep(r rule) bool {
 	n := w.before
 	switch {
-	case r.DeletionTimestamp != nil:
-		return false
-	case r.Spec.DryRun:
-		return n.holds(r.UID)
-	case !r.selects(n), r.bypassed(n, w.Decided), r.releasedByDeadline(n, w.now):
+	case !r.enforces(n), r.bypassed(n, w.Decided), r.releasedByDeadline(n, w.now), w.mayGiveUp(r):
 		return false
 	case w.judge(r, n).may(pass):
 		return w.tooSoonToRelease(r)
@@ -101,7 +97,7 @@ func (w write) mustKeep(r rule) bool {
 func (w write) adopts(r rule) bool {
 	stays := func(owner types.UID) bool {
 		return r.spent(w.before) || w.versionsOf(owner).some(func(owner rule) bool {
-			return owner.DeletionTimestamp == nil && (owner.Spec.DryRun || owner.selects(w.before))
+			return owner.enforces(w.before)
 		})
 	}
 	return !slices.ContainsFunc(w.before.owners(r.taint()), stays)
@@ -117,18 +113,17 @@ func (w write) versionsOf(uid types.UID) versions {
 	return versions{}
 }
 
-// checkHold: a node is tainted only for a cause, and within maxHeld.
+// checkHold: a node is tainted only for a cause, and within the limit.
 func (w write) checkHold(t taint) error {
 	w.Checked["holds"]++
 	owners := w.after.owners(t)
-	// A rule in dry run keeps its entry even if someone has removed its taint.
 	owners = slices.DeleteFunc(owners, func(uid types.UID) bool { return !w.versionsOf(uid).some(w.mayHold) })
 	if len(owners) == 0 {
 		return fmt.Errorf("the taint %s was added, but no rule has cause to hold the node", t)
 	}
 	for _, uid := range owners {
 		r := w.versionsOf(uid)
-		if w.after.record[uid].Joining || !r.every(func(r rule) bool { return !r.Spec.DryRun }) {
+		if w.after.record[uid].Joining {
 			continue
 		}
 		if err := w.checkLimit(r); err != nil {

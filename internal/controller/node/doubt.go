@@ -1,0 +1,65 @@
+package node
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+// doubts is what a pass has done to be sure of the failures that it acts on. The lock of the patch covers only the
+// node. All else comes from other watches, any of which may be behind.
+type doubts struct {
+	settled []*gate.Rule
+	// behind has the taints of the rules that must wait for a watch.
+	behind []gate.TaintID
+}
+
+// verify compares with the API server what a plan holds against a node in service. It says whether it has, as the
+// plan must then be made again.
+func (p *pass) verify(ctx context.Context, d *decision) (looked bool) {
+	for i := range d.Verdicts {
+		v := &d.Verdicts[i]
+		if !v.Writes || slices.Contains(p.doubts.settled, v.Rule) || !lasting(v) && !heldForCheck(v) {
+			continue
+		}
+		p.endTurn()
+		p.doubts.settled = append(p.doubts.settled, v.Rule)
+		if p.behind(ctx, d, v) {
+			p.doubts.behind = append(p.doubts.behind, v.Rule.Taint)
+		}
+		looked = true
+	}
+	return looked
+}
+
+func newlyHeld(v *gate.Verdict) bool { return v.Held && !v.WasHeld && !v.Joining }
+
+// lasting says that the plan does what a later one cannot take back.
+func lasting(v *gate.Verdict) bool { return v.CountsFailure || newlyHeld(v) && v.Rule.Evicts() }
+
+func heldForCheck(v *gate.Verdict) bool {
+	return newlyHeld(v) && slices.ContainsFunc(v.Findings, func(f gate.Finding) bool {
+		return f.Kind == v1alpha1.RequirementCheck && f.Outcome == gate.Fail
+	})
+}
+
+// behind always asks for DaemonSets: once one is gone its check is unknown, and that would never end the hold.
+func (p *pass) behind(ctx context.Context, d *decision, v *gate.Verdict) bool {
+	restsOnChecks := v.CountsFailure || heldForCheck(v)
+	return restsOnChecks && p.facts.DaemonSetsBehind(ctx, v.Rule, d.at) ||
+		restsOnChecks && lasting(v) && p.facts.PodsBehind(ctx, v.Rule, p.name) ||
+		lasting(v) && p.Rules.Behind(ctx, v.Rule)
+}
+
+// without returns the decision less all that concerns some taints.
+func (d *decision) without(taints []gate.TaintID) *decision {
+	if len(taints) == 0 {
+		return d
+	}
+	narrowed := *d
+	narrowed.facts.Postponed = slices.Concat(d.facts.Postponed, taints)
+	narrowed.Plan = gate.Decide(d.node, d.rules.Rules, narrowed.facts, d.at)
+	return &narrowed
+}
