@@ -44,12 +44,15 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 	report.Finalizers, report.Nodes = j.finalizers, []string{}
 	report.Lift, report.Leave = nodesByTaint{}, nodesByTaint{}
 	return j, client.EachNode(ctx, "", func(node *corev1.Node) {
-		report.add(&cluster.Decided{Node: node, Plan: j.plan(node)})
+		report.add(&cluster.Decided{Node: node, Plan: j.plan(node, nil)})
 	})
 }
 
-func (j *job) plan(node *corev1.Node) gate.Plan {
-	plan := gate.Decide(node, j.rules, gate.Facts{Observer: check.NodeOnly{}}, j.now)
+func (j *job) plan(node *corev1.Node, postponed []gate.TaintID) gate.Plan {
+	plan := gate.Decide(node, j.rules, gate.Facts{Observer: check.NodeOnly{}, Postponed: postponed}, j.now)
+	if len(postponed) > 0 {
+		return plan // Only the record may say that those taints are ours.
+	}
 	// The gate spends no write on a record that is empty or cannot be read, or on the note of a bypass.
 	for _, key := range []string{v1alpha1.RecordAnnotation, v1alpha1.BypassNoteAnnotation} {
 		if _, exists := node.Annotations[key]; !exists {
@@ -73,7 +76,7 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 		if nodestate.WhyReplaced(node) != "" {
 			requested = append(requested, node.Name)
 		}
-		if plan := j.plan(node); plan.Writes() {
+		if plan := j.plan(node, nil); plan.Writes() {
 			nodes = append(nodes, node)
 		}
 	})

@@ -125,7 +125,7 @@ func (r *request) rulesOn(node *corev1.Node) []string {
 }
 
 // plan adds to a recheck that the controller has not acted on yet.
-func (r *request) plan(node *corev1.Node) gate.Plan {
+func (r *request) plan(node *corev1.Node, _ []gate.TaintID) gate.Plan {
 	plan := gate.Plan{Taints: node.Spec.Taints}
 	pending := node.Annotations[v1alpha1.RecheckAnnotation]
 	merged := gate.ParseRecheck(pending + "," + r.recheck.String()).String()

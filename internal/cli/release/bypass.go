@@ -53,10 +53,10 @@ func (b *bypass) holders(node *corev1.Node) (names []string) {
 // plan removes what the bypass covers, and leaves the rest of the controller's work undone.
 // The gate sees only the rules that give up a taint, and is told that no other has
 // departed, so it carries their entries and taints over as they are.
-func (b *bypass) plan(stored *corev1.Node) gate.Plan {
+func (b *bypass) plan(stored *corev1.Node, postponed []gate.TaintID) gate.Plan {
 	node := b.annotated(stored)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
-	releasing, departed := b.releasing(node, record)
+	releasing, departed := b.releasing(node, record, postponed)
 	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}
 	plan := gate.Decide(node, releasing, facts, b.now)
 	if !plan.TaintsChanged {
@@ -109,10 +109,13 @@ func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
 
 // releasing returns the rules that give up a taint of the node, and those of them that
 // are deleted or missing. A taint that any other rule would keep is left alone.
-func (b *bypass) releasing(node *corev1.Node, record gate.Record) ([]*gate.Rule, map[types.UID]bool) {
+func (b *bypass) releasing(
+	node *corev1.Node, record gate.Record, postponed []gate.TaintID,
+) ([]*gate.Rule, map[types.UID]bool) {
 	whole := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	goes := func(taint gate.TaintID) bool {
-		return taint.In(node.Spec.Taints) && !taint.In(whole.Taints) && b.covers(taint)
+		lifted := taint.In(node.Spec.Taints) && !taint.In(whole.Taints)
+		return lifted && b.covers(taint) && !slices.Contains(postponed, taint)
 	}
 	var releasing []*gate.Rule
 	departed := map[types.UID]bool{}

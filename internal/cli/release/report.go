@@ -35,6 +35,9 @@ type Node struct {
 	Lifted []string `json:"lifted,omitempty"`
 	Kept   []Kept   `json:"kept,omitempty"`
 	Error  string   `json:"error,omitempty"`
+
+	// stored says that the node was written, if only in part.
+	stored bool
 }
 
 // Kept is a taint that the bypass does not remove.
@@ -46,23 +49,28 @@ type Kept struct {
 func (b *bypass) report(results []cluster.Written) *Report {
 	report := &Report{Rules: b.names(), Until: b.until, Nodes: []Node{}}
 	for _, result := range results {
-		node := Node{Name: result.Node.Name}
+		node := Node{Name: result.Node.Name, stored: result.Stored()}
 		if result.Err != nil {
 			node.Error = result.Err.Error()
-		} else {
-			node.Lifted, node.Kept = result.Lifted(), b.kept(result.Plan.Apply(result.Node))
+		}
+		if node.stored {
+			node.Lifted = result.Lifted()
+			node.Kept = b.kept(result.Plan.Apply(result.Node), result.Refused)
 		}
 		report.Nodes = append(report.Nodes, node)
 	}
 	return report
 }
 
-func (b *bypass) kept(node *corev1.Node) []Kept {
+func (b *bypass) kept(node *corev1.Node, refused []gate.TaintID) []Kept {
 	plan := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	state := nodestate.Of(&cluster.Decided{Node: node, Plan: plan})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
-		if id := gate.IDOf(taint); id.Permitted() && b.covers(id) {
+		switch id := gate.IDOf(taint); {
+		case slices.Contains(refused, id):
+			kept = append(kept, Kept{id.String(), "the API server refuses to remove it"})
+		case id.Permitted() && b.covers(id):
 			kept = append(kept, Kept{id.String(), whyKept(state.Holders(taint))})
 		}
 	}
@@ -72,14 +80,14 @@ func (b *bypass) kept(node *corev1.Node) []Kept {
 func whyKept(holders []nodestate.Rule) string {
 	// The bypassed rule may be among them, as it too waits for the taint to go.
 	i := slices.IndexFunc(holders, func(r nodestate.Rule) bool {
-		return r.State == gate.StateFrozen || r.Verdict == nil || r.Verdict.State != gate.StateBypassed
+		return r.Verdict == nil || r.Verdict.State != gate.StateBypassed
 	})
 	switch {
 	case i < 0:
 		return "no rule manages it; remove it with 'kubectl taint'"
 	case holders[i].State == gate.StateFrozen:
-		return "rule " + holders[i].Name + " is not enforced, so its taints stay as they are; " +
-			"delete the rule, or use 'kubectl taint'"
+		return "rule " + holders[i].Name + " is invalid, so its taints stay as they are; " +
+			"fix or delete the rule, or use 'kubectl taint'"
 	}
 	return "rule " + holders[i].Name + " has it too; release that rule as well, or the node"
 }
@@ -114,7 +122,7 @@ func (r *Report) summary() string {
 		subject = "Rules " + strings.Join(r.Rules, ", ") + " are bypassed"
 	}
 	switch {
-	case !r.byRule() && failed == len(r.Nodes):
+	case !r.byRule() && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.stored }):
 		return "" // No bypass was set.
 	case failed+kept > 0:
 		return fmt.Sprintf("Not released: %d of %s. The bypass that was set ends at %s.",
@@ -128,8 +136,7 @@ func (r *Report) summary() string {
 func (n *Node) render(page *screen.Page, byRule bool) {
 	label := "node/" + n.Name
 	switch {
-	case n.Error != "":
-		page.Item(0, screen.Bad.Cell(label), "failed: %s", n.Error)
+	case !n.stored:
 	case len(n.Lifted) > 0:
 		page.Item(0, screen.Good.Cell(label), "removed %s", strings.Join(n.Lifted, ", "))
 	case len(n.Kept) == 0 && byRule:
@@ -139,6 +146,9 @@ func (n *Node) render(page *screen.Page, byRule bool) {
 	}
 	for _, kept := range n.Kept {
 		page.Item(0, screen.Warn.Cell(label), "keeps %s: %s", kept.Taint, kept.Reason)
+	}
+	if n.Error != "" {
+		page.Item(0, screen.Bad.Cell(label), "failed: %s", n.Error)
 	}
 }
 
