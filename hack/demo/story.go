@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,7 @@ import (
 const (
 	networkReady = "example.com/NetworkReady"
 	driverReady  = "example.com/DriverReady"
+	batchNodes   = 50
 )
 
 var workers = []string{"worker-1", "worker-2", "gpu-1"}
@@ -57,7 +59,6 @@ func (s *stage) story() {
 	s.lookBack()
 
 	s.chapter("Deleting a rule removes its taints.")
-	s.deleteRule("typo")
 	s.deleteRule("gpu")
 	s.deleteRule("burn-in")
 	s.showNodes()
@@ -107,8 +108,19 @@ func (s *stage) daemonSet() {
 }
 
 func (s *stage) wrongRule() {
-	s.chapter("Someone applies a rule with a typo. maxHeld keeps it from tainting the pool.")
-	s.apply("max-held.yaml")
+	s.chapter("Someone applies a rule with a typo. By default it cannot taint the whole pool.")
+	pool := map[string]string{"pool": "batch"}
+	s.say("  > a pool of %d nodes is in service", batchNodes)
+	var newest *corev1.Node
+	for i := range batchNodes {
+		newest = testcluster.NewNode(fmt.Sprintf("batch-%02d", i+1), pool)
+		s.create(newest)
+	}
+	// Creation times are in whole seconds, and a node that is no older than the rule would be joining.
+	s.await("the next second", func(context.Context) (bool, error) {
+		return time.Since(newest.CreationTimestamp.Time) > time.Second, nil
+	})
+	s.apply("typo.yaml")
 	s.awaitRule("typo", func(status v1alpha1.NodeReadinessRuleStatus) bool {
 		limited := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionLimited)
 		if limited {
@@ -118,6 +130,9 @@ func (s *stage) wrongRule() {
 		return limited
 	})
 	s.plugin("status")
+	s.deleteRule("typo")
+	s.say("  > delete the pool")
+	s.do(func() error { return s.cluster.Client.DeleteAllOf(s.ctx, &corev1.Node{}, client.MatchingLabels(pool)) })
 }
 
 func (s *stage) burnIn() {

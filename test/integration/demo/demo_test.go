@@ -47,7 +47,8 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 	want := []string{
 		"readiness.k8s.io/network:NoSchedule", "pod web is Pending", "example.com/NetworkReady", "removed by",
 		"pod web is scheduled on worker-1",
-		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited",
+		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited: The rule holds 5 nodes",
+		"5 held  ! 45 failing but not tainted",
 		"removed by rule", "Node gpu-3 is held by burn-in", "GPU 5", "kubectl logs",
 		"Slowest nodes", "TestPassed", "delete rule gpu", "no taints", "That is all",
 	}
