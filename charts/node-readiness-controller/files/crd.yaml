@@ -550,7 +550,7 @@ spec:
                 type: object
               dryRun:
                 default: false
-                description: Change no node, and report what would happen in status.dryRunResults.
+                description: Hold no node, and report what would happen in status.dryRunResults.
                 type: boolean
               enforcementMode:
                 description: |-
@@ -567,7 +567,8 @@ spec:
               holdAfter:
                 description: |-
                   How long a node in service must keep failing before it is tainted.
-                  Joining nodes are tainted at once.
+                  Joining nodes are tainted at once. Without it, a node gets a minute when its ResourceSlices
+                  vanish, and under NoExecute when an agent's pod is being replaced.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -581,7 +582,8 @@ spec:
                 - type: string
                 description: |-
                   The maximum number of nodes in service that the rule taints: a count, or a percentage of the
-                  selected nodes in service, rounded up. It does not apply to joining nodes.
+                  selected nodes in service, rounded up. It does not apply to joining nodes. Without it, the
+                  limit is 10% for NoExecute, a quarantine, a test, a daemonSets check, and a rule that no node has met.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: maxHeld must be a positive count without quotes, such as
@@ -1051,6 +1053,12 @@ spec:
                 description: How many nodes the lists omit.
                 format: int32
                 type: integer
+              provenRequirements:
+                default: ""
+                description: |-
+                  A digest of the last requirements that a node has met. Until one has met the present ones, they may be
+                  mistyped, so the default limit applies.
+                type: string
               replacements:
                 description: How many of its maxReplacements the rule has used, with
                   the deadline action Replace. It is stored only here.
