@@ -69,7 +69,8 @@ spec:
         description: 'Nodes that fail rule {{ $labels.rule }} but are not tainted,
           so they still get new pods: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessmaxheldreached
-        summary: More nodes fail a node readiness rule than maxHeld allows it to taint.
+        summary: More nodes fail a node readiness rule than its limit allows it to
+          taint.
       expr: max by (cluster, rule) (node_readiness_waiting_nodes) > 0
       for: 5m
       labels:

@@ -427,7 +427,7 @@ data:
           "id": 10,
           "type": "timeseries",
           "title": "Not tainted because of maxHeld",
-          "description": "Nodes that are failing and still get new pods, because maxHeld is reached.",
+          "description": "Nodes that are failing and still get new pods, because maxHeld or the default limit is reached.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"

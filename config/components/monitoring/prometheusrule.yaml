@@ -74,7 +74,7 @@ spec:
       labels:
         severity: critical
       annotations:
-        summary: More nodes fail a node readiness rule than maxHeld allows it to taint.
+        summary: More nodes fail a node readiness rule than its limit allows it to taint.
         description: "Nodes that fail rule {{ $labels.rule }} but are not tainted, so they still get new pods: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessmaxheldreached
     - alert: NodeReadinessNodeWritesFailing
