@@ -69,5 +69,8 @@ func runJob(ctx context.Context, e *harness.Env, program string, job *batchv1.Jo
 		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
 		{Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
 	}}
+	if onOldest(e) { // Its Job controller does not set the first, and its API server refuses it.
+		job.Status.Conditions = job.Status.Conditions[1:]
+	}
 	return e.Client.Status().Update(ctx, job)
 }

@@ -143,7 +143,10 @@ func wantOurCRDs(t *testing.T, e *harness.Env) {
 		ours := kustomize(t, "config/crd").find(t, "CustomResourceDefinition", name)
 		live := ours.DeepCopy()
 		e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(live), live))
-		const versions = "{.spec.versions}"
+		versions := "{.spec.versions}"
+		if onOldest(e) { // It drops selectableFields.
+			versions = "{.spec.versions[*].schema}"
+		}
 		if query(t, live, versions) != query(t, ours, versions) {
 			t.Errorf("the CRD %s has not been updated", name)
 		}

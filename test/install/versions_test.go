@@ -24,6 +24,12 @@ func TestThisKubernetes(t *testing.T) {
 	t.Run("a check that needs a newer one says so", func(t *testing.T) { reportsMissingAPI(t, e.For(t)) })
 }
 
+// onOldest says that the cluster is Kubernetes 1.30.
+func onOldest(e *harness.Env) bool {
+	version, err := e.Clientset.Discovery().ServerVersion()
+	return err == nil && version.Minor == "30"
+}
+
 func takesEveryManifest(t *testing.T, e *harness.Env) {
 	e.Must(e.ApplyFiles(t.Context(), testcluster.RepoPath("test/e2e/testdata/cluster.yaml")))
 	for _, dir := range []string{

@@ -26,6 +26,15 @@ given to all that Helm was built with, and no cluster serves this one any more.
 {{- lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" . | toJson }}
 {{- end }}
 
+{{/* (root, CRD): what the cluster stores of its versions, as JSON. Kubernetes 1.30 drops selectableFields. */}}
+{{- define "nrc.storedVersions" -}}
+{{- $versions := deepCopy (last .).spec.versions }}
+{{- if semverCompare "<1.31.0-0" (first .).Capabilities.KubeVersion.Version }}
+{{- range $versions }}{{ $_ := unset . "selectableFields" }}{{ end }}
+{{- end }}
+{{- toJson $versions }}
+{{- end }}
+
 {{- define "nrc.rulesAreServed" -}}
 {{- if .Capabilities.APIVersions.Has "readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule" }}true{{ end }}
 {{- end }}

@@ -9,7 +9,7 @@
 {{- range include "nrc.crdFiles" . | fromJsonArray }}
 {{- $crd := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
 {{- $live := include "nrc.liveCRD" $crd.metadata.name | fromJson }}
-{{- $stale := and $live (ne (toJson $live.spec.versions) (toJson $crd.spec.versions)) }}
+{{- $stale := and $live (ne (include "nrc.storedVersions" (list $ $live)) (include "nrc.storedVersions" (list $ $crd))) }}
 {{- if or $stale (not $connected) }}
 {{- $_ := set $crds . $crd }}
 {{- $sync = append $sync (printf "--crd=/hook/%s.json" .) }}
