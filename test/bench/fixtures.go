@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -65,6 +66,7 @@ func newNode(i, rules int) *corev1.Node {
 	return node
 }
 
+// newRule lifts the default limit, as a roll-out must taint every node before any has passed.
 func newRule(i int) *v1alpha1.NodeReadinessRule {
 	return &v1alpha1.NodeReadinessRule{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("agent-%d", i)},
@@ -72,6 +74,7 @@ func newRule(i int) *v1alpha1.NodeReadinessRule {
 			NodeSelector:    v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": "bench"}},
 			EnforcementMode: v1alpha1.EnforcementModeContinuous,
 			Taint:           v1alpha1.Taint{Key: taintOf(i).Key, Effect: taintOf(i).Effect},
+			MaxHeld:         new(intstr.FromString("100%")),
 			Conditions: []v1alpha1.ConditionRequirement{
 				{Type: conditionOf(i), RequiredStatus: corev1.ConditionTrue},
 			},

@@ -134,8 +134,12 @@ func TestUnknownWatches(t *testing.T) {
 	for _, u := range []unknown{
 		{"unsynced", v1alpha1.ReasonWatchNotSynced, "wait", csiCheck(), func(*harness.Rule) { fix("csinodes") }},
 		{
-			"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 1),
-			func(*harness.Rule) { fix("resourceslices") },
+			"unserved", v1alpha1.ReasonAPINotServed, "enable that API", sliceCheck("dra.example.com", 2),
+			func(*harness.Rule) {
+				// With no slice at all, the node would get a minute.
+				e.Create(slice(e.Node("unserved-serving"), "dra.example.com", 1, 1))
+				fix("resourceslices")
+			},
 		},
 		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) {
 			e.Update(role, func() { role.Rules = shipped })

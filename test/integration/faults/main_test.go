@@ -45,7 +45,7 @@ func span(d time.Duration) *metav1.Duration { return &metav1.Duration{Duration: 
 // holdPool creates nodes and a rule, both named after the pool, and waits until it holds them all.
 func holdPool(e *harness.Env, pool string, size int) (*harness.Rule, []string) {
 	e.T.Helper()
-	rule, nodes := harness.NewRule(pool, pool), e.CreatePool(pool, size)
+	rule, nodes := harness.Unlimited(harness.NewRule(pool, pool)), e.CreatePool(pool, size)
 	e.Create(rule)
 	awaitCounts(e, rule, v1alpha1.NodeCounts{Matched: int32(size), Held: int32(size)})
 	return rule, nodes

@@ -52,12 +52,6 @@ func (m model) holds(node *corev1.Node, key string) bool {
 	})
 }
 
-func (m model) mayFreeze(key string) bool {
-	return slices.ContainsFunc(m, func(rule *harness.Rule) bool {
-		return rule.Spec.Taint.Key == key && rule.Spec.DryRun
-	})
-}
-
 func (m model) completes(node *corev1.Node, marker string) bool {
 	return slices.ContainsFunc(m, func(rule *harness.Rule) bool {
 		return markerOf(rule) == marker && rule.Spec.EnforcementMode == v1alpha1.EnforcementModeBootstrapOnly &&
@@ -80,7 +74,7 @@ func keysOf(node *corev1.Node) (ours, foreign []string) {
 func (m model) checkEnd(node *corev1.Node) error {
 	keys, _ := keysOf(node)
 	for _, key := range keys {
-		if !m.holds(node, key) && !m.mayFreeze(key) {
+		if !m.holds(node, key) {
 			return fmt.Errorf("%s keeps %s: %s", node.Name, key, show(node))
 		}
 	}

@@ -33,7 +33,7 @@ func selectOverdue(e *harness.Env) {
 	second.Spec.NodeSelector.MatchLabels[v1alpha1.OverdueLabel] = "true"
 	second.Spec.Conditions[0].Type = "example.com/Never"
 	nodes := e.CreatePool(first.Name, 10)
-	e.Create(second, first)
+	e.Create(harness.Unlimited(second), harness.Unlimited(first))
 	e.AwaitTainted(first.Name, second, nodes...)
 	for _, node := range nodes {
 		e.SetAgent(node, yes)

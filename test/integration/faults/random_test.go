@@ -151,7 +151,7 @@ func (w *world) createRule() {
 		return
 	}
 	w.created++
-	rule := harness.NewRule(fmt.Sprint("rule-", w.created), "")
+	rule := harness.Unlimited(harness.NewRule(fmt.Sprint("rule-", w.created), ""))
 	switch w.random.IntN(4) {
 	case 0:
 		rule.Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly

@@ -94,7 +94,7 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 			e := e.For(t)
 			const size = 20
 			rule, nodes := holdPool(e, tc.name, size)
-			leaving := harness.NewRule(tc.name+"-leaving", tc.name)
+			leaving := harness.Unlimited(harness.NewRule(tc.name+"-leaving", tc.name))
 			sweeping := harness.NewRule(tc.name+"-sweeping", tc.name)
 			e.Create(leaving)
 			e.AwaitTainted(tc.name, leaving, nodes...)
@@ -121,7 +121,7 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 	}
 	t.Run("one node for ever", func(t *testing.T) {
 		e := e.For(t)
-		rule, nodes := harness.NewRule("stuck", "stuck"), e.CreatePool("stuck", 10)
+		rule, nodes := harness.Unlimited(harness.NewRule("stuck", "stuck")), e.CreatePool("stuck", 10)
 		byPolicy(nodes[0]).begin(e, nodes[0])
 		e.Create(rule)
 		awaitFailure(e, rule, v1alpha1.NodeCounts{Matched: 10, Held: 9, Failed: 1},

@@ -27,7 +27,7 @@ type fleet struct {
 const fleetLimit = 4
 
 func newFleet(e *harness.Env) *fleet {
-	rule := func(name string) *harness.Rule { return harness.NewRule(name, "fleet") }
+	rule := func(name string) *harness.Rule { return harness.Unlimited(harness.NewRule(name, "fleet")) }
 	f := &fleet{
 		e, rule("plain"), rule("once"), rule("timed"), rule("limited"), rule("checked"),
 		e.CreatePool("fleet", 20), map[string]bool{},

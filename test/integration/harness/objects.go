@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,6 +35,12 @@ func NewRule(name, pool string) *Rule {
 			Conditions:      []v1alpha1.ConditionRequirement{{Type: AgentReady, RequiredStatus: corev1.ConditionTrue}},
 		},
 	}
+}
+
+// Unlimited lifts a rule's default limit, so that it holds a whole pool of which no node has passed.
+func Unlimited(rule *Rule) *Rule {
+	rule.Spec.MaxHeld = new(intstr.FromString("100%"))
+	return rule
 }
 
 // NewNode returns a node of a pool, without the AgentReady condition.

@@ -37,6 +37,5 @@ func TestCommandsKnowDaemonSets(t *testing.T) {
 	o.typing(edited("maxHeld: 50%", checks)).run(0, "plan -f -").says(
 		"Needs DaemonSet default/logs, DaemonSet default/network, DaemonSet default/windows",
 		"the rule waits for DaemonSet default/logs, which does not tolerate its taint",
-		"anyone who can label a DaemonSet",
 	).omits("waits for DaemonSet default/windows")
 }

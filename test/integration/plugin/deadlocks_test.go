@@ -25,7 +25,8 @@ func (o operator) backdate(name string, held time.Duration) {
 func testStuck(o operator) {
 	rule, cordoned := harness.NewRule("stuck", "stuck"), harness.NewNode("cordoned", "stuck")
 	cordoned.Spec.Unschedulable = true
-	o.CreateInService(cordoned, harness.NewNode("stuck", "stuck"))
+	o.CreateInService(cordoned, harness.NewNode("stuck", "stuck"), harness.NewNode("healthy", "stuck"))
+	o.SetAgent("healthy", corev1.ConditionTrue) // So no limit applies, and the cordoned node takes no place.
 	o.SetAgent("stuck", corev1.ConditionFalse)
 	o.Create(rule)
 	o.AwaitHeld("stuck", rule)

@@ -98,9 +98,9 @@ func testPlanNew(o operator) {
 	o.typing(ruleFile+"---\napiVersion: v1\nkind: Namespace\n").run(0, "plan -f -").
 		says("create", "Valid", "Selects 6 of 7 nodes", "failing but not tainted", "1 not selected",
 			"Evicts up to 3 pods", "Skipped 1 object")
-	o.typing(edited("maxHeld: 50%", "holdAfter: 5m\n  releaseAfter: 1m\n  dryRun: true")).run(0, "plan -f -").
-		says("no node changes", "Taints 3 nodes", "must first fail for 5m",
-			"Releases 1 node: a-5", "must first pass for 1m", "set spec.maxHeld")
+	o.typing(edited("maxHeld: 50%", "maxHeld: 100%\n  holdAfter: 5m\n  releaseAfter: 1m\n  dryRun: true")).
+		run(0, "plan -f -").says("no node changes", "Taints 3 nodes", "must first fail for 5m",
+		"Releases 1 node: a-5", "must first pass for 1m")
 	o.typing(edited("pool: a", "pool: typo")).run(0, "plan -f -").says("selects no node today")
 	o.typing(edited("maxHeld: 50%", "checks: [{name: falco, daemonSet: {namespace: default, name: falco}}]")).run(0, "plan -f -").
 		says("would not be Ready", "does not tolerate", "Failing 1 node not tainted, because the result is unknown")

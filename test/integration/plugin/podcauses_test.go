@@ -73,7 +73,7 @@ func testPodCauses(o operator) {
 		o.setPodStatus(pod, tc.phase, tc.containers...)
 	}
 	o.CreateInService(harness.NewNode("other", "none"))
-	o.Create(rule)
+	o.Create(harness.Unlimited(rule))
 	for i, tc := range cases {
 		node := fmt.Sprint("gpu-", i)
 		o.awaitReason(rule.Name, node, tc.words)

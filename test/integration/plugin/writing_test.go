@@ -45,19 +45,19 @@ func (o operator) versions() map[string]string {
 }
 
 // stageIncident has rules one and boot hold pool a, twin-1 and twin-2 share a taint on
-// pool b, and frozen and gone hold pool c.
+// pool b, and dry and gone hold pool c.
 func stageIncident(e *harness.Env) {
 	e.CreateInService(harness.NewNode("a-1", "a", noSchedule("example.com/theirs")), harness.NewNode("a-2", "a"),
 		harness.NewNode("a-3", "a"), harness.NewNode("a-4", "a"), harness.NewNode("b-1", "b"),
 		harness.NewNode("c-1", "c"), harness.NewNode("stray", "none", noSchedule("readiness.k8s.io/stray")))
 	e.SetAgent("a-4", corev1.ConditionTrue)
-	boot, twin1, twin2, frozen := harness.NewRule("boot", "a"), harness.NewRule("twin-1", "b"),
-		harness.NewRule("twin-2", "b"), harness.NewRule("frozen", "c")
+	boot, twin1, twin2, dry := harness.NewRule("boot", "a"), harness.NewRule("twin-1", "b"),
+		harness.NewRule("twin-2", "b"), harness.NewRule("dry", "c")
 	boot.Spec.EnforcementMode, twin2.Spec.Taint = v1alpha1.EnforcementModeBootstrapOnly, twin1.Spec.Taint
-	twin1.Spec.Deadline, frozen.Finalizers = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Millisecond}},
+	twin1.Spec.Deadline, dry.Finalizers = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Millisecond}},
 		[]string{"example.com/theirs"}
-	e.Create(harness.NewRule("one", "a"), boot, twin1, twin2, frozen, harness.NewRule("gone", "c"))
-	for name, held := range map[string]int32{"one": 3, "boot": 3, "twin-1": 1, "twin-2": 1, "frozen": 1, "gone": 1} {
+	e.Create(harness.NewRule("one", "a"), boot, twin1, twin2, dry, harness.NewRule("gone", "c"))
+	for name, held := range map[string]int32{"one": 3, "boot": 3, "twin-1": 1, "twin-2": 1, "dry": 1, "gone": 1} {
 		e.AwaitStatus(name, "its held nodes", func(s v1alpha1.NodeReadinessRuleStatus) bool {
 			return s.Nodes != nil && s.Nodes.Held == held
 		})
@@ -76,8 +76,8 @@ func TestWriting(t *testing.T) {
 	o = admin(e)
 	e.Manager.Kill()
 	expireLease(e)
-	frozen, gone := e.Rule("frozen"), e.Rule("gone")
-	e.Update(frozen, func() { frozen.Spec.DryRun = true })
+	dry, gone := e.Rule("dry"), e.Rule("gone")
+	e.Update(dry, func() { dry.Spec.DryRun = true })
 	e.Update(gone, func() { gone.Finalizers = nil })
 	e.DeleteAndWait(gone)
 	for _, step := range []struct {
@@ -108,10 +108,10 @@ func testReleaseNode(o operator) {
 		o.T.Errorf("the bypass has %s left by the cluster's clock, want an hour", left)
 	}
 
-	o.run(2, "release c-1 stray --for 1h").says("node/c-1 removed readiness.k8s.io/gone", "rule frozen is not enforced",
-		"node/stray keeps",
-		"no rule manages it", "Not released: 2 of 2 nodes").omits("ypassed until")
-	equal(o.T, "taints", []string{"frozen", "stray"}, []string{o.taints("c-1"), o.taints("stray")})
+	o.run(2, "release c-1 stray --for 1h").says(
+		"node/c-1 removed readiness.k8s.io/dry:NoSchedule, readiness.k8s.io/gone:NoSchedule",
+		"node/stray keeps", "no rule manages it", "Not released: 1 of 2 nodes").omits("ypassed until")
+	equal(o.T, "taints", []string{"", "stray"}, []string{o.taints("c-1"), o.taints("stray")})
 
 	before := o.Node("a-4")
 	o.run(0, "release a-4 --for 1h").says("had no readiness taint")
@@ -208,7 +208,7 @@ func testCleanup(o operator) {
 		finalizers[rule.Name] = rule.Finalizers
 	}
 	equal(o.T, "rules and their finalizers",
-		map[string][]string{"one": nil, "twin-1": nil, "twin-2": nil, "frozen": {"example.com/theirs"}}, finalizers)
+		map[string][]string{"one": nil, "twin-1": nil, "twin-2": nil, "dry": {"example.com/theirs"}}, finalizers)
 	o.run(0, "cleanup").says("nothing to clean up")
 }
 

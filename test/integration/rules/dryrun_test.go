@@ -3,7 +3,9 @@ package rules_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -47,27 +49,31 @@ func TestDryRunFollowsTheClusterAndWritesNothing(t *testing.T) {
 	equal(e, "annotations", nil, before[0].Annotations)
 }
 
-func TestDryRunFreezesWhatTheRuleOwns(t *testing.T) {
+func TestDryRunRemovesWhatTheRuleOwns(t *testing.T) {
 	e := shared(t)
-	rule := newRule("frozen")
-	node := hold(e, rule)
-	freeze := func() {
-		e.Update(rule, func() { rule.Spec.DryRun = true })
-		awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 1})
-		e.SetAgent(node, yes)
-		awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 1, TaintsToRemove: 1})
-		e.Must(e.IsTainted(node, rule, true)())
-	}
-	e.SetAgent(node, no)
-	freeze()
-	e.Update(rule, func() { rule.Spec.DryRun = false })
-	equal(e, "results of an enforcing rule", nil, awaitCounts(e, rule, 0, 1).DryRunResults)
-	e.Must(e.IsTainted(node, rule, false)())
+	rule := newRule("paused")
+	rule.Spec.ReleaseAfter = &metav1.Duration{Duration: time.Hour}
+	failing, passing := hold(e, rule), "paused-passing"
+	e.Create(harness.NewNode(passing, rule.Name))
+	e.AwaitHeld(passing, rule)
+	e.SetAgent(failing, no)
+	e.SetAgent(passing, yes)
+	awaitSeen(e, rule, passing, yes)
+	awaitCounts(e, rule, 2, 0)
 
-	e.SetAgent(node, no)
-	e.AwaitHeld(node, rule)
-	freeze()
-	e.Create(harness.NewNode("frozen-theirs", rule.Name, harness.TaintOf(rule)))
-	e.DeleteAndWait(rule)
-	equal(e, "tainted nodes", []string{"frozen-theirs"}, e.Tainted(rule.Name, rule))
+	e.Update(rule, func() { rule.Spec.DryRun = true })
+	e.AwaitTainted(rule.Name, rule)
+	contains(e, e.AwaitEvent(failing, "TaintRemoved").Message, "dry run")
+	awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 2, TaintsToAdd: 1})
+
+	// From then on it writes nothing, and a taint that it never owned is not its to remove.
+	const theirs = "paused-theirs"
+	e.Create(harness.NewNode(theirs, rule.Name, harness.TaintOf(rule)))
+	before := e.Pool(rule.Name)
+	awaitPreview(e, rule, v1alpha1.DryRunResults{AffectedNodes: 3, TaintsToAdd: 1, RiskyOperations: 1})
+	equal(e, "nodes", before, e.Pool(rule.Name))
+
+	e.Update(rule, func() { rule.Spec.DryRun = false })
+	equal(e, "results of an enforcing rule", nil, awaitCounts(e, rule, 2, 1).DryRunResults)
+	e.AwaitTainted(rule.Name, rule, failing, theirs)
 }

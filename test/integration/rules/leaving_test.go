@@ -28,7 +28,7 @@ func TestUnselectedNodeIsLetGo(t *testing.T) {
 
 func TestFinalizerGoesLast(t *testing.T) {
 	e := shared(t)
-	rule := newRule("deleted")
+	rule := harness.Unlimited(newRule("deleted"))
 	e.CreatePool(rule.Name, 40)
 	e.Create(rule)
 	awaitCounts(e, rule, 40, 0)
@@ -50,6 +50,7 @@ func TestOtherTaintsAreNeverOurs(t *testing.T) {
 		harness.NewNode("never-unlabelled", "none", harness.TaintOf(rule)),
 		annotated(harness.NewNode("never-claimed", rule.Name, foreign, otherEffect), record, claim))
 	e.AwaitHeld("never-claimed", rule)
+	awaitCounts(e, rule, 1, 0) // The finalizer comes before the status, but may come after the taint.
 	e.SetAgent("never-unlabelled", yes)
 	e.DeleteAndWait(rule)
 	equal(e, "taints of a node that no rule selects",

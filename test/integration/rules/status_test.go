@@ -125,7 +125,7 @@ func TestStatusListsFewNodesDuringALongBurst(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, testcluster.Options{})
 	const size, limit, few = 60, 50, 20
-	rule := newRule("burst")
+	rule := harness.Unlimited(newRule("burst"))
 	names := e.CreatePool(rule.Name, size)
 	e.Create(rule)
 	e.RunManager(fmt.Sprint("--status-node-limit=", limit))

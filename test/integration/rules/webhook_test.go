@@ -101,18 +101,14 @@ func TestWebhook(t *testing.T) {
 	contains(e, answer(e, "new", `checks: [{name: kernel, expression: "nod.x"}]`),
 		"refused: ", "spec.checks[0].expression", "undeclared reference")
 	contains(e, answer(e, "new", overlapping+", dryRun: true"), `warning: rule "first"`)
-	contains(e, answer(e, "new", "taint: {key: readiness.k8s.io/new, effect: NoExecute}"),
-		"warning: NoExecute", "maxHeld")
 	contains(e, answer(e, "new", `checks: [{name: a, expression: "true", messageExpression: "node.status.images"}]`),
 		"refused: ", "spec.checks[0].messageExpression", "cannot see node.status.images")
-	contains(e, answer(e, "new", "quarantine: {failures: 1}"), "warning: a quarantine", "maxHeld")
-	contains(e, answer(e, "new", "checks: [{name: a, daemonSets: {selector: {matchLabels: {a: b}}}}]"),
-		"warning: anyone who can label a DaemonSet", "maxHeld")
 	for _, harmless := range []string{
 		sameTaint,
 		sameTaint + ", nodeSelector: {matchExpressions: [{key: pool, operator: NotIn, values: [first, second]}]}",
-		"nodeSelector: {matchLabels: {pool: first}}, " +
-			"taint: {key: readiness.k8s.io/first, effect: NoExecute}, maxHeld: 1",
+		"nodeSelector: {matchLabels: {pool: first}}, taint: {key: readiness.k8s.io/first, effect: NoExecute}",
+		"quarantine: {failures: 1}",
+		"checks: [{name: a, daemonSets: {selector: {matchLabels: {a: b}}}}]",
 	} {
 		equal(e, harmless, "", answer(e, "new", harmless))
 	}
