@@ -50,7 +50,7 @@ type Check struct {
 	// +optional
 	MessageExpression string `json:"messageExpression,omitempty"`
 
-	// Runs a pod on a joining node, and passes when the pod succeeds.
+	// Runs a pod on a new node, or after a recheck, and passes when the pod succeeds.
 	// +optional
 	Test *TestCheck `json:"test,omitempty"`
 }

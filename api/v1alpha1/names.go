@@ -32,6 +32,8 @@ const (
 	RecheckAnnotation = "readiness.k8s.io/recheck"
 	// RecheckAll is the value of RecheckAnnotation that names every rule.
 	RecheckAll = "*"
+	// DoNotRepairAnnotation, if "true", keeps a Node from being replaced.
+	DoNotRepairAnnotation = "readiness.k8s.io/do-not-repair"
 	// OverdueLabel is "true" on a Node that is held past a rule's deadline.
 	OverdueLabel = "readiness.k8s.io/overdue"
 )
@@ -75,6 +77,7 @@ const (
 	ReasonTaintNotTolerated   = "TaintNotTolerated"
 	ReasonAnnotationsFull     = "AnnotationsFull"
 	ReasonMemoryLimitReached  = "MemoryLimitReached"
+	ReasonTaskForbidden       = "TaskForbidden"
 	ReasonNodesFailing        = "NodesFailing"
 	ReasonSharedTaint         = "SharedTaint"
 	ReasonNoConflict          = "NoConflict"

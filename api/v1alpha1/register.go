@@ -14,10 +14,10 @@ import (
 // GroupVersion is the API group and version of the rule.
 var GroupVersion = schema.GroupVersion{Group: "readiness.node.x-k8s.io", Version: "v1alpha1"}
 
-// AddToScheme registers the types of rules and evaluations.
+// AddToScheme registers the types of rules, evaluations and tasks.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &NodeReadinessRule{}, &NodeReadinessRuleList{},
-		&NodeReadinessEvaluation{}, &NodeReadinessEvaluationList{})
+		&NodeReadinessEvaluation{}, &NodeReadinessEvaluationList{}, &NodeReadinessTask{}, &NodeReadinessTaskList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -236,8 +236,8 @@ type Deadline struct {
 	// +optional
 	Action DeadlineAction `json:"action,omitempty"`
 
-	// With Replace, how many replacements the rule may ask for. Defaults to 3. Each new node
-	// that passes allows one more, and an edit of the rule resets the count.
+	// With Replace, how many replacements the rule may ask for. Defaults to 3. One comes back when a
+	// new node of the same machine type passes, or after 24 hours.
 	// +kubebuilder:validation:XValidation:rule="self >= 1",message="deadline.maxReplacements must be at least 1: to replace no node, use action Report"
 	// +optional
 	MaxReplacements *int32 `json:"maxReplacements,omitempty"`

@@ -55,23 +55,72 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	ProvenRequirements *string `json:"provenRequirements,omitempty"`
 
+	// When each of the rule's tests was added.
+	// +listType=atomic
+	// +optional
+	Tests []TestDate `json:"tests,omitempty"`
+
 	// How many of its maxReplacements the rule has used, with the deadline action Replace. It is stored only here.
 	// +optional
 	Replacements *ReplacementBudget `json:"replacements,omitempty"`
+}
+
+// TestDate says since when a rule has had a test.
+type TestDate struct {
+	// The check's name.
+	Name string `json:"name"`
+
+	// When the check was added. The test is due on each node that was created since.
+	AddedAt metav1.Time `json:"addedAt"`
 }
 
 // ReplacementBudget says how many replacements a rule has asked for.
 type ReplacementBudget struct {
 	// The rule's maxReplacements.
 	Limit int32 `json:"limit"`
-	// The replacements that the rule has asked for, minus one for each new node that has passed.
+
+	// The replacements that the rule has asked for, and not got back.
 	Used int32 `json:"used"`
-	// The generation of the rule that asked for them.
-	Generation int64 `json:"generation"`
+
+	// One entry for each of those, oldest first.
+	// +listType=atomic
+	// +optional
+	Charges []ReplacementCharge `json:"charges,omitempty"`
+
+	// The replacements for a test that no node of that machine type has passed since. While one is listed, no
+	// other such node is replaced.
+	// +listType=atomic
+	// +optional
+	Unconfirmed []UnconfirmedReplacement `json:"unconfirmed,omitempty"`
+
 	// The nodes that the rule asks to replace now.
 	// +listType=atomic
 	// +optional
 	Requests []ReplacementRequest `json:"requests,omitempty"`
+}
+
+// ReplacementCharge is one replacement that is used.
+type ReplacementCharge struct {
+	// When it was asked for. It comes back 24 hours later, at the latest.
+	At metav1.MicroTime `json:"at"`
+
+	// The node's label node.kubernetes.io/instance-type, or empty if it had none. A new node of this type that
+	// passes gives the replacement back. If the field is absent, any type does.
+	// +optional
+	MachineType *string `json:"machineType,omitempty"`
+}
+
+// UnconfirmedReplacement is a node that was replaced for a failure that may not have been its own.
+type UnconfirmedReplacement struct {
+	// When it was asked for.
+	At metav1.MicroTime `json:"at"`
+
+	// The digest of the test's pod spec.
+	PodSpec string `json:"podSpec"`
+
+	// The node's label node.kubernetes.io/instance-type.
+	// +optional
+	MachineType string `json:"machineType,omitempty"`
 }
 
 // Spent says that the rule may make no further request.

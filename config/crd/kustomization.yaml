@@ -4,3 +4,4 @@ kind: Kustomization
 resources:
 - bases/readiness.node.x-k8s.io_nodereadinessrules.yaml
 - bases/readiness.node.x-k8s.io_nodereadinessevaluations.yaml
+- bases/readiness.node.x-k8s.io_nodereadinesstasks.yaml

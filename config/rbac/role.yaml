@@ -68,6 +68,16 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - readiness.node.x-k8s.io
+  resources:
+  - nodereadinesstasks
+  verbs:
+  - create
+  - delete
+  - list
+  - patch
+  - watch
+- apiGroups:
   - resource.k8s.io
   resources:
   - devicetaintrules

@@ -11,7 +11,7 @@ rules:
   resources: [nodereadinessrules/status]
   verbs: [get]
 - apiGroups: [readiness.node.x-k8s.io]
-  resources: [nodereadinessevaluations]
+  resources: [nodereadinessevaluations, nodereadinesstasks]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -26,7 +26,7 @@ rules:
   resources: [nodereadinessrules/status]
   verbs: [get]
 - apiGroups: [readiness.node.x-k8s.io]
-  resources: [nodereadinessevaluations]
+  resources: [nodereadinessevaluations, nodereadinesstasks]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -41,5 +41,5 @@ rules:
   resources: [nodereadinessrules/status]
   verbs: [get]
 - apiGroups: [readiness.node.x-k8s.io]
-  resources: [nodereadinessevaluations]
+  resources: [nodereadinessevaluations, nodereadinesstasks]
   verbs: [get, list, watch]

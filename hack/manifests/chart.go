@@ -7,6 +7,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/yaml"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 const chartDir = "charts/node-readiness-controller/"
@@ -51,10 +53,9 @@ func chartFileName(object *resource.Resource) string {
 	name := strings.TrimPrefix(object.GetName(), "nrr-")
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
-		if strings.HasPrefix(name, "nodereadinessevaluations.") {
-			return "evaluation-crd"
-		}
-		return "crd"
+		return map[string]string{
+			v1alpha1.CRDName: "crd", v1alpha1.EvaluationCRDName: "evaluation-crd", v1alpha1.TaskCRDName: "task-crd",
+		}[name]
 	case "MutatingAdmissionPolicyBinding":
 		return name + "-binding"
 	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",

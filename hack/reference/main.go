@@ -46,9 +46,14 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	task, err := readSchema(testcluster.TaskCRDFile)
+	if err != nil {
+		return err
+	}
 	for name, page := range map[string]string{
-		"fields.md": fieldsPage(rule) + evaluationSection(evaluation),
-		"flags.md":  flagsPage(), "metrics.md": metricsPage(),
+		"fields.md": fieldsPage(rule) + section("Evaluations", "NodeReadinessEvaluation", evaluation) +
+			section("Tasks", "NodeReadinessTask", task),
+		"flags.md": flagsPage(), "metrics.md": metricsPage(),
 	} {
 		content := []byte("<!-- Written by `make generate`. -->\n" + page)
 		if err := os.WriteFile(testcluster.RepoPath("docs", name), content, 0o644); err != nil {
@@ -106,9 +111,9 @@ func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
 	return page
 }
 
-func evaluationSection(schema *apiextensionsv1.JSONSchemaProps) string {
-	return "\n## Evaluations\n\nEvery field of a `NodeReadinessEvaluation`. " +
-		"[Evaluations](evaluations.md) explains how to use them.\n" + head("Field", "Type", "Limits", "Meaning") +
+func section(title, kind string, schema *apiextensionsv1.JSONSchemaProps) string {
+	return fmt.Sprintf("\n## %[1]s\n\nEvery field of a `%[2]s`. [%[1]s](%[3]s.md) explains how to use them.\n",
+		title, kind, strings.ToLower(title)) + head("Field", "Type", "Limits", "Meaning") +
 		fieldRows("spec.", schema.Properties["spec"]) + fieldRows("status.", schema.Properties["status"])
 }
 

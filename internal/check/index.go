@@ -87,6 +87,10 @@ type indexer[O metav1.Object, T any] struct {
 	// reduce returns nil to keep nothing.
 	reduce func(O) *T
 	keys   func(*T) []string
+	// key, if set, returns namespace/name from what is kept, which saves a copy of it.
+	key func(*T) string
+	// replaced, if set, follows every change, also while the watch lists.
+	replaced func(before, after *T)
 	// changed is called, while the watch is healthy, with the old and the new form of
 	// each object whose reduced form changes.
 	changed func(*index[T], *T)
@@ -101,9 +105,13 @@ func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T])
 		Optional: r.optional,
 		HasRoom:  memory.Checks.HasRoom,
 		Reduce:   how.reduce,
+		Key:      how.key,
 		OnHealth: func(error) { s.rulesChanged(key) },
 		OnChange: func(_ string, before, after *T) {
 			x.replace(before, after, how.keys)
+			if how.replaced != nil {
+				how.replaced(before, after)
+			}
 			if x.Health() != nil || reflect.DeepEqual(before, after) {
 				return
 			}

@@ -136,3 +136,12 @@ func whyFailed(p *corev1.Pod, containers []corev1.ContainerStatus) string {
 	}
 	return ""
 }
+
+func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == conditionType {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}

@@ -8,9 +8,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 // costlyAbove is the CEL cost, of one rule on one node, above which the rule is costly.
@@ -24,9 +26,16 @@ type Listener interface {
 	RuleFactsChanged(rules []types.UID)
 }
 
+// Client reads what checks look at.
+type Client interface {
+	kubernetes.Interface
+	// ReadinessAPI serves the group and version of rules and tasks.
+	ReadinessAPI() rest.Interface
+}
+
 // Store is a gate.Observer.
 type Store struct {
-	client kubernetes.Interface
+	client Client
 	// listener is nil in a store that only reads once.
 	listener Listener
 	// node, if set, narrows what is read to one node.
@@ -34,11 +43,13 @@ type Store struct {
 	// start begins to fill a new index, and returns what stops that.
 	start func(runner) context.CancelFunc
 
-	mu         sync.RWMutex
-	rules      []*gate.Rule
-	watches    map[queryKey]*watch
-	evaluators map[checkID]evaluator
-	costly     map[ruleID]bool
+	mu           sync.RWMutex
+	rules        []*gate.Rule
+	watches      map[queryKey]*watch
+	evaluators   map[checkID]evaluator
+	costly       map[ruleID]bool
+	ledger       *task.Ledger
+	taskListener TaskListener
 }
 
 // watch is a running query, with the rules that need it.
@@ -61,12 +72,12 @@ type checkID struct {
 
 func idOf(rule *gate.Rule) ruleID { return ruleID{rule.UID, rule.Generation} }
 
-func newStore(client kubernetes.Interface) *Store {
+func newStore(client Client) *Store {
 	return &Store{client: client, watches: map[queryKey]*watch{}, costly: map[ruleID]bool{}}
 }
 
 // Watch returns a store that follows what the rules given to Track need, until the context ends.
-func Watch(ctx context.Context, client kubernetes.Interface, listener Listener) *Store {
+func Watch(ctx context.Context, client Client, listener Listener) *Store {
 	s := newStore(client)
 	s.listener = listener
 	s.start = func(index runner) context.CancelFunc {
@@ -79,7 +90,7 @@ func Watch(ctx context.Context, client kubernetes.Interface, listener Listener) 
 
 // Read lists once what the rules need; with a node's name, only for that node. What
 // cannot be read is unknown, and shows in Problems.
-func Read(ctx context.Context, client kubernetes.Interface, rules []*gate.Rule, node string) *Store {
+func Read(ctx context.Context, client Client, rules []*gate.Rule, node string) *Store {
 	var unread []runner
 	s := newStore(client)
 	s.node = node
@@ -123,6 +134,7 @@ func (s *Store) bindAll() {
 			s.evaluators[checkID{idOf(rule), spec.Name}] = Of(spec).bind(&binder{store: s, rule: rule, tracked: true})
 		}
 	}
+	s.bindTasks()
 	for key, w := range s.watches {
 		if len(w.users) == 0 {
 			w.stop()
@@ -156,6 +168,13 @@ func need[T any](b *binder, q query[T]) *index[T] {
 		w.users = append(w.users, b.rule.UID)
 	}
 	return w.index.(*index[T])
+}
+
+// indexOf returns the index of a query, or nil if no rule needs it.
+func indexOf[T any](s *Store, q query[T]) *index[T] {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return need(&binder{store: s}, q)
 }
 
 func (s *Store) evaluator(rule *gate.Rule, spec v1alpha1.Check) evaluator {
@@ -218,7 +237,7 @@ func (s *Store) rulesChanged(key queryKey) {
 	s.bindAll()
 	var rules []types.UID
 	if w := s.watches[key]; w != nil {
-		rules = w.users
+		rules = slices.DeleteFunc(slices.Clone(w.users), func(uid types.UID) bool { return uid == "" })
 	}
 	s.mu.Unlock()
 	if len(rules) > 0 {
@@ -233,7 +252,7 @@ type NodeOnly struct{}
 // Observe implements gate.Observer.
 func (NodeOnly) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subject) gate.Observation {
 	bound := Of(spec).bind(&binder{store: &Store{}, rule: rule})
-	if bound.problem() != nil {
+	if spec.Test == nil && bound.problem() != nil { // A test may have its result in the node's record.
 		return gate.NotObserved
 	}
 	return bound.observe(subject)

@@ -1,47 +1,57 @@
 package check
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
 func init() {
-	register(func(c v1alpha1.Check) (Kind, bool) { return testKind{spec: c.Test}, c.Test != nil })
+	register(func(c v1alpha1.Check) (Kind, bool) { return testKind{check: c}, c.Test != nil })
 }
 
-// testKind runs a pod on the node. Its result lives in the node's record, so the gate judges it, from the
-// template and the pods that this kind supplies.
+// testKind runs a pod on the node. It gathers the template, the tasks and the node's work, and package task judges.
 type testKind struct {
 	noAgent
-	spec *v1alpha1.TestCheck
+	check v1alpha1.Check
 }
 
 func (k testKind) Wanted() string {
-	return "a successful run of PodTemplate " + k.spec.Namespace + "/" + k.spec.PodTemplate
+	return "a successful run of PodTemplate " + k.check.Test.Template()
 }
 
 func (k testKind) NextStep(node string) Step {
-	return Step{"Look at the test's pod:", PodsCommand(k.spec.Namespace, node)}
+	return Step{"Look at the node's tasks:", "kubectl get nrtask -o wide --field-selector spec.node=" + node}
 }
 
 func (k testKind) bind(b *binder) evaluator {
-	return testEvaluator{
-		spec:      k.spec,
-		inManager: b.store.listener != nil,
-		templates: need(b, templateQuery{k.spec.Namespace, k.spec.PodTemplate}),
-		pods:      need(b, testPodQuery{k.spec.Namespace}),
+	spec := k.check.Test
+	e := testEvaluator{
+		rule: b.rule, check: k.check, inManager: b.store.runsTasks(),
+		templates: need(b, templateQuery{spec.Namespace, spec.PodTemplate}),
+		tasks:     need(b, taskQuery{}),
 	}
+	e.ledger = b.store.ledger
+	if spec.WaitFor != v1alpha1.WaitForNothing {
+		e.work = need(b, workQuery{})
+	}
+	return e
 }
 
 type testEvaluator struct {
-	spec      *v1alpha1.TestCheck
+	rule      *gate.Rule
+	check     v1alpha1.Check
 	inManager bool
-	templates *index[corev1.PodTemplateSpec]
-	pods      *index[TestPod]
+	templates *index[task.Template]
+	tasks     *index[task.Task]
+	ledger    *task.Ledger
+	work      *index[work.Pod]
 }
 
 // TestRoleFix says how the manager gets the rights to run tests in a namespace.
@@ -50,30 +60,20 @@ func TestRoleFix(namespace string) string {
 		", with the Kustomize component node-tests or the chart value nodeTests.namespaces"
 }
 
-// TestRefused describes the error with which the creation of a run's pod failed.
-func TestRefused(run *gate.TestRun, err error) gate.Problem {
-	return gate.Problem{
-		Reason: v1alpha1.ReasonTestPodRefused, Check: run.Check,
-		Cause: "its pod was refused (" + text.Plain(err.Error(), 600) + ")",
-		Fix: "correct PodTemplate " + run.Spec.Namespace + "/" + run.Spec.PodTemplate +
-			", or the quota, the policy or the controller's Role in that namespace",
-	}
-}
-
 // TestTemplate returns the template of a test check, or nil if it cannot be had.
 func (s *Store) TestTemplate(rule *gate.Rule, spec v1alpha1.Check) *corev1.PodTemplateSpec {
-	test, isTest := s.evaluator(rule, spec).(testEvaluator)
-	if !isTest {
-		return nil
+	if test, isTest := s.evaluator(rule, spec).(testEvaluator); isTest {
+		if template, _ := test.template(); template != nil { // Problems has the cause.
+			return template.PodTemplateSpec
+		}
 	}
-	template, _ := test.template() // Problems has the cause.
-	return template
+	return nil
 }
 
-func (e testEvaluator) template() (*corev1.PodTemplateSpec, *gate.Problem) {
+func (e testEvaluator) template() (*task.Template, *gate.Problem) {
 	if problem := e.templates.problem(); problem != nil {
 		if problem.Reason == v1alpha1.ReasonWatchForbidden && e.inManager {
-			problem.Fix = TestRoleFix(e.spec.Namespace)
+			problem.Fix = TestRoleFix(e.check.Test.Namespace)
 		}
 		return nil, problem
 	}
@@ -82,30 +82,30 @@ func (e testEvaluator) template() (*corev1.PodTemplateSpec, *gate.Problem) {
 	}
 	return nil, &gate.Problem{
 		Reason: v1alpha1.ReasonPodTemplateNotFound,
-		Cause:  "PodTemplate " + e.spec.Namespace + "/" + e.spec.PodTemplate + " does not exist",
+		Cause:  "PodTemplate " + e.check.Test.Template() + " does not exist",
 		Fix:    "create it, or correct its namespace and name in the rule",
 	}
 }
 
 func (e testEvaluator) problem() *gate.Problem {
-	if _, problem := e.template(); problem != nil {
-		return problem
+	_, problem := e.template()
+	problem = cmp.Or(problem, taskProblem(e.tasks))
+	if e.check.Test.WaitFor != v1alpha1.WaitForNothing {
+		problem = cmp.Or(problem, e.work.problem())
 	}
-	return e.pods.problem()
+	return problem
 }
 
 func (e testEvaluator) observe(subject *gate.Subject) gate.Observation {
-	facts := &gate.TestFacts{}
-	facts.Template, facts.Problem = e.template()
-	if problem := e.pods.problem(); problem == nil {
-		facts.PodsKnown = true
-		for _, pod := range e.pods.get(subject.Node.Name) {
-			facts.Pods = append(facts.Pods, &pod.TestPod)
-		}
-	} else if facts.Problem == nil {
-		facts.Problem = problem
+	facts := task.TestFacts{Problem: e.problem()}
+	facts.Template, _ = e.template()
+	if e.tasks.problem() == nil {
+		facts.Ledger = e.ledger
 	}
-	return gate.Observation{Outcome: gate.Unknown, Test: facts}
+	if e.work.problem() == nil && subject.Test.Due() {
+		facts.Work = work.Describe(e.work.get(subject.Node.Name), e.check.Test.WaitFor, e.rule)
+	}
+	return task.Follow(e.rule, e.check, subject, facts)
 }
 
 type templateQuery struct{ namespace, name string }
@@ -119,30 +119,10 @@ func (q templateQuery) request(s *Store) request {
 	}
 }
 
-func (q templateQuery) open(s *Store) *index[corev1.PodTemplateSpec] {
-	return newIndex(s, q, indexer[*corev1.PodTemplate, corev1.PodTemplateSpec]{
-		reduce:  func(source *corev1.PodTemplate) *corev1.PodTemplateSpec { return &source.Template },
-		keys:    underOneKey[corev1.PodTemplateSpec],
-		changed: func(*index[corev1.PodTemplateSpec], *corev1.PodTemplateSpec) { s.rulesChanged(q) },
-	})
-}
-
-// testPodQuery is never narrowed to a node, as a pod that is not scheduled has none.
-type testPodQuery struct{ namespace string }
-
-func (q testPodQuery) request(s *Store) request {
-	return request{
-		client:    s.client.CoreV1().RESTClient(),
-		resource:  corev1.SchemeGroupVersion.WithResource("pods"),
-		namespace: q.namespace,
-		labels:    v1alpha1.TestRuleLabel,
-	}
-}
-
-func (q testPodQuery) open(s *Store) *index[TestPod] {
-	return newIndex(s, q, indexer[*corev1.Pod, TestPod]{
-		reduce:  ReadTestPod,
-		keys:    func(pod *TestPod) []string { return []string{pod.Node} },
-		changed: func(_ *index[TestPod], pod *TestPod) { s.nodeChanged(pod.Node) },
+func (q templateQuery) open(s *Store) *index[task.Template] {
+	return newIndex(s, q, indexer[*corev1.PodTemplate, task.Template]{
+		reduce:  func(source *corev1.PodTemplate) *task.Template { return task.NewTemplate(&source.Template) },
+		keys:    underOneKey[task.Template],
+		changed: func(*index[task.Template], *task.Template) { s.rulesChanged(q) },
 	})
 }

@@ -14,11 +14,14 @@ type Change struct {
 	Rule   string
 	Taint  TaintID
 	Why    string
+	// Check is set for the end of a test's attempt.
+	Check string
 }
 
 // ChangeReasons lists the reasons of changes, causes before their effects.
 var ChangeReasons = []string{
-	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonNodeQuarantined,
+	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestPassed,
+	v1alpha1.ReasonNodeQuarantined,
 	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded,
 	v1alpha1.ReasonTaintRemoved,
 }
@@ -26,7 +29,7 @@ var ChangeReasons = []string{
 // Warning says that a person should look at it.
 func (c Change) Warning() bool {
 	return c.Reason == v1alpha1.ReasonDeadlineExceeded || c.Reason == v1alpha1.ReasonNodeQuarantined ||
-		c.Reason == v1alpha1.ReasonInvalidRecheck
+		c.Reason == v1alpha1.ReasonInvalidRecheck || c.Reason == v1alpha1.ReasonTestFailed
 }
 
 // Headline says what happened. Existing users match on these words.
@@ -39,6 +42,8 @@ func (c Change) Headline() string {
 		return fmt.Sprintf("Node rechecked by rule '%s'", c.Rule)
 	case v1alpha1.ReasonInvalidRecheck:
 		return fmt.Sprintf("Recheck of rule '%s' is ignored", c.Rule)
+	case v1alpha1.ReasonTestPassed, v1alpha1.ReasonTestFailed:
+		return fmt.Sprintf("Test '%s' of rule '%s'", c.Check, c.Rule)
 	case v1alpha1.ReasonTaintRemoved:
 		verb = "removed by"
 	case v1alpha1.ReasonTaintAdopted:
@@ -49,23 +54,42 @@ func (c Change) Headline() string {
 	return fmt.Sprintf("Taint '%s' %s rule '%s'", c.Taint, verb, c.Rule)
 }
 
+// Joint goes between the headline and the reason.
+func (c Change) Joint() string {
+	if c.Check != "" {
+		return " "
+	}
+	return ": "
+}
+
+func (d *decision) describeTests(r *ruling) {
+	for _, test := range r.Tests {
+		if test.Ended == "" || !r.Rule.Enforcing() {
+			continue
+		}
+		change := Change{Reason: v1alpha1.ReasonTestFailed, Rule: r.Rule.Name, Check: test.Check, Why: test.Ended}
+		if test.State == TestPassed {
+			change.Reason = v1alpha1.ReasonTestPassed
+		}
+		d.plan.Changes = append(d.plan.Changes, change)
+	}
+}
+
 func (d *decision) note(r *ruling, reason, why string) {
-	d.plan.Changes = append(d.plan.Changes, Change{reason, r.Rule.Name, r.Rule.Taint, why})
+	d.plan.Changes = append(d.plan.Changes, Change{Reason: reason, Rule: r.Rule.Name, Taint: r.Rule.Taint, Why: why})
 }
 
 func (d *decision) describe(r *ruling) {
 	if r.rechecked {
 		d.note(r, v1alpha1.ReasonRechecked, r.Why())
 	}
-	// Only the record keeps these from being said again by every decision.
-	if !r.NoRoom {
-		d.describeEntry(r)
-	}
+	d.describeTests(r)
+	d.describeEntry(r)
 	lifted := r.lifts && r.WasTainted && !r.Tainted
 	switch {
 	case r.Held && !r.WasTainted:
 		d.note(r, v1alpha1.ReasonTaintAdded, r.Why())
-	case !lifted || !r.WasHeld && d.record.owns(r.Rule.Taint):
+	case !lifted || !r.WasHeld && d.record.Rules.owns(r.Rule.Taint):
 	case r.expired:
 		d.note(r, v1alpha1.ReasonTaintRemoved, whyWaived)
 	default:
@@ -74,7 +98,7 @@ func (d *decision) describe(r *ruling) {
 }
 
 func (d *decision) describeEntry(r *ruling) {
-	if r.entry.Quarantine.Active() && !d.record[r.Rule.UID].Quarantine.Active() && !r.inherited {
+	if r.entry.Quarantine.Active() && !d.record.Rules[r.Rule.Key].Quarantine.Active() && !r.inherited {
 		d.note(r, v1alpha1.ReasonNodeQuarantined, r.entry.Quarantine.Cause)
 	}
 	if r.expired && r.overdueByTest() {
@@ -83,16 +107,16 @@ func (d *decision) describeEntry(r *ruling) {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
 		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))
 	}
-	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.owns(r.Rule.Taint) || d.registered(r)) {
+	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.Rules.owns(r.Rule.Taint) || d.registered(r)) {
 		d.note(r, v1alpha1.ReasonTaintAdopted, r.Why())
 	}
 }
 
 func (d *decision) describeMissingRules() {
-	for _, uid := range d.record.uids() {
-		entry := d.record[uid]
-		if d.rules[uid] == nil && entry.Taint.In(d.node.Spec.Taints) && !entry.Taint.In(d.plan.Taints) {
-			change := Change{v1alpha1.ReasonTaintRemoved, text.Plain(entry.Rule, 253), entry.Taint, whyDeleted}
+	for _, key := range d.record.Rules.keys() {
+		taint := d.record.Rules[key].Taint
+		if d.rules[key] == nil && taint.In(d.node.Spec.Taints) && !taint.In(d.plan.Taints) {
+			change := Change{Reason: v1alpha1.ReasonTaintRemoved, Rule: text.Plain(key.Name(), 253), Taint: taint, Why: whyDeleted}
 			d.plan.Changes = append(d.plan.Changes, change)
 		}
 	}
@@ -101,6 +125,6 @@ func (d *decision) describeMissingRules() {
 // registered says that the admission policy made the rule's entry, which this
 // decision takes over. The policy has no clock, so its entries have no start.
 func (d *decision) registered(r *ruling) bool {
-	stored := d.record[r.Rule.UID]
+	stored := d.record.Rules[r.Rule.Key]
 	return stored.Holds() && stored.HeldSince.IsZero() && !r.entry.HeldSince.IsZero() && r.entry.RebootedAt.IsZero()
 }

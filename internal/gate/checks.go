@@ -27,6 +27,9 @@ type Subject struct {
 	Now  time.Time
 	// Joining is false for a node in service.
 	Joining bool
+	// Test is the entry of a test check. Held says that the rule holds the node, and Spent that it may not again.
+	Test        TestEntry
+	Held, Spent bool
 	// Input returns the node in the form that expressions read. Making that is costly, so
 	// it happens at the first call, and once for all rules.
 	Input func() (expression.Input, error)
@@ -41,7 +44,7 @@ func (d *decision) assess(r *ruling) []Finding {
 	for _, condition := range rule.Spec.Conditions {
 		findings = append(findings, d.findCondition(condition, &r.entry))
 	}
-	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Joining, Input: d.input}
+	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Input: d.input}
 	for _, check := range rule.Spec.Checks {
 		seen := d.observe(rule, check, subject, r.entry.RebootedAt)
 		findings = append(findings,

@@ -31,7 +31,7 @@ func (d *decision) applyDeadline(r *ruling) {
 		r.Held, r.State, r.entry.Waived = false, StateWaived, true
 		if r.withoutTests == Pass && !r.testFailed() {
 			// The runs that are due end with the hold, and the node lacks nothing else.
-			d.notePass(r)
+			r.notePass()
 		}
 	}
 }
@@ -39,7 +39,7 @@ func (d *decision) applyDeadline(r *ruling) {
 // exemptFromDeadline says that nobody is waiting for the node. A new node is not Ready at first, so
 // being unschedulable exempts only one in service.
 func (d *decision) exemptFromDeadline(r *ruling) bool {
-	return d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Joining
+	return d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Phase.Joining()
 }
 
 func (e *Entry) restartDeadline() { e.HeldSince, e.Overdue = time.Time{}, false }

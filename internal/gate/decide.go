@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
 )
@@ -19,27 +18,27 @@ type decision struct {
 	node    *corev1.Node
 	facts   Facts
 	now     time.Time
-	rules   map[types.UID]*Rule
+	rules   map[RuleKey]*Rule
 	record  Record
 	bypass  Bypass
 	input   func() (expression.Input, error)
 	recheck Recheck
 	// deferred has the rules that this decision does not evaluate.
-	deferred map[types.UID]bool
+	deferred map[RuleKey]bool
 	plan     Plan
 }
 
 // Decide returns what all rules together want of one node. It changes none of its arguments.
 func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	d := &decision{
-		node: node, facts: facts, now: now, rules: make(map[types.UID]*Rule, len(rules)),
+		node: node, facts: facts, now: now, rules: make(map[RuleKey]*Rule, len(rules)),
 		bypass: ParseBypass(node.Annotations),
 		input:  sync.OnceValues(func() (expression.Input, error) { return expression.NewInput(expressionView(node)) }),
 	}
 	d.record, d.plan.RecordFault = ReadRecord(node)
 	d.plan.Bypass = d.bypass
 	for _, rule := range rules {
-		d.rules[rule.UID] = rule
+		d.rules[rule.Key] = rule
 	}
 	d.deferred = d.deferredRules()
 	if !slices.IsSortedFunc(rules, ByName) {
@@ -59,20 +58,18 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 
 // judge returns one rule's part, and whether the rule has anything to do with the node.
 func (d *decision) judge(rule *Rule) (ruling, bool) {
-	entry, recorded := d.record[rule.UID]
+	entry, recorded := d.record.Rules[rule.Key]
 	r := ruling{entry: entry, memory: d.facts.Memory.of(rule.UID), Verdict: Verdict{
 		Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints),
 		Unschedulable: Unschedulable(d.node),
 	}}
-	r.memory.unrecordedHold = r.memory.unrecordedHold && r.WasTainted && !entry.Holds()
-	r.memory.holdNeedsNoRun = r.memory.holdNeedsNoRun && r.memory.unrecordedHold
-	r.WasHeld = r.WasTainted && (entry.Taint == rule.Taint || r.memory.unrecordedHold)
-	r.entry.Rule = rule.Name
-	r.WasExempt = entry.Exempt
+	r.WasHeld = r.WasTainted && entry.Taint == rule.Taint
+	r.WasExempt = entry.Footing == FootingExempt
 	switch {
-	case d.deferred[rule.UID]:
+	case d.deferred[rule.Key]:
 		d.freeze(&r)
-		r.Deferred, r.Joining = true, entry.Joining
+		r.Deferred = true
+		r.Phase = entry.Phase
 	case rule.Deleting:
 		d.leave(&r, recorded)
 	case rule.Invalid != nil:
@@ -91,16 +88,17 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 // unselect lets go of a node that the rule does not select. The rest of the entry is for a node that comes back.
 func (d *decision) unselect(r *ruling) {
 	r.State, r.lifts = StateUnselected, r.WasHeld
-	r.complete = d.recheck.Concerns(r.Rule) && r.Rule.CompleteOn(d.node)
 	d.recallFailures(r)
 	d.applyRecheck(r)
+	if r.rechecked && r.Rule.CompleteOn(d.node) {
+		r.phase = PhaseInService
+		d.storePhase(r)
+	}
 	d.recheckUnselected(r)
 	r.stopWatchingFailures()
 	r.memory.streak = streak{}
 	r.entry.letGo()
-	r.entry.Joining = !r.entry.RebootedAt.IsZero()
-	// Only a replacement reads this, so for other rules it is not worth a record.
-	r.entry.Opened = r.entry.Opened && (r.entry.Joining || r.Rule.deadlineReplaces())
+	r.leavePhase()
 }
 
 // leave takes all that a deleted rule has off the node.
@@ -110,7 +108,7 @@ func (d *decision) leave(r *ruling, recorded bool) {
 		unmark = slices.DeleteFunc(unmark, func(key string) bool { return key != r.Rule.markerKey() })
 	}
 	lifts := r.WasHeld || r.Selected && r.WasTainted && !r.Rule.Spec.DryRun
-	if (recorded || lifts || len(unmark) > 0) && !d.departed(r.Rule.UID) {
+	if (recorded || lifts || len(unmark) > 0) && !d.departed(r.Rule.Key) {
 		d.freeze(r)
 		r.Writes = true
 		return
@@ -119,7 +117,7 @@ func (d *decision) leave(r *ruling, recorded bool) {
 }
 
 func (d *decision) freeze(r *ruling) {
-	r.State, r.entry, r.Held = StateFrozen, d.record[r.Rule.UID], r.WasHeld
+	r.State, r.entry, r.Held = StateFrozen, d.record.Rules[r.Rule.Key], r.WasHeld
 	r.Quarantine = r.entry.Quarantine
 	if r.Held {
 		r.HeldSince, r.Overdue = r.entry.HeldSince, r.entry.Overdue
@@ -132,9 +130,9 @@ func (d *decision) preview(r *ruling) {
 	d.enforce(&enforced)
 	d.unselect(r)
 	r.State, r.Outcome, r.Findings = enforced.State, enforced.Outcome, enforced.Findings
-	r.Joining, r.Due, r.Quarantine = enforced.Joining, enforced.Due, enforced.Quarantine
+	r.Phase, r.Due, r.Quarantine = enforced.Phase, enforced.Due, enforced.Quarantine
 	r.Limit, r.Exempt, r.Meets, r.Unproven = enforced.Limit, enforced.Exempt, enforced.Meets, enforced.Unproven
-	r.tests, r.withoutTests = enforced.tests, enforced.withoutTests
+	r.Tests, r.withoutTests = enforced.Tests, enforced.withoutTests
 	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held
 	if d.young() {
 		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))
@@ -145,8 +143,8 @@ func (d *decision) preview(r *ruling) {
 // holdAfter and any limit. It may where no rule owns the taint, and it takes over from
 // an owner that leaves, so that there is no gap. A spent rule takes over nothing.
 func (d *decision) adoptable(rule *Rule, spent bool) bool {
-	for uid, entry := range d.record {
-		if entry.Taint == rule.Taint && uid != rule.UID && (spent || d.stays(uid)) {
+	for key, entry := range d.record.Rules {
+		if entry.Taint == rule.Taint && key != rule.Key && (spent || d.stays(key)) {
 			return false
 		}
 	}
@@ -154,21 +152,28 @@ func (d *decision) adoptable(rule *Rule, spent bool) bool {
 }
 
 // stays says whether an owner goes on deciding about its taint.
-func (d *decision) stays(uid types.UID) bool {
-	owner := d.rules[uid]
+func (d *decision) stays(key RuleKey) bool {
+	owner := d.rules[key]
 	if owner == nil || owner.Deleting {
-		return !d.departed(uid)
+		return !d.departed(key)
 	}
 	return owner.Invalid != nil || !owner.Spec.DryRun && owner.Selects(d.node)
 }
 
+// wouldHold says that a rule holds the node with a taint, or that only a bypass or a limit may keep it from that.
+func (d *decision) wouldHold(key RuleKey, taint TaintID) bool {
+	owner := d.rules[key]
+	applies := owner != nil && owner.Selects(d.node) && !owner.Spec.DryRun && !owner.CompleteOn(d.node)
+	return d.record.Rules[key].Taint == taint || applies && owner.Taint == taint
+}
+
 // departed says whether a missing or deleted rule is surely so, and asks for proof if not.
-func (d *decision) departed(uid types.UID) bool {
-	if d.facts.Departed == nil || d.facts.Departed(uid) {
+func (d *decision) departed(key RuleKey) bool {
+	if d.facts.Departed == nil || d.facts.Departed(key) {
 		return true
 	}
-	if i, found := slices.BinarySearch(d.plan.Unconfirmed, uid); !found {
-		d.plan.Unconfirmed = slices.Insert(d.plan.Unconfirmed, i, uid)
+	if i, found := slices.BinarySearch(d.plan.Unconfirmed, key); !found {
+		d.plan.Unconfirmed = slices.Insert(d.plan.Unconfirmed, i, key)
 	}
 	return false
 }

@@ -2,21 +2,19 @@ package gate
 
 import (
 	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // deferredRules returns the rules that the facts defer or postpone.
-func (d *decision) deferredRules() map[types.UID]bool {
-	var deferred map[types.UID]bool
-	for uid, rule := range d.rules {
+func (d *decision) deferredRules() map[RuleKey]bool {
+	var deferred map[RuleKey]bool
+	for key, rule := range d.rules {
 		if !d.postponed(rule.Taint) && !d.mayDefer(rule) {
 			continue
 		}
 		if deferred == nil {
-			deferred = map[types.UID]bool{}
+			deferred = map[RuleKey]bool{}
 		}
-		deferred[uid] = true
+		deferred[key] = true
 	}
 	return deferred
 }
@@ -34,13 +32,13 @@ func (d *decision) mayDefer(rule *Rule) bool {
 
 // sharesTaint says whether another rule that selects the node, or another entry, has the rule's taint.
 func (d *decision) sharesTaint(rule *Rule) bool {
-	for uid, other := range d.rules {
-		if uid != rule.UID && other.Taint == rule.Taint && other.Selects(d.node) {
+	for key, other := range d.rules {
+		if key != rule.Key && other.Taint == rule.Taint && other.Selects(d.node) {
 			return true
 		}
 	}
-	for uid, entry := range d.record {
-		if uid != rule.UID && entry.Taint == rule.Taint {
+	for key, entry := range d.record.Rules {
+		if key != rule.Key && entry.Taint == rule.Taint {
 			return true
 		}
 	}

@@ -24,19 +24,19 @@ const (
 )
 
 // outcomeWith returns what the rule would find if the chosen requirements that do not pass had another outcome.
-func (r *ruling) outcomeWith(outcome Outcome, chosen func(Finding) bool) Outcome {
-	findings := slices.Clone(r.Findings)
+func (v *Verdict) outcomeWith(outcome Outcome, chosen func(Finding) bool) Outcome {
+	findings := slices.Clone(v.Findings)
 	for i, finding := range findings {
 		if finding.Outcome != Pass && chosen(finding) {
 			findings[i].Outcome = outcome
 		}
 	}
-	return r.Rule.outcome(findings)
+	return v.Rule.outcome(findings)
 }
 
 // failsWithout says that the node would still fail if the excused failures were unknown.
-func (r *ruling) failsWithout(excused func(Finding) bool) bool {
-	return r.outcomeWith(Unknown, excused) == Fail
+func (v *Verdict) failsWithout(excused func(Finding) bool) bool {
+	return v.outcomeWith(Unknown, excused) == Fail
 }
 
 // atFault says that the node would still fail if all that has an excuse were unknown.

@@ -25,15 +25,13 @@ type Facts struct {
 	WatchingSince time.Time
 	// Departed is set if the rules come from a cache. It says whether a live list has
 	// confirmed that a rule is missing or deleted. Until then its taints stay.
-	Departed func(types.UID) bool
+	Departed func(RuleKey) bool
 	// Deferred, if set, names the rules to leave for a later decision. Such a rule is not evaluated: its
 	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
 	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
 	Deferred func(*Rule) bool
 	// Postponed has taints to leave as they are. All rules with one of them are deferred.
 	Postponed []TaintID
-	// TestRefusal says why the node's last test pod could not be created.
-	TestRefusal *TestRefusal
 }
 
 // Outcome is the result of a requirement, or of all of a rule's.
@@ -59,8 +57,10 @@ type Observation struct {
 	FailingPod *FailingPod
 	// Due is when time alone may change the outcome.
 	Due time.Time
-	// Test is an Observer's whole answer for a test check, which the decision judges by the record.
-	Test *TestFacts
+	// Test is set for a test that has an entry. While it waits, the reason only names the attempt: the decision
+	// adds what is in its way, and then the Afterword.
+	Test      *TestReport
+	Afterword string
 	// Excuse keeps a failure from counting towards a quarantine.
 	Excuse Excuse
 	// Pods are the agents' pods that the outcome rests on: the Ready ones of a pass, or those of a
@@ -90,6 +90,8 @@ type Finding struct {
 	Status corev1.ConditionStatus
 	// limit is that of a hold for this requirement alone.
 	limit Limit
+	// suspect says that the last run of a test's template has failed on the node.
+	suspect bool
 }
 
 // earliest returns the earlier of two moments, where zero means never.

@@ -6,16 +6,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// joiningWindow is how young a node must be, when a rule first meets it, to count as joining.
-const joiningWindow = 10 * time.Minute
-
 // ruling is one rule's part of a decision, before the parts are merged.
 type ruling struct {
 	Verdict
 	entry  Entry
 	memory ruleMemory
-	// complete says that the node has, or gets, the completion marker.
-	complete bool
+	// phase is the one in which the plan leaves the node.
+	phase Phase
 	// unmark lists the markers to remove.
 	unmark []string
 	// lifts says that the rule wants its taint gone, if no other rule holds the node.
@@ -26,14 +23,10 @@ type ruling struct {
 	rechecked, rebooted bool
 	// inherited says that the quarantine was another rule's until this decision.
 	inherited bool
-	// changesEntry says that the plan stores another entry than the node has.
-	changesEntry bool
 	// failsFreely says that the node, which is in service, fails for a cause that has no limit.
 	failsFreely bool
 	// withoutTests is the outcome of all but the tests.
 	withoutTests Outcome
-	tests        []test
-	testChanges  []TestChange
 }
 
 // enforce decides whether a rule holds a node that it selects. For a dry-run rule it
@@ -43,13 +36,15 @@ func (d *decision) enforce(r *ruling) {
 	if r.entry.Taint != rule.Taint || !r.WasTainted {
 		r.entry.letGo()
 	}
-	r.complete = rule.CompleteOn(d.node)
+	r.phase = d.findPhase(rule, r.entry.Phase)
 	d.recallFailures(r)
 	d.inheritQuarantine(r)
 	d.noticeReboot(r)
 	d.applyRecheck(r)
-	r.Joining = d.joining(r)
-	r.entry.Joining, r.NeverPassed = r.Joining, r.Joining && r.entry.firstBootstrap()
+	if r.phase == PhaseComplete && r.rechecked {
+		r.phase = PhaseInService
+	}
+	r.Phase = r.phase
 	r.Startup = d.startup(r)
 	r.WasHeld = r.entry.Holds() || r.WasTainted && d.adoptable(rule, r.spent())
 	d.evaluate(r)
@@ -62,15 +57,23 @@ func (d *decision) enforce(r *ruling) {
 		d.release(r)
 	case StateBypassed:
 		if r.Outcome == Pass && !rule.BootstrapOnly() {
-			d.notePass(r)
+			r.notePass()
 		}
 	}
 	if !r.Held {
-		r.entry.letGo()
-		r.entry.Opened, r.lifts = r.entry.Opened || r.entry.Joining, true
+		r.letGo()
 	}
-	d.settleTests(r)
-	r.Overdue, r.Opened = r.entry.Overdue || r.State == StateWaived, r.entry.Opened
+	d.storePhase(r)
+	r.Overdue = r.entry.Overdue || r.State == StateWaived
+}
+
+func (r *ruling) letGo() {
+	r.entry.letGo()
+	r.phase = r.phase.opened()
+	r.lifts = true
+	if r.spent() || r.expired {
+		r.skipTests()
+	}
 }
 
 // evaluate finds the outcome, and for how long the node has had it.
@@ -78,6 +81,10 @@ func (d *decision) evaluate(r *ruling) {
 	r.Findings = d.assess(r)
 	r.Outcome = r.Rule.outcome(r.Findings)
 	d.assessTests(r)
+	evicting := r.Rule.Evicts() && r.WasHeld
+	if r.phase == PhaseRejoining && r.testMeetsWork() && !evicting {
+		r.stayInService()
+	}
 	r.Meets = r.Outcome == Pass
 	r.rememberPass()
 	d.watchFailures(r)
@@ -89,13 +96,20 @@ func (d *decision) evaluate(r *ruling) {
 	r.memory.streak = d.streak(r)
 }
 
-func (d *decision) joining(r *ruling) bool {
-	newToRule := !r.entry.Passed && d.young() && !d.node.CreationTimestamp.Time.Before(r.Rule.Created)
-	return !r.complete && (r.entry.Joining || newToRule)
+// stayInService is for a rebooted node whose work has stayed. It waits for its test as any node in service does,
+// or a reboot of the whole pool would keep every node tainted until its work ended.
+func (r *ruling) stayInService() {
+	r.Startup.Ends = true
+	r.Phase = PhaseInService
+	r.phase = PhaseInService
+	r.entry.forgetReboot()
+	if r.entry.Holds() {
+		r.entry.Footing = FootingExempt
+	}
 }
 
 // spent says that the rule may not add its taint. It still holds one that it finds.
-func (r *ruling) spent() bool { return r.complete || r.entry.Waived }
+func (r *ruling) spent() bool { return r.phase == PhaseComplete || r.entry.Waived }
 
 func (d *decision) state(r *ruling) (State, time.Time) {
 	if until := latest(r.Rule.Bypass.Until, d.bypass.Until); d.now.Before(until) {
@@ -109,11 +123,13 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 		return StateReleased, time.Time{}
 	case r.WasHeld:
 		return d.stateOfHold(r), time.Time{}
-	case r.complete:
+	case r.phase == PhaseComplete:
 		return StateComplete, time.Time{}
 	case r.entry.Waived:
 		return StateWaived, time.Time{}
-	case r.Joining:
+	case r.Rule.Evicts() && r.testMeetsWork():
+		return StateBusy, time.Time{}
+	case r.Phase.Joining():
 		return StateHeld, time.Time{}
 	}
 	return d.stateInService(r)
@@ -139,41 +155,36 @@ func (d *decision) hold(r *ruling) {
 		r.entry.HeldSince = stamp(d.now)
 	}
 	r.HeldSince = r.entry.HeldSince
-	r.noteExemption()
+	r.noteFooting()
 	d.applyDeadline(r)
 }
 
 func (d *decision) release(r *ruling) {
 	r.Held, r.State, r.Due = false, StateReleased, time.Time{}
 	if r.Rule.BootstrapOnly() {
-		r.State, r.Completes, r.complete = StateComplete, !r.complete, true
-		r.entry.Passed = false
+		r.State = StateComplete
+		r.Completes = r.phase != PhaseComplete
+		r.phase = PhaseComplete
 		switch {
 		case !r.entry.RebootedAt.IsZero():
 			r.BootstrapStart = r.entry.RebootedAt
-		case r.Joining:
+		case r.Phase.Joining():
 			r.BootstrapStart = d.node.CreationTimestamp.Time
 		default:
 			r.BootstrapStart = r.entry.HeldSince
 		}
 	}
-	d.notePass(r)
+	r.notePass()
 }
 
 // notePass puts the node in service.
-func (d *decision) notePass(r *ruling) {
-	// After a bootstrap the marker says so, and an old node cannot be taken for joining.
-	if r.Joining && !r.complete && d.young() {
-		r.entry.Passed = true
+func (r *ruling) notePass() {
+	if r.phase != PhaseComplete {
+		r.phase = PhaseInService
 	}
-	r.Startup.Ends = r.Joining
-	r.FirstPass, r.NeverPassed = r.NeverPassed && r.Outcome == Pass, false
-	r.entry.Joining, r.entry.Waived, r.entry.Opened = false, false, false
+	r.Startup.Ends = r.Startup.Ends || r.Phase.Joining()
+	r.entry.Waived = false
 	r.entry.forgetReboot()
-}
-
-func (d *decision) young() bool {
-	return d.now.Before(d.node.CreationTimestamp.Add(joiningWindow))
 }
 
 func (d *decision) timer(r *ruling, length *metav1.Duration) (due time.Time, running bool) {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -95,7 +94,7 @@ func (f Finding) limited() bool { return f.limit != NoLimit }
 
 // findLimit says under which limit the rule would hold a node in service.
 func (d *decision) findLimit(r *ruling) {
-	if r.Joining {
+	if r.Phase.Joining() {
 		return
 	}
 	r.Limit = r.Rule.limitOfAll()
@@ -119,47 +118,4 @@ func (d *decision) findLimit(r *ruling) {
 			r.Limit = max(r.Limit, finding.limit)
 		}
 	}
-}
-
-// mustAskToStay says that the cause for which the node was held without a place is gone, and that what is left
-// needs one. An unknown result and a failed test release no node.
-func (r *ruling) mustAskToStay() bool {
-	onlyLimitedLeft := r.Limit > LimitUnproven && r.Limit < LimitEviction &&
-		r.outcomeWith(Pass, Finding.limited) == Pass
-	return r.entry.Exempt && onlyLimitedLeft && r.Rule.outcome(r.Findings) != Unknown && !r.testFailed()
-}
-
-// stateOfHold keeps a node that does not pass held, unless it must ask for a place and there is none.
-func (d *decision) stateOfHold(r *ruling) State {
-	if !r.mustAskToStay() {
-		return StateHeld
-	}
-	if due, running := d.timer(r, r.Rule.Spec.ReleaseAfter); running {
-		d.wakeAt(due)
-		return StateHeld
-	}
-	switch d.facts.Places[r.Rule.UID] {
-	case PlaceRefused:
-		return StateWaiting
-	case PlaceGranted:
-		r.entry.Exempt = false
-	case PlaceUndecided:
-		r.AsksToStay = true
-	}
-	return StateHeld
-}
-
-// noteExemption says whether a hold takes a place. The record keeps that only where a limited cause may be left
-// later. A hold that a limited check has had a part in keeps its place, so an adopted taint is never given up for it.
-func (r *ruling) noteExemption() {
-	unmetAndLimited := func(f Finding) bool { return f.limited() && f.Outcome != Pass }
-	switch {
-	case r.Joining || r.spent() || r.Limit >= LimitEviction:
-		r.entry.Exempt = false
-	case r.failsFreely && !(r.WasHeld && slices.ContainsFunc(r.Findings, unmetAndLimited)):
-		r.Exempt = true
-		r.entry.Exempt = r.Rule.Spec.Quarantine != nil || r.Quarantine.Active() ||
-			slices.ContainsFunc(r.Findings, Finding.limited)
-	}
-	r.Exempt = r.Exempt || r.entry.Exempt
 }

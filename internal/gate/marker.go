@@ -39,10 +39,18 @@ func (r *Rule) CompleteOn(node *corev1.Node) bool {
 	return r.BootstrapOnly() && len(r.markersOn(node)) > 0
 }
 
-// markedUID returns the rule UID of a completion marker. It takes nothing else for one.
-func markedUID(key, value string) (types.UID, bool) {
-	uid, ok := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
+// orphanedMarker returns the rule of a completion marker that none of the rules has. It takes nothing else for one.
+func (d *decision) orphanedMarker(annotation, value string) (RuleKey, bool) {
+	uid, isMarker := strings.CutPrefix(annotation, v1alpha1.CompletionMarkerPrefix)
+	if !isMarker {
+		return "", false
+	}
+	for _, rule := range d.rules {
+		if string(rule.UID) == uid {
+			return "", false
+		}
+	}
 	var m marker
-	wellFormed := ok && uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil
-	return types.UID(uid), wellFormed && m.RuleName != "" && m.RuleName != uid
+	wellFormed := uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil
+	return KeyOf(m.RuleName, types.UID(uid)), wellFormed && m.RuleName != "" && m.RuleName != uid
 }

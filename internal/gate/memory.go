@@ -23,12 +23,6 @@ type ruleMemory struct {
 	failures *failureMemory
 	lastPass *basis
 	reboot   *reboot
-	recovery recovery
-	// unrecordedHold says that the rule held the node when the record had no room. It lasts
-	// while the taint does, so that the rule still lifts it from a node that it stops selecting.
-	unrecordedHold bool
-	// holdNeedsNoRun goes with it, and says that no test was due. Without it the taint would look adopted.
-	holdNeedsNoRun bool
 }
 
 func (m *ruleMemory) empty() bool { return *m == ruleMemory{uid: m.uid} }

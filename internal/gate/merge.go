@@ -1,40 +1,36 @@
 package gate
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 // merge turns the rulings into the plan.
 func (d *decision) merge(rulings []ruling) {
-	record := make(Record, len(rulings))
+	record := make(Entries, len(rulings))
 	for i := range rulings {
-		r, uid := &rulings[i], rulings[i].Rule.UID
-		record.set(uid, r.entry)
-		r.changesEntry = !record[uid].equal(d.record[uid])
+		r := &rulings[i]
+		record.set(r.Rule.Key, r.entry)
+		r.Writes = r.Writes || !r.entry.equal(d.record.Rules[r.Rule.Key])
 		d.planMarkers(r)
 	}
 	d.forgetMissingRules(record)
 	d.planTaints(rulings, record)
 	d.findUnclaimed(rulings, record)
-	d.planRecord(rulings, record)
-	d.planTests(rulings)
+	d.planRecord(Record{record, d.failedTests(rulings)})
+	d.queueTests(rulings)
 	d.plan.Verdicts = make([]Verdict, len(rulings))
 	for i := range rulings {
 		r := &rulings[i]
 		r.Tainted = r.Rule.Taint.In(d.plan.Taints)
 		changesTaint := r.Tainted != r.WasTainted && (r.Held || r.lifts)
 		changesMarker := r.Completes || len(r.unmark) > 0
-		r.Writes = r.Writes || r.changesEntry || r.rechecked || changesTaint || changesMarker
+		r.Writes = r.Writes || r.rechecked || changesTaint || changesMarker
 		d.compare(r, rulings, record)
-		r.Replacement = d.replacement(r)
 		d.keepTime(r)
 		d.describe(r)
 		d.plan.Verdicts[i] = r.Verdict
@@ -43,28 +39,24 @@ func (d *decision) merge(rulings []ruling) {
 }
 
 // forgetMissingRules drops what rules left behind that went without their finalizer.
-func (d *decision) forgetMissingRules(record Record) {
-	for uid, entry := range d.record {
-		if d.rules[uid] == nil && (d.postponed(entry.Taint) || !d.departed(uid)) {
-			record[uid] = entry
+func (d *decision) forgetMissingRules(record Entries) {
+	for key, entry := range d.record.Rules {
+		if d.rules[key] == nil && (d.postponed(entry.Taint) || !d.departed(key)) {
+			record[key] = entry
 		}
 	}
-	for key, value := range d.node.Annotations {
-		suffix, isMarker := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
-		if !isMarker || d.rules[types.UID(suffix)] != nil {
-			continue
-		}
-		if uid, ok := markedUID(key, value); ok && d.departed(uid) {
-			d.annotate(key, nil)
+	for annotation, value := range d.node.Annotations {
+		if key, orphaned := d.orphanedMarker(annotation, value); orphaned && d.departed(key) {
+			d.annotate(annotation, nil)
 		}
 	}
 }
 
 // planTaints keeps every taint that the new record owns, and lifts only those that
 // the old one owned or a rule gives up.
-func (d *decision) planTaints(rulings []ruling, record Record) {
+func (d *decision) planTaints(rulings []ruling, record Entries) {
 	lift := map[TaintID]bool{}
-	for _, entry := range d.record {
+	for _, entry := range d.record.Rules {
 		lift[entry.Taint] = entry.Holds()
 	}
 	for i := range rulings {
@@ -89,7 +81,7 @@ func (d *decision) planTaints(rulings []ruling, record Record) {
 	d.plan.Taints = taints
 }
 
-func (d *decision) findUnclaimed(rulings []ruling, record Record) {
+func (d *decision) findUnclaimed(rulings []ruling, record Entries) {
 	for _, taint := range d.plan.Taints {
 		id := IDOf(taint)
 		if !id.Permitted() || record.owns(id) {
@@ -113,7 +105,7 @@ func (d *decision) planMarkers(r *ruling) {
 }
 
 // compare fills in what a verdict says about the other rules with its taint.
-func (d *decision) compare(r *ruling, rulings []ruling, record Record) {
+func (d *decision) compare(r *ruling, rulings []ruling, record Entries) {
 	for i := range rulings {
 		other := &rulings[i]
 		if other != r && r.Selected && other.Selected && other.Rule.Taint == r.Rule.Taint && other.Rule.Enforcing() {
@@ -134,22 +126,19 @@ func (d *decision) keepTime(r *ruling) {
 	}
 }
 
-func (d *decision) planRecord(rulings []ruling, record Record) {
+func (d *decision) planRecord(record Record) {
 	labelled := d.node.Labels[v1alpha1.OverdueLabel] == "true"
-	if !d.plan.Writes() && maps.EqualFunc(record, d.record, Entry.equal) && labelled == record.overdue() {
+	if !d.plan.Writes() && record.equal(d.record) && labelled == record.Rules.overdue() {
 		return
 	}
 	// Tidying is not worth a write of its own, so it rides along with this one.
-	for uid, entry := range record {
-		if !d.deferred[uid] {
-			record.set(uid, d.tidy(d.rules[uid], entry))
+	for key, entry := range record.Rules {
+		if !d.deferred[key] {
+			record.Rules.set(key, d.tidy(d.rules[key], entry))
 		}
 	}
 	d.annotate(v1alpha1.RecordAnnotation, record.encode())
-	if !d.fits() {
-		record = d.storeWhatFits(rulings, record)
-	}
-	if overdue := record.overdue(); overdue != labelled {
+	if overdue := record.Rules.overdue(); overdue != labelled {
 		d.plan.Labels = map[string]*string{v1alpha1.OverdueLabel: nil}
 		if overdue {
 			d.plan.Labels[v1alpha1.OverdueLabel] = new("true")
@@ -169,7 +158,8 @@ func (d *decision) tidy(rule *Rule, entry Entry) Entry {
 	if len(entry.Failures) == 0 {
 		entry.PassingUnder = 0
 	}
-	entry.Passed = entry.Passed && d.young()
-	entry.Opened = entry.Opened && (entry.Joining || d.young())
+	if !entry.Phase.Joining() && !d.young() {
+		entry.Phase = phaseUnmet
+	}
 	return entry
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 // Plan is the wanted state of one node, and the reasons for it. Deciding again
@@ -22,22 +22,16 @@ type Plan struct {
 	// Verdicts has one entry for each rule that selects the node or has something on it, by name.
 	Verdicts []Verdict
 	Changes  []Change
-	// TestRuns says what is to become of the node's test pods, once the plan is stored.
-	TestRuns    []TestRun
-	TestChanges []TestChange
 
 	// NextDue is when time alone may change the answer. It is zero if it cannot.
 	NextDue time.Time
 	// Memory is for the Facts of the next decision. It is right whether or not the plan is written.
 	Memory Memory
 	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
-	Unconfirmed []types.UID
+	Unconfirmed []RuleKey
 
 	// Unclaimed has the readiness taints that no rule owns, and so none will lift.
 	Unclaimed []TaintID
-	// NoRoom says that the node's annotations cannot take all that the rules would store. The
-	// plan leaves that out, and still has the taints.
-	NoRoom bool
 	// Bypass is the node's own.
 	Bypass Bypass
 	// RecordFault says why the node's record counted as lost.

@@ -105,7 +105,7 @@ func (d *decision) watchFailures(r *ruling) {
 		r.memory.failures = &failureMemory{passingUnder: r.entry.PassingUnder, recordedUntil: lastOf(r.entry.Failures)}
 	}
 	memory := r.memory.failures
-	outOfService := r.Joining || r.Unschedulable || notReady(d.node)
+	outOfService := r.Phase.Joining() || r.Unschedulable || notReady(d.node)
 	if memory.pending() && memory.byChecks && (outOfService || r.rollingOut()) {
 		d.takeBackFailures(r)
 	}
@@ -140,7 +140,7 @@ func (m *failureMemory) pending() bool { return len(m.unrecorded) > 0 || m.quara
 // takeBackFailures forgets what is not on record yet. A check failed, and a watch that was behind has shown since
 // that the node is going down, or that its agent is being replaced.
 func (d *decision) takeBackFailures(r *ruling) {
-	stored := d.record[r.Rule.UID]
+	stored := d.record.Rules[r.Rule.Key]
 	*r.memory.failures = failureMemory{passingUnder: r.Rule.Generation, recordedUntil: lastOf(stored.Failures)}
 	if !r.inherited {
 		r.entry.Failures, r.entry.PassingUnder, r.entry.Quarantine = stored.Failures, stored.PassingUnder, stored.Quarantine
@@ -172,17 +172,12 @@ func (e *Entry) enterQuarantine(q Quarantine) { e.Quarantine, e.Failures, e.Pass
 
 // inheritQuarantine takes over the quarantine of a rule with the same taint that is leaving the node.
 func (d *decision) inheritQuarantine(r *ruling) {
-	if r.complete || r.entry.Quarantine.Active() {
+	if r.phase == PhaseComplete || r.entry.Quarantine.Active() {
 		return
 	}
-	for _, uid := range d.record.uids() {
-		entry, owner := d.record[uid], d.rules[uid]
-		if uid == r.Rule.UID || !entry.Quarantine.Active() {
-			continue
-		}
-		// A bypass or a limit may have kept the owner from holding the node.
-		wouldHold := owner != nil && owner.Taint == r.Rule.Taint && owner.Selects(d.node) && !owner.Spec.DryRun
-		if (entry.Taint == r.Rule.Taint || wouldHold) && !d.stays(uid) {
+	for _, key := range d.record.Rules.keys() {
+		entry := d.record.Rules[key]
+		if key != r.Rule.Key && entry.Quarantine.Active() && d.wouldHold(key, r.Rule.Taint) && !d.stays(key) {
 			r.entry.enterQuarantine(entry.Quarantine)
 			r.inherited = true
 			return

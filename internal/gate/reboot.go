@@ -18,8 +18,6 @@ func (d *decision) noticeReboot(r *ruling) {
 	r.memory.reboot = nil
 	switch {
 	case !r.Rule.Spec.RearmOnReboot:
-		// Without the time of the reboot, the node would look as if it had never passed.
-		r.entry.Opened = r.entry.Opened || r.entry.Joining && !r.entry.firstBootstrap()
 		r.entry.BootID = ""
 		r.entry.forgetReboot()
 	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
@@ -34,13 +32,13 @@ func (d *decision) noticeReboot(r *ruling) {
 
 // rearm makes the node joining again. The taint, if it is there, stays ours.
 func (d *decision) rearm(r *ruling, seen *reboot) {
-	wasJoining := d.joining(r)
-	if !wasJoining && !r.entry.awaitsTest() {
+	if !r.phase.Joining() && !r.entry.awaitsTest() {
 		// A node that has not passed yet keeps its deadline, or one that reboots in a loop would never meet it.
 		r.entry.restartDeadline()
 	}
-	r.entry.NeverPassed = wasJoining && r.entry.firstBootstrap()
-	r.entry.Joining, r.entry.Passed = true, false
+	if !r.phase.Joining() {
+		r.phase = PhaseRejoining
+	}
 	r.entry.BootID, r.entry.RebootedAt, r.entry.Heartbeats = seen.bootID, seen.at, seen.heartbeats
 	r.memory.reboot, r.rebooted = seen, true
 	d.forgetResults(r)
@@ -76,7 +74,7 @@ func (e *Entry) beforeReboot(conditionType string, heartbeat time.Time) bool {
 	return !heartbeat.After(e.RebootedAt)
 }
 
-// firstBootstrap says, of a joining node, that it has been joining since it was created.
-func (e *Entry) firstBootstrap() bool { return e.RebootedAt.IsZero() || e.NeverPassed }
-
-func (e *Entry) forgetReboot() { e.RebootedAt, e.Heartbeats, e.NeverPassed = time.Time{}, nil, false }
+func (e *Entry) forgetReboot() {
+	e.RebootedAt = time.Time{}
+	e.Heartbeats = nil
+}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -48,13 +46,13 @@ func (d *decision) takeRecheck(rules []*Rule) Recheck {
 		return nil
 	}
 	recheck := ParseRecheck(value)
-	if slices.ContainsFunc(rules, func(rule *Rule) bool { return d.deferred[rule.UID] && recheck.Concerns(rule) }) {
+	if slices.ContainsFunc(rules, func(rule *Rule) bool { return d.deferred[rule.Key] && recheck.Concerns(rule) }) {
 		return nil
 	}
 	ignored, confirmed := ignoredNames(recheck, rules), true
 	for _, change := range ignored {
 		// The rule may be newer than the cache. The live list that confirms a deletion shows that it is not.
-		confirmed = d.departed(types.UID("name/"+change.Rule)) && confirmed
+		confirmed = d.departed(KeyOf(change.Rule, "")) && confirmed
 	}
 	if !confirmed {
 		return nil
@@ -94,10 +92,6 @@ func (d *decision) applyRecheck(r *ruling) {
 	if !d.recheck.Concerns(r.Rule) {
 		return
 	}
-	if r.complete {
-		// The marker was all that told a young node from a joining one.
-		r.entry.Joining, r.entry.Passed = false, d.young()
-	}
 	r.rechecked = true
 	r.entry.restartDeadline()
 	d.forgetResults(r)
@@ -105,7 +99,7 @@ func (d *decision) applyRecheck(r *ruling) {
 
 // forgetResults drops what the rule has concluded about the node, for a recheck or a rearming reboot.
 func (d *decision) forgetResults(r *ruling) {
-	r.complete, r.unmark = false, r.Rule.markersOn(d.node)
+	r.unmark = r.Rule.markersOn(d.node)
 	r.entry.Waived, r.entry.Quarantine, r.entry.Failures, r.entry.PassingUnder = false, Quarantine{}, nil, 0
 	r.memory.failures = nil
 }

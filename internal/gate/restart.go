@@ -61,7 +61,7 @@ func (r *ruling) rollingOut() bool { return slices.ContainsFunc(r.Findings, r.po
 // agentRestarts says that a failure may end when an agent's pod is back.
 func (r *ruling) agentRestarts(finding Finding) bool {
 	// A CSI driver, a device or an allocatable resource goes away with the agent that provides it.
-	mayFollowAgent := finding.Kind == v1alpha1.RequirementCheck && len(finding.Pods) == 0 && finding.limit != LimitTest
+	mayFollowAgent := finding.Kind == v1alpha1.RequirementCheck && len(finding.Pods) == 0 && finding.Test == nil
 	return r.podReplaced(finding) || finding.Excuse == ExcuseHeartbeatLost || mayFollowAgent && r.rollingOut()
 }
 

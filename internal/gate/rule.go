@@ -19,6 +19,7 @@ import (
 type Rule struct {
 	Name       string
 	UID        types.UID
+	Key        RuleKey
 	Generation int64
 	Created    time.Time
 	Deleting   bool
@@ -30,6 +31,8 @@ type Rule struct {
 	// Requirements is a digest of what the rule asks. Proven says that, by its status, a node has met that.
 	Requirements string
 	Proven       bool
+	// TestsAdded has the tests whose date is known, by name.
+	TestsAdded map[string]time.Time
 	// Unlimited says that the rule's CRD has no maxHeld. Nobody could lift a default limit, so there is none.
 	Unlimited bool
 
@@ -41,7 +44,8 @@ type Rule struct {
 // Compile parses a rule. It never fails: what is wrong shows in Problems.
 func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 	r := &Rule{
-		Name: source.Name, UID: source.UID, Generation: source.Generation, Created: source.CreationTimestamp.Time,
+		Name: source.Name, UID: source.UID, Key: KeyOf(source.Name, source.UID),
+		Generation: source.Generation, Created: source.CreationTimestamp.Time, TestsAdded: TestsAdded(source),
 		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
 		Taint:        TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
 		Bypass:       ParseBypass(source.Annotations),
@@ -51,6 +55,24 @@ func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 	r.Invalid = r.parse()
 	r.compileExpressions()
 	return r
+}
+
+// TestsAdded returns when each of a rule's tests was added. The controller dates a test in the status when it first
+// sees it. A rule that nobody has seen or edited yet has had its tests all along.
+func TestsAdded(source *v1alpha1.NodeReadinessRule) map[string]time.Time {
+	added := map[string]time.Time{}
+	untouched := source.Generation == 1 && source.Status.ObservedGeneration == 0
+	for _, check := range source.Spec.Checks {
+		i := slices.IndexFunc(source.Status.Tests, func(date v1alpha1.TestDate) bool { return date.Name == check.Name })
+		switch {
+		case check.Test == nil:
+		case i >= 0:
+			added[check.Name] = source.Status.Tests[i].AddedAt.UTC()
+		case untouched:
+			added[check.Name] = source.CreationTimestamp.UTC()
+		}
+	}
+	return added
 }
 
 // CompileAll compiles the rules that still have a say.

@@ -15,12 +15,12 @@ type Startup struct {
 
 // startup must be read before a pass makes the entry forget the reboot.
 func (d *decision) startup(r *ruling) Startup {
-	if !r.Joining {
+	if !r.Phase.Joining() {
 		return Startup{}
 	}
-	stored := d.record[r.Rule.UID]
+	stored := d.record.Rules[r.Rule.Key]
 	// The admission policy's entries are joining too, but have no start.
-	decided := stored.Joining && (!stored.Holds() || !stored.HeldSince.IsZero())
+	decided := stored.Phase.Joining() && (!stored.Holds() || !stored.HeldSince.IsZero())
 	startup := Startup{Since: d.node.CreationTimestamp.Time, Resumed: decided && !r.rebooted}
 	if !r.entry.RebootedAt.IsZero() {
 		startup.Since, startup.Rebooted = r.entry.RebootedAt, true

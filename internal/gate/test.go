@@ -2,30 +2,14 @@ package gate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// A test goes through three steps of a decision. assessTests says which runs are due, and takes in what their
-// pods have done. settleTests follows the rule's choice to hold the node or not. planTests, which sees all
-// rules, picks the run that may start.
-
-// test is the working state of one test check.
-type test struct {
-	check string
-	spec  *v1alpha1.TestCheck
-	// finding is its index among the rule's findings.
-	finding int
-	entry   TestEntry
-	state   TestState
-	facts   TestFacts
-	// pod is that of the entry's attempt, or nil.
-	pod *TestPod
-	// cause says why the test is unknown, and problem is set too if a person may have to act.
-	cause   string
-	problem *Problem
-}
+// mostFailedTests bounds the PodTemplates that a record remembers as failed.
+const mostFailedTests = 32
 
 // HasTests says that one of the rule's checks is a test.
 func (r *Rule) HasTests() bool {
@@ -38,10 +22,7 @@ func (d *decision) assessTests(r *ruling) {
 	if r.entry.Quarantine.Active() {
 		r.withoutTests = Fail
 	}
-	stored := d.record[r.Rule.UID].Tests
-	if len(stored) == 0 && !r.Rule.HasTests() {
-		return
-	}
+	stored := r.entry.Tests
 	r.entry.Tests = nil
 	for check, entry := range stored {
 		// A pass stays even if its check goes, so that putting the check back tests no node again.
@@ -49,131 +30,174 @@ func (d *decision) assessTests(r *ruling) {
 			r.entry.setTest(check, entry)
 		}
 	}
-	for i, check := range r.Rule.Spec.Checks {
-		if check.Test == nil {
-			continue
-		}
-		t := test{check: check.Name, spec: check.Test, finding: len(r.Rule.Spec.Conditions) + i, state: TestNotDue}
-		if entry, exists := d.testEntry(r, check.Name); exists {
-			t.entry = entry
-			d.followTest(r, &t, check)
-			r.entry.setTest(check.Name, t.entry)
-		}
-		r.tests = append(r.tests, t)
-	}
-	for _, t := range r.tests {
-		r.Findings[t.finding].Observation = Observation{Outcome: t.outcome(), Reason: t.reason("")}
-		if t.state.Due() {
-			r.Findings[t.finding].Excuse = ExcuseTestDue
+	for _, check := range r.Rule.Spec.Checks {
+		if check.Test != nil {
+			d.assessTest(r, check, stored)
 		}
 	}
 	r.Outcome = r.Rule.outcome(r.Findings)
 }
 
-// testEntry returns the stored entry of a test, or a new one if a run becomes due now.
-func (d *decision) testEntry(r *ruling, check string) (TestEntry, bool) {
-	stored, exists := d.record[r.Rule.UID].Tests[check]
-	underWay := exists && stored.due()
-	switch {
-	case r.rechecked, r.rebooted && !underWay:
-	case r.complete:
-		return stored, exists && !underWay
-	case exists || !d.needsRun(r):
-		return stored, exists
+func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) {
+	test, finding := TestStatus{Check: check.Name, Spec: check.Test}, r.findingOf(check.Name)
+	entry, exists := stored[check.Name]
+	if cause := d.whyDue(r, check, stored); cause != "" {
+		entry = entry.Again(cause, d.now)
+	} else if !exists || entry.Result == TestResultSkipped || entry.Due() && r.phase == PhaseComplete {
+		entry = TestEntry{Result: TestResultSkipped, Attempt: 1}
+		test.State = TestNotDue
+		finding.Reason = "the node is untested, and no test is due"
 	}
-	return d.dueTest(stored), true
+	if test.State != TestNotDue {
+		finding.Observation = d.followTest(r, check, entry)
+		test.TestReport = *finding.Test
+		entry = test.Entry
+	}
+	if exists || test.State != TestNotDue {
+		r.entry.setTest(check.Name, entry)
+	}
+	finding.weighTest(&test, slices.Contains(d.record.FailedTests, check.Test.Template()))
+	r.Tests = append(r.Tests, test)
 }
 
-// needsRun says that a test with nothing on record must run on the node.
-func (d *decision) needsRun(r *ruling) bool {
-	ownHold := r.entry.Holds() || r.memory.holdNeedsNoRun
-	adopted := r.WasHeld && !ownHold
-	if r.entry.Waived {
-		return adopted && !r.entry.Passed
+// followTest has the Observer bring an entry up to date.
+func (d *decision) followTest(r *ruling, check v1alpha1.Check, entry TestEntry) Observation {
+	if entry.Result != TestResultPassed {
+		entry.Template = check.Test.Template()
 	}
-	return r.Joining || !r.entry.Passed && (adopted || d.predecessorAwaitsTest(r.Rule))
+	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Test: entry, Held: r.WasHeld, Spent: r.spent()}
+	seen := NotObserved
+	if d.facts.Observer != nil {
+		seen = d.facts.Observer.Observe(r.Rule, check, subject)
+	}
+	if seen.Test == nil {
+		state := map[TestResult]TestState{TestResultPassed: TestPassed, TestResultFailed: TestFailed}[entry.Result]
+		seen.Test = &TestReport{Entry: entry, State: cmp.Or(state, TestWaiting), Obstacle: "its tasks can be read"}
+	}
+	seen.Test.Entry = seen.Test.Entry.sanitized()
+	if voided := seen.Test.Entry.Due() && !seen.Test.Entry.DueAt.Equal(entry.DueAt); voided {
+		r.entry.restartDeadline()
+	}
+	return seen
+}
+
+// weighTest says what a test's finding means for a limit and a quarantine.
+func (f *Finding) weighTest(test *TestStatus, failedBefore bool) {
+	if test.State.Due() {
+		f.Excuse = ExcuseTestDue
+	}
+	f.suspect = failedBefore || test.Entry.Failure != ""
+	if test.Entry.ConfirmedBy != "" {
+		f.limit = NoLimit
+	}
+}
+
+func (r *ruling) findingOf(check string) *Finding {
+	checks := r.Findings[len(r.Rule.Spec.Conditions):]
+	return &checks[slices.IndexFunc(checks, func(f Finding) bool { return f.Name == check })]
+}
+
+// whyDue says why a run becomes due in this decision, if one does.
+func (d *decision) whyDue(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) TestCause {
+	entry, exists := stored[check.Name]
+	switch {
+	case r.rechecked:
+		return CauseRecheck
+	case r.rebooted && !(exists && entry.Due()): // A run that is due keeps its attempts, as it may be what reboots the node.
+		return CauseReboot
+	case r.spent() || exists && entry.Result != TestResultPassed:
+		return ""
+	case slices.Contains(d.record.FailedTests, check.Test.Template()):
+		return CauseFailedBefore
+	case exists:
+		return ""
+	}
+	return d.whyFirstDue(r, check, stored)
+}
+
+// whyFirstDue is for a test with nothing on record.
+func (d *decision) whyFirstDue(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) TestCause {
+	added, dated := r.Rule.TestsAdded[check.Name]
+	renamed := slices.ContainsFunc(slices.Collect(maps.Values(stored)), func(other TestEntry) bool {
+		return !other.passes() && other.Template == check.Test.Template()
+	})
+	adopted := r.WasHeld && !r.entry.Holds()
+	hasPassed := r.entry.Phase == PhaseInService
+	switch {
+	case r.Phase.Joining():
+		return CauseJoining
+	case dated && !d.node.CreationTimestamp.Time.Before(added):
+		return CauseUntested
+	case renamed, !hasPassed && (adopted || d.predecessorAwaitsTest(r.Rule)):
+		return CauseTakenOver
+	}
+	return ""
 }
 
 // predecessorAwaitsTest says that an older rule with the same taint has a test here that is due or has failed.
 // A successor cannot wait for that rule to go: by then it has completed its bootstrap, or has a hold of its own.
 func (d *decision) predecessorAwaitsTest(rule *Rule) bool {
-	for uid, entry := range d.record {
-		owner := d.rules[uid]
-		// If it went both ways, two rules would hand back to each other the runs that their deadlines drop.
+	for key, entry := range d.record.Rules {
+		owner := d.rules[key]
 		older := owner == nil || cmp.Or(owner.Created.Compare(rule.Created), ByName(owner, rule)) < 0
-		if !older || !entry.awaitsTest() {
-			continue
-		}
-		// A bypass or a limit may keep the owner from holding the node.
-		wouldHold := owner != nil && owner.Taint == rule.Taint && owner.Selects(d.node) &&
-			!owner.Spec.DryRun && !entry.Waived && !owner.CompleteOn(d.node)
-		if entry.Taint == rule.Taint || wouldHold {
+		if older && entry.awaitsTest() && d.wouldHold(key, rule.Taint) && !entry.Waived {
 			return true
 		}
 	}
 	return false
 }
 
-// dueTest returns the entry of a run that becomes due now, in place of an earlier entry or none.
-func (d *decision) dueTest(earlier TestEntry) TestEntry {
-	entry := TestEntry{DueAt: earlier.DueAt, Attempt: 1, BootID: d.node.Status.NodeInfo.BootID}
-	entry.startOver(d.now)
-	return entry
-}
-
 // recheckUnselected makes the tests due for when the rule selects the node again. A node that the rule has
 // never met is left alone, or a recheck of all rules would put every rule into its record.
 func (d *decision) recheckUnselected(r *ruling) {
-	stored, met := d.record[r.Rule.UID]
+	stored, met := d.record.Rules[r.Rule.Key]
 	if !r.rechecked || !met && len(r.unmark) == 0 {
 		return
 	}
 	r.entry.Tests = nil
 	for _, check := range r.Rule.Spec.Checks {
 		if check.Test != nil {
-			r.entry.setTest(check.Name, d.dueTest(stored.Tests[check.Name]))
+			r.entry.setTest(check.Name, stored.Tests[check.Name].Again(CauseRecheck, d.now))
 		}
 	}
 }
 
-func (t *test) outcome() Outcome {
-	switch {
-	case t.state == TestNotDue, t.state == TestPassed:
-		return Pass
-	case t.cause != "":
-		return Unknown
+// skipTests drops the runs that are due on a node that the deadline has released.
+func (r *ruling) skipTests() {
+	for i := range r.Tests {
+		if test := &r.Tests[i]; test.State.Due() {
+			test.TestReport = TestReport{Entry: TestEntry{Result: TestResultSkipped, Attempt: 1}, State: TestNotDue}
+			r.entry.setTest(test.Check, test.Entry)
+		}
 	}
-	return Fail
 }
 
-// overdueByTest says that no time would help a node that is to be replaced: a test has failed for good.
-func (r *ruling) overdueByTest() bool {
-	return r.Rule.Replaces() && r.testFailed()
+// failedTests returns the record's list, with the attempts that end in this decision.
+func (d *decision) failedTests(rulings []ruling) []string {
+	failed := d.record.FailedTests
+	for i := range rulings {
+		r := &rulings[i]
+		for _, test := range r.Tests {
+			ended := r.Rule.Enforcing() && !test.Entry.EndedAt.IsZero() &&
+				!test.Entry.EndedAt.Equal(d.record.Rules[r.Rule.Key].Tests[test.Check].EndedAt)
+			if !ended {
+				continue
+			}
+			failed = slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return name == test.Spec.Template() })
+			if test.Entry.Failure != "" {
+				failed = append(failed, test.Spec.Template())
+			}
+		}
+	}
+	return failed[max(0, len(failed)-mostFailedTests):]
 }
 
-func (r *ruling) testFailed() bool {
-	return slices.ContainsFunc(r.tests, func(t test) bool { return t.state == TestFailed })
+func (v *Verdict) testFailed() bool {
+	return slices.ContainsFunc(v.Tests, func(t TestStatus) bool { return t.State == TestFailed })
 }
 
-// settleTests ends the runs on a node that the rule does not hold.
-func (d *decision) settleTests(r *ruling) {
-	if r.Held {
-		return
-	}
-	for i := range r.tests {
-		t := &r.tests[i]
-		if !t.state.Due() {
-			continue
-		}
-		if r.spent() || r.expired { // The deadline has released the node.
-			t.state = TestNotDue
-			r.entry.dropTest(t.check)
-			continue
-		}
-		if !t.entry.StartedAt.IsZero() {
-			t.entry.startOver(d.now)
-		}
-		t.entry.Cause, t.state, t.pod = "", TestWaiting, nil
-		r.entry.setTest(t.check, t.entry)
-	}
+// testMeetsWork says that the node lacks only tests that are due, and is not idle for them.
+func (r *ruling) testMeetsWork() bool {
+	return r.withoutTests == Pass && !r.testFailed() &&
+		slices.ContainsFunc(r.Tests, func(t TestStatus) bool { return t.State.Due() && t.Work != "" })
 }

@@ -1,17 +1,25 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// unschedulableTaints mark a node that is down, that an autoscaler drains or reboots, or that is being remediated.
-var unschedulableTaints = []string{
-	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable,
+// downTaints mark a node that is not Ready, as each new one is.
+var downTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+
+// takenOutTaints mark a node that an autoscaler drains or reboots, or that is being remediated.
+var takenOutTaints = []string{
 	"karpenter.sh/disrupted", "karpenter.sh/rebooting", "ToBeDeletedByClusterAutoscaler",
 	"remediation.medik8s.io/self-node-remediation", "remediation.medik8s.io/fence-agents-remediation",
 }
+
+// VetoAnnotations, if "true", keep a node from being replaced.
+var VetoAnnotations = []string{v1alpha1.DoNotRepairAnnotation, "karpenter.sh/do-not-repair"}
 
 // maintenanceConditions are True on a node that an administrator has taken out of service.
 var maintenanceConditions = []corev1.NodeConditionType{
@@ -25,6 +33,20 @@ func Unschedulable(node *corev1.Node) bool { return WhyUnschedulable(node) != ""
 
 // WhyUnschedulable completes "the node ...", and is empty for a node that takes pods.
 func WhyUnschedulable(node *corev1.Node) string {
+	return cmp.Or(WhyTakenOut(node), hasTaint(node, downTaints))
+}
+
+func hasTaint(node *corev1.Node, keys []string) string {
+	for _, taint := range node.Spec.Taints {
+		if slices.Contains(keys, taint.Key) {
+			return "has the taint " + taint.Key
+		}
+	}
+	return ""
+}
+
+// WhyTakenOut is WhyUnschedulable for a node that a person or another controller is working on.
+func WhyTakenOut(node *corev1.Node) string {
 	_, rebooting := node.Annotations[kuredRebootAnnotation]
 	switch {
 	case node.DeletionTimestamp != nil:
@@ -34,17 +56,12 @@ func WhyUnschedulable(node *corev1.Node) string {
 	case rebooting:
 		return "has the annotation " + kuredRebootAnnotation
 	}
-	for _, taint := range node.Spec.Taints {
-		if slices.Contains(unschedulableTaints, taint.Key) {
-			return "has the taint " + taint.Key
-		}
-	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Status == corev1.ConditionTrue && slices.Contains(maintenanceConditions, condition.Type) {
 			return "has the condition " + string(condition.Type)
 		}
 	}
-	return ""
+	return hasTaint(node, takenOutTaints)
 }
 
 // notReady is true before Kubernetes has tainted the node for it.

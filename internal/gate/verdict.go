@@ -32,6 +32,8 @@ const (
 	StateGrace State = "Grace"
 	// StateWaiting is a node in service that fails while its limit has no room.
 	StateWaiting State = "Waiting"
+	// StateBusy is a node that lacks only a test, and whose work the taint would evict.
+	StateBusy State = "Busy"
 	// StateSpared is a node in service about which a fact is unknown.
 	StateSpared State = "Spared"
 	// StateWaived is a node that the deadline released, and that has not passed since.
@@ -70,26 +72,25 @@ type Verdict struct {
 	WasHeld, Held       bool
 	WasTainted, Tainted bool
 	HeldSince           time.Time
-	Joining             bool
 	Overdue             bool
-	// NeverPassed says that the node has been joining since it was created. Opened says that a joining
-	// node has been without the taint, as under a bypass. FirstPass says that the plan ends NeverPassed with a pass.
-	NeverPassed, Opened, FirstPass bool
-	Startup                        Startup
+	// Phase is the node's as it is judged, before a pass.
+	Phase   Phase
+	Startup Startup
 	// Limit is the one under which the rule holds, or would hold, a node in service. Exempt says that the hold takes
 	// no place, and WasExempt that the record says so. AsksToStay says that from now on it needs one.
 	Limit                         Limit
 	Exempt, WasExempt, AsksToStay bool
+	// Yields says that the hold ends if the limiter wants its place for another node.
+	Yields bool
 	// Meets says that the node meets all requirements, which proves that they are not mistyped. Unproven says
 	// that the verdict would be another with that proof.
 	Meets, Unproven bool
 	// CountsFailure says that the plan puts a failure or a quarantine on record.
 	CountsFailure bool
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
-	Quarantine  Quarantine
-	Replacement Replacement
-	// NoRoom says that the node's annotations cannot take the rule's entry or marker.
-	NoRoom bool
+	Quarantine Quarantine
+	// Problem is for the caller to set, if something outside the decision is wrong with this node.
+	Problem *Problem
 	// Due is when the state ends by time alone: a timer, the deadline or the bypass.
 	Due time.Time
 
@@ -195,14 +196,25 @@ func (v *Verdict) WhyLifted() string {
 }
 
 // TakesPlace says that the rule holds a node in service, and that this counts against its limit.
-func (v *Verdict) TakesPlace() bool { return v.Held && !v.Joining && !v.Exempt }
+func (v *Verdict) TakesPlace() bool { return v.Held && !v.Phase.Joining() && !v.Exempt }
 
 // AsksForPlace says that the rule would hold the node, or go on doing so, only with a place under its limit.
 func (v *Verdict) AsksForPlace() bool { return v.State == StateWaiting || v.AsksToStay }
 
-// AwaitsTurn says that the node is not failing: it lacks only a test, for which the limit has no room yet.
+// OnlyAwaitsTest says that the node is not failing: it lacks only tests that are due, and has not failed them before.
+func (v *Verdict) OnlyAwaitsTest() bool {
+	unmet := v.Unmet()
+	return len(unmet) > 0 && !slices.ContainsFunc(unmet, func(f Finding) bool { return f.Excuse != ExcuseTestDue || f.suspect })
+}
+
+// AwaitsTurn says that the node only awaits a test, and is not tainted for it yet.
 func (v *Verdict) AwaitsTurn() bool {
-	return v.State == StateWaiting && !slices.ContainsFunc(v.Unmet(), func(f Finding) bool { return f.Excuse != ExcuseTestDue })
+	return (v.State == StateWaiting || v.State == StateBusy) && v.OnlyAwaitsTest()
+}
+
+// FirstPass says that a node passes for the first time since it was created.
+func (v *Verdict) FirstPass() bool {
+	return v.Phase.NeverPassed() && v.Startup.Ends && v.Outcome == Pass
 }
 
 // String names the requirement and says what was seen.

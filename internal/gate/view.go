@@ -55,18 +55,17 @@ func Digest(node *corev1.Node) uint64 {
 		sum += maphash.Comparable(digestSeed, fixed)
 	}
 	add("uid", string(node.UID), node.Status.NodeInfo.BootID)
-	if Unschedulable(node) {
-		add("unschedulable", strconv.FormatBool(node.DeletionTimestamp != nil))
-	}
+	add("unschedulable", WhyUnschedulable(node), strconv.Itoa(len(node.OwnerReferences)))
 	// Other people's annotations matter only once they may leave no room for ours.
-	if room := annotationRoom(node.Annotations); room < apivalidation.TotalAnnotationSizeLimitB/2 {
+	if room := AnnotationRoom(node.Annotations); room < apivalidation.TotalAnnotationSizeLimitB/2 {
 		add("room", strconv.Itoa(room))
 	}
 	for key, value := range node.Labels {
 		add("label", key, value)
 	}
 	for key, value := range node.Annotations {
-		if writtenAnnotation(key) || key == v1alpha1.BypassAnnotation || key == v1alpha1.BypassNoteAnnotation {
+		bypass := key == v1alpha1.BypassAnnotation || key == v1alpha1.BypassNoteAnnotation
+		if writtenAnnotation(key) || bypass || slices.Contains(VetoAnnotations, key) {
 			add("annotation", key, value)
 		}
 	}
@@ -80,4 +79,13 @@ func Digest(node *corev1.Node) uint64 {
 		add("allocatable", string(name), amount.String())
 	}
 	return sum
+}
+
+// AnnotationRoom returns how many more bytes of annotations the API server would take.
+func AnnotationRoom(annotations map[string]string) int {
+	room := apivalidation.TotalAnnotationSizeLimitB
+	for key, value := range annotations {
+		room -= len(key) + len(value)
+	}
+	return room
 }

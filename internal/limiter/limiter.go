@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"container/list"
 	"maps"
 	"slices"
 	"sync"
@@ -39,7 +38,7 @@ func (l *Limiter) SetRules(rules []*gate.Rule) {
 	for _, rule := range rules {
 		p := l.pools[rule.UID]
 		if p == nil {
-			p = &pool{members: map[string]member{}, lines: map[Claim]*list.List{}}
+			p = newPool()
 		}
 		p.rule = rule
 		if rule.Proven {
@@ -123,7 +122,7 @@ func (l *Limiter) Commit(node string, verdicts []gate.Verdict, unsure bool) {
 		keepsPlace := unsure && p.members[node].reserved
 		switch {
 		case v != nil && v.Deferred:
-		case v != nil && v.Selected && !v.Joining:
+		case v != nil && v.Selected && !v.Phase.Joining():
 			l.commitInService(node, p, v, keepsPlace)
 		case !keepsPlace:
 			l.setInService(node, p, false)
@@ -137,8 +136,11 @@ func (l *Limiter) commitInService(node string, p *pool, v *gate.Verdict, keepsPl
 	l.setInService(node, p, true)
 	p.set(node, standing{
 		claim: ClaimOf(v), held: v.TakesPlace(), reserved: keepsPlace, waits: v.State == gate.StateWaiting && !keepsPlace,
-		asksToStay: v.AsksToStay, unproven: v.Unproven,
+		yields: v.Yields, asksToStay: v.AsksToStay, unproven: v.Unproven,
 	})
+	if p.displaced == node {
+		p.displaced = "" // If its pass came too soon to know, it is woken again.
+	}
 	// What the node waits for may have come while it was being decided.
 	answerable := v.Unproven && p.isProven() || v.AsksToStay && l.counted(p.rule)
 	if answerable && v.Rule == p.rule {
@@ -185,12 +187,24 @@ func (l *Limiter) Offer(rule *gate.Rule) {
 }
 
 func (l *Limiter) offer(p *pool) {
-	for len(p.lines) > 0 {
-		node, found := p.next()
-		if !found || !l.counted(p.rule) {
-			return
-		}
+	if len(p.lines) == 0 || !l.counted(p.rule) {
+		p.displaced = ""
+		return
+	}
+	for node, found := p.next(); found; node, found = p.next() {
 		p.set(node, standing{claim: p.members[node].claim, reserved: true})
 		l.wake(node)
 	}
+	before := p.displaced
+	if p.displaced = p.toDisplace(); p.displaced != before && p.displaced != "" {
+		l.wake(p.displaced)
+	}
+}
+
+// Displaced says that a node which yields is to give up its place.
+func (l *Limiter) Displaced(node string, rule *gate.Rule) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.pools[rule.UID]
+	return p != nil && p.displaced == node
 }

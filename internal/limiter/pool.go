@@ -1,7 +1,11 @@
 package limiter
 
 import (
+	"cmp"
 	"container/list"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -18,6 +22,17 @@ type pool struct {
 	// lines have a waiter for each node that waits, oldest first. tickets counts those that have joined one.
 	lines   map[Claim]*list.List
 	tickets uint64
+	// yielders has, by rank, the schedulable nodes that would give up their places. displaced is one that is to.
+	yielders  [RankBusy + 1]sets.Set[string]
+	displaced string
+}
+
+func newPool() *pool {
+	p := &pool{members: map[string]member{}, lines: map[Claim]*list.List{}}
+	for rank := range p.yielders {
+		p.yielders[rank] = sets.New[string]()
+	}
+	return p
 }
 
 type member struct {
@@ -28,8 +43,8 @@ type member struct {
 
 // standing is what a node has, or wants, of a rule's places.
 type standing struct {
-	claim                 Claim
-	held, reserved, waits bool
+	claim                         Claim
+	held, reserved, waits, yields bool
 	// asksToStay is a node that is held without a place, and has had no answer yet.
 	asksToStay bool
 	// unproven is a node whose verdict changes once the rule is proven.
@@ -51,6 +66,10 @@ func (p *pool) set(node string, s standing) {
 	} else {
 		p.leaveLine(before)
 		next.inLine = p.joinLine(node, s)
+	}
+	p.yielders[before.claim.Rank].Delete(node)
+	if s.held && s.yields && !s.claim.Unschedulable {
+		p.yielders[s.claim.Rank].Insert(node)
 	}
 	p.count(before.standing, -1)
 	p.count(s, 1)
@@ -89,20 +108,38 @@ func (p *pool) leaveLine(m member) {
 	}
 }
 
-// next returns the node that has waited longest, of those for which there is room. Schedulable ones go first.
+// next returns the node that has waited longest, of those for which there is room. Schedulable ones go first, and
+// then those of a lower rank.
 func (p *pool) next() (node string, found bool) {
-	for _, unschedulable := range []bool{false, true} {
-		var oldest waiter
-		for claim, line := range p.lines {
-			first := line.Front().Value.(waiter)
-			older := oldest.node == "" || first.ticket < oldest.ticket
-			if claim.Unschedulable == unschedulable && older && p.usage.Room(p.rule, claim) > 0 {
-				oldest = first
-			}
-		}
-		if oldest.node != "" {
-			return oldest.node, true
+	var best Claim
+	var oldest waiter
+	for claim, line := range p.lines {
+		first := line.Front().Value.(waiter)
+		order := Claim{Unschedulable: claim.Unschedulable, Rank: claim.Rank}
+		before := oldest.node == "" || cmp.Or(order.compare(best), cmp.Compare(first.ticket, oldest.ticket)) < 0
+		if before && p.usage.Room(p.rule, claim) > 0 {
+			best, oldest = order, first
 		}
 	}
-	return "", false
+	return oldest.node, oldest.node != ""
+}
+
+// toDisplace returns a node whose place a waiting one has a better claim to, or nothing. None goes in vain.
+func (p *pool) toDisplace() string {
+	for claim := range p.lines {
+		without, last := p.usage, sets.Set[string](nil)
+		for rank := claim.Rank + 1; rank <= RankBusy && !claim.Unschedulable; rank++ {
+			if without.Held.Schedulable -= p.yielders[rank].Len(); p.yielders[rank].Len() > 0 {
+				last = p.yielders[rank]
+			}
+		}
+		switch {
+		case last == nil || without.Room(p.rule, claim) == 0:
+		case last.Has(p.displaced):
+			return p.displaced
+		default:
+			return slices.Max(last.UnsortedList())
+		}
+	}
+	return ""
 }

@@ -39,16 +39,37 @@ func (c Count) Total() int { return c.Schedulable + c.Unschedulable }
 type Claim struct {
 	Limit         gate.Limit
 	Unschedulable bool
+	Rank          Rank
 }
 
-// ClaimOf returns the claim of a node in service.
-func ClaimOf(v *gate.Verdict) Claim { return Claim{v.Limit, v.Unschedulable} }
+// Rank says who goes first. A lower one also takes the place of a node that only waits for its test.
+type Rank uint8
 
-// compare puts schedulable nodes first, and then the claim that has the least room.
+// The ranks.
+const (
+	RankFailing Rank = iota
+	// RankIdle and RankBusy are for nodes that only wait for a test.
+	RankIdle
+	RankBusy
+)
+
+// ClaimOf returns the claim of a node in service.
+func ClaimOf(v *gate.Verdict) Claim {
+	claim := Claim{Limit: v.Limit, Unschedulable: v.Unschedulable}
+	if len(v.Tests) > 0 && v.OnlyAwaitsTest() {
+		claim.Rank = RankIdle
+		if slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool { return test.Work != "" }) {
+			claim.Rank = RankBusy
+		}
+	}
+	return claim
+}
+
+// compare puts schedulable nodes first, then the lower rank, and then the claim that has the least room.
 func (c Claim) compare(other Claim) int {
 	switch {
 	case c.Unschedulable == other.Unschedulable:
-		return cmp.Compare(other.Limit, c.Limit)
+		return cmp.Or(cmp.Compare(c.Rank, other.Rank), cmp.Compare(other.Limit, c.Limit))
 	case c.Unschedulable:
 		return 1
 	}

@@ -24,14 +24,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/evaluation"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/replace"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/rule"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/startup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/testpod"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/tasks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
@@ -57,10 +57,10 @@ type parts struct {
 	counts   *counts.Store
 	sweeps   *sweep.Tracker
 	synced   atomic.Bool
-	tests    *testpod.Runner
+	tasks    *tasks.Controller
+	statuses *rule.Controller
 	startups *startup.Tracker
 	rights   *rights.Checker
-	replacer *replace.Controller
 }
 
 // Environment is what a manager takes from the process around it.
@@ -90,7 +90,6 @@ func Serve(ctx context.Context, options *Options, env Environment) error {
 	if err := p.build(env); err != nil {
 		return err
 	}
-	defer p.tests.Close()
 	mgr, err := p.newManager(ctx)
 	if err != nil {
 		return err
@@ -132,14 +131,7 @@ func (p *parts) build(env Environment) (err error) {
 	if err != nil {
 		return fmt.Errorf("create the client for watches: %w", err)
 	}
-	diagnoseRules := p.diagnose(rulesResource)
-	onRulesHealth := func(health error) {
-		diagnoseRules(health)
-		if health == nil {
-			p.tests.SearchAgain()
-		}
-	}
-	if p.rules, err = rulecache.New(p.config, httpClient, onRulesHealth); err != nil {
+	if p.rules, err = rulecache.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
 		return err
 	}
 	p.metrics, err = metrics.New(env.Registry, metrics.Options{
@@ -150,26 +142,47 @@ func (p *parts) build(env Environment) (err error) {
 		return fmt.Errorf("register metrics: %w", err)
 	}
 	p.events = events.New(p.client, identity, p.log, p.metrics.EventsDropped.Inc)
-	p.tests = testpod.New(testpod.Config{
-		Client: p.client, Events: p.events, Metrics: p.metrics, Lease: p.lease, Sweeps: p.sweeps,
-		Log: p.log.WithName("testpod"), Wake: func(name string) { p.nodes.Wake(name) }, OnProblems: p.rules.Announce,
-	})
-	p.rights = rights.NewChecker(p.client, func(rule *gate.Rule) []rights.Need {
-		return slices.Concat(testpod.Needs(rule), p.replacer.Needs(rule))
-	}, p.rules.Announce)
+	p.buildControllers(withReadinessAPI{watches, p.rules.Client})
+	return nil
+}
+
+// withReadinessAPI is a check.Client.
+type withReadinessAPI struct {
+	kubernetes.Interface
+	readiness rest.Interface
+}
+
+func (c withReadinessAPI) ReadinessAPI() rest.Interface { return c.readiness }
+
+func (p *parts) buildControllers(watches check.Client) {
+	p.rights = rights.NewChecker(p.client, func(rule *gate.Rule) []rights.Need { return p.tasks.Needs(rule) },
+		p.rules.Announce)
 	p.nodes = node.New(node.Config{
 		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
-		Lease: p.lease, Workers: p.nodeWorkers, Watches: watches, OnHealth: p.diagnose(nodesResource), Tests: p.tests,
+		Lease: p.lease, Workers: p.nodeWorkers, Watches: watches, OnHealth: p.diagnose(nodesResource),
 		OnRules: func(rules []*gate.Rule) {
-			p.tests.Track(rules)
 			p.rights.Track(rules)
+			p.tasks.Review()
 		},
 	})
-	p.nodes.AddObserver(p.tests)
-	p.nodes.AddObserver(p.metrics.Unclaimed)
+	p.statuses = &rule.Controller{
+		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
+		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit, Proven: p.nodes.Proven,
+		Problems: func(rule *gate.Rule) []gate.Problem {
+			return slices.Concat(p.nodes.Problems(rule), p.tasks.Problems(rule), p.rights.Problems(rule))
+		},
+	}
+	p.tasks = tasks.New(tasks.Config{
+		Client: withReadinessAPI{p.client, p.rules.Client}, Metadata: p.metadata, Gate: p.nodes, Rules: p.rules,
+		Budgets: p.statuses, Rights: p.rights, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
+		Log: p.log.WithName("tasks"), Retention: p.taskRetention,
+	})
+	p.nodes.Tasks = p.tasks
+	p.statuses.Unfinished = p.tasks.Unfinished
 	p.startups = startup.NewTracker(p.metrics)
+	p.nodes.AddObserver(p.tasks)
+	p.nodes.AddObserver(p.metrics.Unclaimed)
 	p.nodes.AddObserver(p.startups)
-	return nil
 }
 
 func (p *parts) newEvaluations() *evaluation.Controller {
@@ -187,18 +200,6 @@ func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := &rule.Controller{
-		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
-		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit, Proven: p.nodes.Proven,
-	}
-	p.replacer = replace.New(replace.Config{
-		Client: p.client, Metadata: p.metadata, Rules: p.rules, Budgets: rules, Sweeps: p.sweeps, Events: p.events,
-		Metrics: p.metrics, Lease: p.lease, Rights: p.rights,
-	})
-	p.nodes.AddObserver(p.replacer)
-	rules.Problems = func(rule *gate.Rule) []gate.Problem {
-		return slices.Concat(p.nodes.Problems(rule), p.rights.Problems(rule))
-	}
 	return mgr, errors.Join(
 		mgr.Add(&caches{parts: p, stopping: ctx.Done()}),
 		mgr.AddHealthzCheck("healthz", func(*http.Request) error { return nil }),
@@ -208,9 +209,8 @@ func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 			Found: p.metrics.DuplicateInstalls.Set,
 		}),
 		p.nodes.Register(mgr),
-		rules.Register(mgr),
-		mgr.Add(p.tests),
+		p.statuses.Register(mgr),
 		mgr.Add(p.rights),
-		p.replacer.Register(mgr),
+		p.tasks.Register(mgr),
 	)
 }

@@ -36,6 +36,8 @@ type Options struct {
 	qps                                              float64
 	burst, nodeWorkers, ruleWorkers, statusNodeLimit int
 
+	taskRetention time.Duration
+
 	zap zap.Options
 }
 
@@ -78,6 +80,8 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.IntVar(&o.ruleWorkers, "rule-concurrent-reconciles", 1, "Number of rules to reconcile at the same time.")
 	flags.IntVar(&o.statusNodeLimit, "status-node-limit", 500,
 		"Maximum number of nodes listed in a rule's status, up to 5000. The counts always cover all nodes.")
+	flags.DurationVar(&o.taskRetention, "task-retention", 7*24*time.Hour,
+		"How long a NodeReadinessTask is kept after it has ended.")
 	flags.BoolVar(&o.nodeReadinessEvaluation, "enable-node-readiness-evaluation", false,
 		"Keep a NodeReadinessEvaluation for each node, with its results, start-up times and history.")
 
@@ -100,6 +104,7 @@ func (o *Options) Validate() error {
 	require(o.ruleWorkers >= 1, "--rule-concurrent-reconciles is %d: use 1 or more", o.ruleWorkers)
 	require(o.leaseDuration >= minLeaseDuration, "--leader-elect-lease-duration is %s: use %s or more", o.leaseDuration,
 		minLeaseDuration)
+	require(o.taskRetention >= 0, "--task-retention is %s: use 0s or more", o.taskRetention)
 	require(o.webhookPort >= 1 && o.webhookPort <= 65535, "--webhook-port is %d: use 1 to 65535", o.webhookPort)
 	return errors.Join(faults...)
 }

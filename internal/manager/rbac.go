@@ -14,6 +14,9 @@ package manager
 // +kubebuilder:rbac:groups=storage.k8s.io,resources=csinodes,verbs=list;watch
 // +kubebuilder:rbac:groups=resource.k8s.io,resources=resourceslices;devicetaintrules,verbs=list;watch
 //
+// What tests and replacements need, beside their opt-in roles:
+// +kubebuilder:rbac:groups=readiness.node.x-k8s.io,resources=nodereadinesstasks,verbs=list;watch;create;patch;delete
+//
 // With --enable-node-readiness-evaluation:
 // +kubebuilder:rbac:groups=readiness.node.x-k8s.io,resources=nodereadinessevaluations,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=readiness.node.x-k8s.io,resources=nodereadinessevaluations/status,verbs=update

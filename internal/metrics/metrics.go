@@ -192,7 +192,7 @@ func (m *Metrics) Reported(rule string, status *v1alpha1.NodeReadinessRuleStatus
 	ready := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)
 	m.ruleReady.WithLabelValues(rule).Set(float64(one(ready)))
 	m.lastReconciliation.WithLabelValues(rule).Set(float64(now.Unix()))
-	if budget := status.Replacements; budget != nil {
+	if budget := status.Replacements; budget != nil && m.rules[rule].Replaces() {
 		m.replacementsLeft.WithLabelValues(rule).Set(float64(max(0, budget.Limit-budget.Used)))
 	} else {
 		m.replacementsLeft.DeleteLabelValues(rule)

@@ -2,9 +2,9 @@ package metrics
 
 import (
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -77,28 +77,25 @@ func hasTest(rule *gate.Rule, check string) bool {
 		slices.ContainsFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == check && c.Test != nil })
 }
 
-// TestEnded counts a test pod whose end is on record.
-func (m *Metrics) TestEnded(change gate.TestChange) {
+// TestEnded counts a test's task that has ended, by the reason of its event.
+func (m *Metrics) TestEnded(rule, check, reason string, took time.Duration) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if !hasTest(m.rules[change.Rule], change.Check) {
+	if !hasTest(m.rules[rule], check) {
 		return
 	}
-	result := testResults[change.Reason]
-	m.tests.runs.WithLabelValues(change.Rule, change.Check, result).Inc()
-	if change.Reason == v1alpha1.ReasonTestPassed || change.Reason == v1alpha1.ReasonTestFailed {
-		m.tests.duration.WithLabelValues(change.Rule, change.Check, result).Observe(change.Took.Seconds())
+	m.tests.runs.WithLabelValues(rule, check, testResults[reason]).Inc()
+	if reason == v1alpha1.ReasonTestPassed || reason == v1alpha1.ReasonTestFailed {
+		m.tests.duration.WithLabelValues(rule, check, testResults[reason]).Observe(took.Seconds())
 	}
 }
 
 // SetTestQueue says how many nodes wait for a place of a test, and how many places are taken.
-func (m *Metrics) SetTestQueue(rule types.UID, check string, queued, pods int) {
+func (m *Metrics) SetTestQueue(rule, check string, queued, pods int) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	for name, known := range m.rules {
-		if known.UID == rule && hasTest(known, check) {
-			m.tests.queued.WithLabelValues(name, check).Set(float64(queued))
-			m.tests.pods.WithLabelValues(name, check).Set(float64(pods))
-		}
+	if hasTest(m.rules[rule], check) {
+		m.tests.queued.WithLabelValues(rule, check).Set(float64(queued))
+		m.tests.pods.WithLabelValues(rule, check).Set(float64(pods))
 	}
 }

@@ -44,7 +44,8 @@ type Result struct {
 //
 // The options set how the request is paced and retried.
 func Patch(ctx context.Context, core rest.Interface, node *corev1.Node, plan *gate.Plan, options ...Option) Result {
-	body := patch{Metadata: metadata{node.ResourceVersion, plan.Annotations, plan.Labels}}
+	annotations, _ := Split(node.Annotations, plan.Annotations)
+	body := patch{Metadata: metadata{node.ResourceVersion, annotations, plan.Labels}}
 	if plan.TaintsChanged {
 		body.Spec = &spec{plan.Taints}
 	}
@@ -77,14 +78,15 @@ type Option func(*rest.Request)
 // send a plan that is seconds old.
 func AtOnce(request *rest.Request) { request.Throttle(nil).MaxRetries(0) }
 
-// Took says whether a node has all that a plan writes.
+// Took says whether a node has all that a plan writes, but for annotations that have no room.
 func Took(plan *gate.Plan, stored *corev1.Node) bool {
 	for _, verdict := range plan.Verdicts {
 		if verdict.Writes && verdict.Tainted != verdict.Rule.Taint.In(stored.Spec.Taints) {
 			return false
 		}
 	}
-	return has(stored.Annotations, plan.Annotations) && has(stored.Labels, plan.Labels)
+	missing, _ := Split(stored.Annotations, plan.Annotations)
+	return len(missing) == 0 && has(stored.Labels, plan.Labels)
 }
 
 func has(values map[string]string, changes map[string]*string) bool {

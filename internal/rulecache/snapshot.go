@@ -54,8 +54,8 @@ func hasExpression(rule *gate.Rule) bool {
 }
 
 // Departed says whether Confirm has found a rule missing or deleted.
-func (s *Snapshot) Departed(uid types.UID) bool {
-	_, ok := s.departed.Load(uid)
+func (s *Snapshot) Departed(key gate.RuleKey) bool {
+	_, ok := s.departed.Load(key)
 	return ok
 }
 
@@ -66,14 +66,14 @@ func (s *Snapshot) ForgetDeparted() { s.departed.Clear() }
 // Confirm checks with a live list that rules are missing or deleted, and that this
 // snapshot has every other rule, any of which might want the same taint. Only a restore
 // of etcd undoes a deletion, so one list serves every node.
-func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID) error {
+func (s *Snapshot) Confirm(ctx context.Context, keys []gate.RuleKey) error {
 	select {
 	case s.confirming <- struct{}{}:
 		defer func() { <-s.confirming }()
 	case <-ctx.Done():
 		return fmt.Errorf("wait for a list of rules to confirm a deletion: %w", ctx.Err())
 	}
-	if !slices.ContainsFunc(uids, func(uid types.UID) bool { return !s.Departed(uid) }) {
+	if !slices.ContainsFunc(keys, func(key gate.RuleKey) bool { return !s.Departed(key) }) {
 		return nil
 	}
 	if s.failure != nil && time.Since(s.failedAt) < ConfirmPause {
@@ -85,8 +85,8 @@ func (s *Snapshot) Confirm(ctx context.Context, uids []types.UID) error {
 		return s.failure
 	}
 	// Every live rule is in this snapshot, so those that it has as missing or deleted are.
-	for _, uid := range uids {
-		s.departed.Store(uid, true)
+	for _, key := range keys {
+		s.departed.Store(key, true)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package rulecache
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 
 	"github.com/klauspost/compress/s2"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -41,7 +42,8 @@ func (s *Stored) Unpack() *v1alpha1.NodeReadinessRule {
 
 // Is says whether a compiled rule still describes this one.
 func (s *Stored) Is(rule *gate.Rule) bool {
-	return describes(rule, &s.ObjectMeta) && rule.Unlimited == gate.LacksMaxHeld(&s.Status)
+	return describes(rule, &s.ObjectMeta) && rule.Unlimited == gate.LacksMaxHeld(&s.Status) &&
+		maps.Equal(rule.TestsAdded, gate.TestsAdded(&s.NodeReadinessRule))
 }
 
 func describes(rule *gate.Rule, meta *metav1.ObjectMeta) bool {

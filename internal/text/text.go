@@ -18,8 +18,10 @@ func Plain(s string, limit int) string {
 }
 
 // PlainEnd is Plain, but keeps the end of s.
-func PlainEnd(s string, limit int) string {
-	if s = printable(s); len(s) <= limit {
+func PlainEnd(s string, limit int) string { return end(printable(s), limit) }
+
+func end(s string, limit int) string {
+	if len(s) <= limit {
 		return s
 	}
 	return cut[:min(limit, len(cut))] + strings.ToValidUTF8(s[len(s)-max(0, limit-len(cut)):], "")
@@ -32,4 +34,13 @@ func printable(s string) string {
 		}
 		return ' '
 	}, s)
+}
+
+// PlainLinesEnd is PlainEnd, but keeps lines apart, and drops blank ones at the end.
+func PlainLinesEnd(s string, limit int) string {
+	lines := strings.Split(strings.TrimRight(s, "\r\n"), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(printable(line), " ")
+	}
+	return end(strings.Join(lines, "\n"), limit)
 }

@@ -5,17 +5,17 @@
 package watchcache
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 )
 
-// Config says what to cache. The callbacks run with no lock held. They hold up the watch, so they must be quick.
+// Config says what to cache. The callbacks may read the cache. They hold up the watch, so they must be quick.
 type Config[O metav1.Object, T any] struct {
 	Source cache.ListerWatcherWithContext
 	// PageSize bounds how many whole objects are in memory at once.
@@ -27,6 +27,8 @@ type Config[O metav1.Object, T any] struct {
 	HasRoom func() bool
 	// Reduce returns what is kept of an object, or nil to keep nothing. The result must never change.
 	Reduce func(O) *T
+	// Key, if set, returns the object's key from what is kept, so that the two share its bytes.
+	Key func(*T) string
 	// OnChange follows each change. Before or after is nil if the object did not or does not exist.
 	OnChange func(key string, before, after *T)
 	// OnHealth follows each change of Health.
@@ -42,6 +44,9 @@ type Cache[O metav1.Object, T any] struct {
 	config Config[O, T]
 	synced chan struct{}
 
+	// applying keeps changes and their callbacks in one order.
+	applying sync.Mutex
+
 	mu     sync.RWMutex
 	items  map[string]item[T]
 	health error
@@ -50,7 +55,8 @@ type Cache[O metav1.Object, T any] struct {
 }
 
 type item[T any] struct {
-	uid     types.UID
+	// uid is a hash, which takes an eighth of the room.
+	uid     uint64
 	version string
 	value   *T
 	// list is the value of Cache.lists when the item was advanced.
@@ -101,10 +107,27 @@ func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 	return known.value, c.items[key].value
 }
 
-func (c *Cache[O, T]) reduce(object O) (string, item[T]) {
-	return cache.MetaObjectToName(object).String(),
-		item[T]{uid: object.GetUID(), version: object.GetResourceVersion(), value: c.config.Reduce(object)}
+// Announce is Advance, with the callback.
+func (c *Cache[O, T]) Announce(object O) { c.announce(c.reduce(object)) }
+
+func (c *Cache[O, T]) announce(key string, next item[T]) {
+	c.applying.Lock()
+	defer c.applying.Unlock()
+	before, after := c.advance(key, next)
+	c.changed(key, before, after)
 }
+
+func (c *Cache[O, T]) reduce(object O) (string, item[T]) {
+	reduced := item[T]{uid: uidOf(object), version: object.GetResourceVersion(), value: c.config.Reduce(object)}
+	if c.config.Key != nil && reduced.value != nil {
+		return c.config.Key(reduced.value), reduced
+	}
+	return cache.MetaObjectToName(object).String(), reduced
+}
+
+var uidSeed = maphash.MakeSeed()
+
+func uidOf(object metav1.Object) uint64 { return maphash.Comparable(uidSeed, object.GetUID()) }
 
 // fits says whether an object may be kept.
 func (c *Cache[O, T]) fits(key string, next item[T]) bool {
@@ -122,6 +145,8 @@ func (i item[T]) supersedes(other item[T]) bool {
 
 // store applies one watch event.
 func (c *Cache[O, T]) store(key string, next item[T]) {
+	c.applying.Lock()
+	defer c.applying.Unlock()
 	c.mu.Lock()
 	known := c.items[key]
 	switch {
@@ -142,6 +167,8 @@ func (c *Cache[O, T]) replace(items map[string]item[T]) {
 	if c.config.OnList != nil {
 		c.config.OnList()
 	}
+	c.applying.Lock()
+	defer c.applying.Unlock()
 	c.mu.Lock()
 	before := c.items
 	for key, listed := range items {

@@ -22,8 +22,7 @@ func (c *Cache[O, T]) Fill(ctx context.Context) {
 func (c *Cache[O, T]) CatchUp(ctx context.Context) error {
 	_, err := c.eachListed(ctx, func(key string, listed item[T]) {
 		if listed.supersedes(c.item(key)) {
-			before, after := c.advance(key, listed)
-			c.changed(key, before, after)
+			c.announce(key, listed)
 		}
 	})
 	return err

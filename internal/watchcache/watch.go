@@ -206,7 +206,7 @@ func (c *Cache[O, T]) apply(change watch.EventType, object O) error {
 	case watch.Added, watch.Modified:
 		// The event for our own write brings what the cache has already.
 		known := c.item(cache.MetaObjectToName(object).String())
-		if known.uid == object.GetUID() && known.version == object.GetResourceVersion() {
+		if known.uid == uidOf(object) && known.version == object.GetResourceVersion() {
 			return nil
 		}
 		key, next := c.reduce(object)

@@ -35,9 +35,15 @@ const CRDFile = "config/crd/bases/readiness.node.x-k8s.io_nodereadinessrules.yam
 // EvaluationCRDFile is the shipped CRD of evaluations.
 const EvaluationCRDFile = "config/crd/bases/readiness.node.x-k8s.io_nodereadinessevaluations.yaml"
 
-// Install applies the shipped CRD of rules and the manager's shipped account and roles.
+// TaskCRDFile is the shipped CRD of tasks.
+const TaskCRDFile = "config/crd/bases/readiness.node.x-k8s.io_nodereadinesstasks.yaml"
+
+// Install applies the shipped CRDs of rules and tasks, and the manager's shipped account and roles.
 func (c *Cluster) Install(ctx context.Context) error {
 	if err := c.InstallCRD(ctx, RepoPath(CRDFile)); err != nil {
+		return err
+	}
+	if err := c.installCRD(ctx, RepoPath(TaskCRDFile), &v1alpha1.NodeReadinessTaskList{}); err != nil {
 		return err
 	}
 	return c.InstallRBAC(ctx)

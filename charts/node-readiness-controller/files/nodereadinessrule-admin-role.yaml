@@ -16,6 +16,7 @@ rules:
   - readiness.node.x-k8s.io
   resources:
   - nodereadinessevaluations
+  - nodereadinesstasks
   verbs:
   - get
   - list

@@ -22,6 +22,7 @@ rules:
   - readiness.node.x-k8s.io
   resources:
   - nodereadinessevaluations
+  - nodereadinesstasks
   verbs:
   - get
   - list

@@ -18,6 +18,7 @@ rules:
   - readiness.node.x-k8s.io
   resources:
   - nodereadinessevaluations
+  - nodereadinesstasks
   verbs:
   - get
   - list

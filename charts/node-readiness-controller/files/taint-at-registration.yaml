@@ -68,18 +68,20 @@ spec:
     name: taint
   - expression: object.metadata.?annotations.orValue({})
     name: annotations
-  - expression: '''{"version":1,"rules":{'''
+  - expression: '''{"version":2,"rules":{'''
     name: recordStart
   - expression: variables.annotations[?'readiness.k8s.io/record'].orValue(variables.recordStart
       + '}}')
     name: record
   - expression: variables.record.substring(size(variables.recordStart))
     name: otherEntries
-  - expression: '''"'' + params.metadata.uid + ''":{"rule":"'' + params.metadata.name
-      + ''","taint":{"key":"'' + variables.taint.key + ''","effect":"'' + variables.taint.effect
-      + ''"},"joining":true}'''
+  - expression: '''"'' + params.metadata.name + ''/'' + params.metadata.uid.substring(size(params.metadata.uid)
+      - 8) + ''"'''
+    name: key
+  - expression: variables.key + ':"new ' + variables.taint.key + ':' + variables.taint.effect
+      + '"'
     name: entry
-  - expression: variables.record.startsWith(variables.recordStart) && !variables.record.contains(params.metadata.uid)
+  - expression: variables.record.startsWith(variables.recordStart) && !variables.record.contains(variables.key)
       && variables.annotations.map(key, size(key) + size(bytes(variables.annotations[key]))).sum()
       < 255 * 1024
     name: recordable

@@ -18,7 +18,7 @@ given to all that Helm was built with, and no cluster serves this one any more.
 
 {{/* The names in files/ of the CRDs to install. */}}
 {{- define "nrc.crdFiles" -}}
-{{- ternary (list "crd" "evaluation-crd") list (dig "install" true .Values.crds) | toJson }}
+{{- ternary (list "crd" "evaluation-crd" "task-crd") list (dig "install" true .Values.crds) | toJson }}
 {{- end }}
 
 {{/* (name): that CRD of the cluster as JSON, or {}. */}}

@@ -76,21 +76,23 @@ spec:
   # No part of the entry can hold a character that JSON would escape.
   - name: recordStart
     expression: >-
-      '{"version":1,"rules":{'
+      '{"version":2,"rules":{'
   - name: record
     expression: >-
       variables.annotations[?'readiness.k8s.io/record'].orValue(variables.recordStart + '}}')
   - name: otherEntries
     expression: variables.record.substring(size(variables.recordStart))
+  - name: key
+    expression: >-
+      '"' + params.metadata.name + '/' + params.metadata.uid.substring(size(params.metadata.uid) - 8) + '"'
   - name: entry
     expression: >-
-      '"' + params.metadata.uid + '":{"rule":"' + params.metadata.name + '","taint":{"key":"' +
-      variables.taint.key + '","effect":"' + variables.taint.effect + '"},"joining":true}'
+      variables.key + ':"new ' + variables.taint.key + ':' + variables.taint.effect + '"'
   # Annotations may take 256 KiB in all. A record that the node brings along is kept as
   # it is if it has another form, or knows the rule.
   - name: recordable
     expression: >-
-      variables.record.startsWith(variables.recordStart) && !variables.record.contains(params.metadata.uid) &&
+      variables.record.startsWith(variables.recordStart) && !variables.record.contains(variables.key) &&
       variables.annotations.map(key, size(key) + size(bytes(variables.annotations[key]))).sum() < 255 * 1024
   mutations:
   - patchType: JSONPatch

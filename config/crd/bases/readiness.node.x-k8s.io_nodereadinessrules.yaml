@@ -390,8 +390,8 @@ spec:
                       - driver
                       type: object
                     test:
-                      description: Runs a pod on a joining node, and passes when the
-                        pod succeeds.
+                      description: Runs a pod on a new node, or after a recheck, and
+                        passes when the pod succeeds.
                       properties:
                         maxConcurrent:
                           description: |-
@@ -420,14 +420,14 @@ spec:
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         retries:
                           description: How many times to retry a failed test. Defaults
-                            to 0.
+                            to 1, so that one flake condemns no node.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         timeout:
-                          description: How long an attempt may run, counted from when
-                            its first container starts. Defaults to 10m.
+                          description: How long an attempt's containers may run. Time
+                            spent pulling an image does not count. Defaults to 10m.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -435,6 +435,15 @@ spec:
                               30s, 5m or 1h30m
                             rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                               && duration(self) > duration('0s')
+                        waitFor:
+                          description: |-
+                            When the node is idle enough for the test: with no work on it (EmptyNode, the default), with no work that
+                            uses a device (FreeDevices), or always (Nothing).
+                          enum:
+                          - EmptyNode
+                          - FreeDevices
+                          - Nothing
+                          type: string
                       required:
                       - namespace
                       - podTemplate
@@ -537,8 +546,8 @@ spec:
                         && duration(self) > duration('0s')
                   maxReplacements:
                     description: |-
-                      With Replace, how many replacements the rule may ask for. Defaults to 3. Each new node
-                      that passes allows one more, and an edit of the rule resets the count.
+                      With Replace, how many replacements the rule may ask for. Defaults to 3. One comes back when a
+                      new node of the same machine type passes, or after 24 hours.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -1063,10 +1072,26 @@ spec:
                 description: How many of its maxReplacements the rule has used, with
                   the deadline action Replace. It is stored only here.
                 properties:
-                  generation:
-                    description: The generation of the rule that asked for them.
-                    format: int64
-                    type: integer
+                  charges:
+                    description: One entry for each of those, oldest first.
+                    items:
+                      description: ReplacementCharge is one replacement that is used.
+                      properties:
+                        at:
+                          description: When it was asked for. It comes back 24 hours
+                            later, at the latest.
+                          format: date-time
+                          type: string
+                        machineType:
+                          description: |-
+                            The node's label node.kubernetes.io/instance-type, or empty if it had none. A new node of this type that
+                            passes gives the replacement back. If the field is absent, any type does.
+                          type: string
+                      required:
+                      - at
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   limit:
                     description: The rule's maxReplacements.
                     format: int32
@@ -1089,16 +1114,58 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  unconfirmed:
+                    description: |-
+                      The replacements for a test that no node of that machine type has passed since. While one is listed, no
+                      other such node is replaced.
+                    items:
+                      description: UnconfirmedReplacement is a node that was replaced
+                        for a failure that may not have been its own.
+                      properties:
+                        at:
+                          description: When it was asked for.
+                          format: date-time
+                          type: string
+                        machineType:
+                          description: The node's label node.kubernetes.io/instance-type.
+                          type: string
+                        podSpec:
+                          description: The digest of the test's pod spec.
+                          type: string
+                      required:
+                      - at
+                      - podSpec
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   used:
-                    description: The replacements that the rule has asked for, minus
-                      one for each new node that has passed.
+                    description: The replacements that the rule has asked for, and
+                      not got back.
                     format: int32
                     type: integer
                 required:
-                - generation
                 - limit
                 - used
                 type: object
+              tests:
+                description: When each of the rule's tests was added.
+                items:
+                  description: TestDate says since when a rule has had a test.
+                  properties:
+                    addedAt:
+                      description: When the check was added. The test is due on each
+                        node that was created since.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The check's name.
+                      type: string
+                  required:
+                  - addedAt
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -742,8 +742,8 @@ spec:
                       - driver
                       type: object
                     test:
-                      description: Runs a pod on a joining node, and passes when the
-                        pod succeeds.
+                      description: Runs a pod on a new node, or after a recheck, and
+                        passes when the pod succeeds.
                       properties:
                         maxConcurrent:
                           description: |-
@@ -772,14 +772,14 @@ spec:
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         retries:
                           description: How many times to retry a failed test. Defaults
-                            to 0.
+                            to 1, so that one flake condemns no node.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         timeout:
-                          description: How long an attempt may run, counted from when
-                            its first container starts. Defaults to 10m.
+                          description: How long an attempt's containers may run. Time
+                            spent pulling an image does not count. Defaults to 10m.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -787,6 +787,15 @@ spec:
                               30s, 5m or 1h30m
                             rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                               && duration(self) > duration('0s')
+                        waitFor:
+                          description: |-
+                            When the node is idle enough for the test: with no work on it (EmptyNode, the default), with no work that
+                            uses a device (FreeDevices), or always (Nothing).
+                          enum:
+                          - EmptyNode
+                          - FreeDevices
+                          - Nothing
+                          type: string
                       required:
                       - namespace
                       - podTemplate
@@ -889,8 +898,8 @@ spec:
                         && duration(self) > duration('0s')
                   maxReplacements:
                     description: |-
-                      With Replace, how many replacements the rule may ask for. Defaults to 3. Each new node
-                      that passes allows one more, and an edit of the rule resets the count.
+                      With Replace, how many replacements the rule may ask for. Defaults to 3. One comes back when a
+                      new node of the same machine type passes, or after 24 hours.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -1415,10 +1424,26 @@ spec:
                 description: How many of its maxReplacements the rule has used, with
                   the deadline action Replace. It is stored only here.
                 properties:
-                  generation:
-                    description: The generation of the rule that asked for them.
-                    format: int64
-                    type: integer
+                  charges:
+                    description: One entry for each of those, oldest first.
+                    items:
+                      description: ReplacementCharge is one replacement that is used.
+                      properties:
+                        at:
+                          description: When it was asked for. It comes back 24 hours
+                            later, at the latest.
+                          format: date-time
+                          type: string
+                        machineType:
+                          description: |-
+                            The node's label node.kubernetes.io/instance-type, or empty if it had none. A new node of this type that
+                            passes gives the replacement back. If the field is absent, any type does.
+                          type: string
+                      required:
+                      - at
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   limit:
                     description: The rule's maxReplacements.
                     format: int32
@@ -1441,16 +1466,58 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  unconfirmed:
+                    description: |-
+                      The replacements for a test that no node of that machine type has passed since. While one is listed, no
+                      other such node is replaced.
+                    items:
+                      description: UnconfirmedReplacement is a node that was replaced
+                        for a failure that may not have been its own.
+                      properties:
+                        at:
+                          description: When it was asked for.
+                          format: date-time
+                          type: string
+                        machineType:
+                          description: The node's label node.kubernetes.io/instance-type.
+                          type: string
+                        podSpec:
+                          description: The digest of the test's pod spec.
+                          type: string
+                      required:
+                      - at
+                      - podSpec
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   used:
-                    description: The replacements that the rule has asked for, minus
-                      one for each new node that has passed.
+                    description: The replacements that the rule has asked for, and
+                      not got back.
                     format: int32
                     type: integer
                 required:
-                - generation
                 - limit
                 - used
                 type: object
+              tests:
+                description: When each of the rule's tests was added.
+                items:
+                  description: TestDate says since when a rule has had a test.
+                  properties:
+                    addedAt:
+                      description: When the check was added. The test is due on each
+                        node that was created since.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The check's name.
+                      type: string
+                  required:
+                  - addedAt
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec
@@ -1463,3 +1530,215 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  labels:
+    addonmanager.kubernetes.io/mode: Reconcile
+    app.kubernetes.io/managed-by: node-readiness-controller
+    kubernetes.io/minikube-addons: nrc
+  name: nodereadinesstasks.readiness.node.x-k8s.io
+spec:
+  group: readiness.node.x-k8s.io
+  names:
+    kind: NodeReadinessTask
+    listKind: NodeReadinessTaskList
+    plural: nodereadinesstasks
+    shortNames:
+    - nrtask
+    singular: nodereadinesstask
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rule
+      name: Rule
+      type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.node
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.result
+      name: Result
+      type: string
+    - jsonPath: .status.waitingFor
+      name: Waiting for
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeReadinessTask is one run of a test on a node, or one replacement. The controller creates it, and keeps it for
+          a while after it has ended, also if its node and its rule are gone.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is done, to which node, and for which rule.
+            properties:
+              action:
+                description: What is done to the node.
+                enum:
+                - Test
+                - Replace
+                type: string
+              bootID:
+                description: The node's boot ID.
+                type: string
+              check:
+                description: The test check that is run, or for whose failure the
+                  node is replaced.
+                type: string
+              heldSince:
+                description: Since when the rule had held the node.
+                format: date-time
+                type: string
+              machineType:
+                description: The node's label node.kubernetes.io/instance-type.
+                type: string
+              node:
+                description: The node's name.
+                type: string
+              nodeLabels:
+                additionalProperties:
+                  type: string
+                description: The node's labels, so that a selector still finds the
+                  task when the node is gone.
+                type: object
+              nodeUID:
+                description: The node's UID.
+                type: string
+              rule:
+                description: The rule's name.
+                type: string
+              ruleUID:
+                description: The rule's UID.
+                type: string
+              test:
+                description: Set for the action Test.
+                properties:
+                  attempt:
+                    description: Which attempt this is, from 1.
+                    format: int32
+                    type: integer
+                  dueAt:
+                    description: When the test became due on the node. All of its
+                      attempts have the same time.
+                    format: date-time
+                    type: string
+                  interruptions:
+                    description: How many of those were interrupted. The third interruption
+                      is a failed attempt.
+                    format: int32
+                    type: integer
+                  namespace:
+                    description: The namespace of the PodTemplate, and of the pod.
+                      The pod has the task's name.
+                    type: string
+                  podSpec:
+                    description: A digest of the template's pod spec. Results are
+                      compared only under the same one.
+                    type: string
+                  podTemplate:
+                    description: The name of the PodTemplate.
+                    type: string
+                  restarts:
+                    description: How many tasks of this attempt have ended with no
+                      result before.
+                    format: int32
+                    type: integer
+                  setbacks:
+                    description: How many in a row had an unknown result. Each one
+                      lengthens the wait before the next.
+                    format: int32
+                    type: integer
+                required:
+                - attempt
+                - dueAt
+                - namespace
+                - podSpec
+                - podTemplate
+                type: object
+            required:
+            - action
+            - node
+            - nodeUID
+            - rule
+            - ruleUID
+            type: object
+          status:
+            description: Why the task began, what it waits for, and how it ended.
+            properties:
+              cause:
+                description: Why the task began.
+                type: string
+              finishedAt:
+                description: When the task ended.
+                format: date-time
+                type: string
+              output:
+                description: 'The last 4 KiB of what the test wrote: its termination
+                  message, or after a failure the end of its log.'
+                type: string
+              phase:
+                description: Where the task stands. A Canceled task has no result,
+                  and counts against no node.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Canceled
+                type: string
+              reason:
+                description: One word for waitingFor, or for the result.
+                type: string
+              result:
+                description: How the task ended.
+                type: string
+              startedAt:
+                description: When the test's pod was first seen running, or the request
+                  was made.
+                format: date-time
+                type: string
+              waitingFor:
+                description: What keeps the task from going on, if anything does.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.rule
+    - jsonPath: .spec.action
+    - jsonPath: .spec.node
+    - jsonPath: .status.phase
+    served: true
+    storage: true
+    subresources: {}

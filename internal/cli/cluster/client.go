@@ -72,6 +72,9 @@ func (c *Client) connect(config *rest.Config) error {
 	return err
 }
 
+// ReadinessAPI implements check.Client.
+func (c *Client) ReadinessAPI() rest.Interface { return c.RuleAPI }
+
 // Now is the cluster's time, once a request has been answered. By a laptop's own
 // clock a live lease could look expired, and a new bypass could be over already.
 func (c *Client) Now() time.Time { return c.clock.Now().Add(time.Duration(c.skew.Load())) }

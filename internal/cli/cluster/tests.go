@@ -17,6 +17,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 // shippedAccount is the manager's in the release's manifests.
@@ -63,7 +64,8 @@ func (c *Client) InspectTests(
 			template = survey.Facts.TestTemplate(rule, spec)
 		}
 		if template != nil {
-			found.add(c.tryTestPod(ctx, &gate.TestRun{Rule: rule, Check: spec.Name, Spec: spec.Test, Template: template}))
+			found.add(c.tryTestPod(ctx, rule, spec, template))
+			found.add(advice.TestBlocker(spec, &template.Spec, pool), nil)
 			found.Warnings = append(found.Warnings, advice.TestWarnings(spec, &template.Spec, pool)...)
 		}
 	}
@@ -141,8 +143,10 @@ func (c *Client) managerAccount(ctx context.Context) (types.NamespacedName, erro
 }
 
 // tryTestPod has the API server, its admission and its quotas judge the pod, in a dry run.
-func (c *Client) tryTestPod(ctx context.Context, run *gate.TestRun) (*gate.Problem, error) {
-	namespace := run.Spec.Namespace
+func (c *Client) tryTestPod(
+	ctx context.Context, rule *gate.Rule, spec v1alpha1.Check, template *corev1.PodTemplateSpec,
+) (*gate.Problem, error) {
+	namespace := spec.Test.Namespace
 	// A refusal for our own lack of rights would look like one by admission.
 	review, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
@@ -151,16 +155,19 @@ func (c *Client) tryTestPod(ctx context.Context, run *gate.TestRun) (*gate.Probl
 	}, metav1.CreateOptions{})
 	if err != nil || !review.Status.Allowed {
 		return nil, fmt.Errorf("try the pod of check %s: that needs permission to create pods in namespace %s",
-			run.Check, namespace)
+			spec.Name, namespace)
 	}
-	run.Pod = "dry-run"
-	_, err = c.CoreV1().Pods(namespace).Create(ctx, check.NewTestPod(run, "any-node", uuid.NewUUID()),
+	dryRun := &task.Task{ObjectMeta: metav1.ObjectMeta{Name: "dry-run"}, Spec: v1alpha1.NodeReadinessTaskSpec{
+		RuleUID: rule.UID, Node: "any-node", NodeUID: uuid.NewUUID(), Check: spec.Name,
+		Test: &v1alpha1.TestRun{Namespace: namespace},
+	}}
+	_, err = c.CoreV1().Pods(namespace).Create(ctx, task.NewPod(dryRun, template, nil),
 		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return nil, nil
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):
-		return new(check.TestRefused(run, err)), nil
+		return new(task.PodRefused(spec, task.Refusal(err))), nil
 	}
-	return nil, fmt.Errorf("try the pod of check %s: %w", run.Check, err)
+	return nil, fmt.Errorf("try the pod of check %s: %w", spec.Name, err)
 }

@@ -50,7 +50,7 @@ func (e *exam) checkStuck(rule *gate.Rule) {
 		node := nodestate.Of(decided).Only(rule)
 		j := slices.IndexFunc(node.Rules, func(r nodestate.Rule) bool { return r.Verdict == v })
 		state, since := &node.Rules[j], node.Rules[j].HeldSince
-		if since.IsZero() && v.NeverPassed { // It registered with the taint, and the controller has not seen it.
+		if since.IsZero() && v.Phase.NeverPassed() { // It registered with the taint, and the controller has not seen it.
 			since = decided.Node.CreationTimestamp.Time
 		}
 		if held := e.survey.Now.Sub(since); !since.IsZero() && (held >= nodeStuckAfter || v.Overdue) {
@@ -68,7 +68,7 @@ func (e *exam) checkStuck(rule *gate.Rule) {
 // waitsForAPerson is false for a held node that is making progress, that nobody is waiting for, or that has a
 // finding of its own.
 func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
-	outOfUse := decided.Node.DeletionTimestamp != nil || v.Unschedulable && !v.Joining
+	outOfUse := decided.Node.DeletionTimestamp != nil || v.Unschedulable && !v.Phase.Joining()
 	reported := v.Quarantine.Active() || nodestate.WhyReplaced(decided.Node) != ""
 	testing := slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool {
 		return test.State == gate.TestQueued || test.State == gate.TestStarting || test.State == gate.TestRunning

@@ -34,7 +34,7 @@ var startUpTaints = []string{
 
 func (r *PodReport) noteIfNew(node *corev1.Node, state *nodestate.Node, against []corev1.Taint) {
 	joining := slices.ContainsFunc(state.Rules, func(rule nodestate.Rule) bool {
-		return rule.Held && rule.Verdict != nil && rule.Verdict.NeverPassed
+		return rule.Held && rule.Verdict != nil && rule.Verdict.Phase.NeverPassed()
 	})
 	stays := func(taint corev1.Taint) bool {
 		return len(state.Holders(taint)) == 0 && !slices.Contains(startUpTaints, taint.Key)

@@ -12,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -116,9 +117,9 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 		r.Problems = append(r.Problems, "the controller has not started the recheck of "+
 			text.Plain(value, reasonLimit)+" yet; this shows the node as it will be then")
 	}
-	if decided.Plan.NoRoom {
-		r.Problems = append(r.Problems, "the node's annotations are too large for the controller to add its own, so no "+
-			"deadline, test or replacement starts: remove or shorten a large annotation")
+	if _, left := nodewrite.Split(decided.Node.Annotations, decided.Plan.Annotations); len(left) > 0 {
+		r.Problems = append(r.Problems, "the node's annotations are too large for the controller to add its own, so it "+
+			"may know more than is shown here, and replaces no such node: remove or shorten a large annotation")
 	}
 	if fault := decided.Plan.Bypass.Fault; fault != "" {
 		r.Problems = append(r.Problems, fault)

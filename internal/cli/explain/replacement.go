@@ -23,14 +23,11 @@ func replacementSteps(source *v1alpha1.NodeReadinessRule, node *corev1.Node, sta
 	ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady)
 	paused := nodestate.ReplacementPaused(source)
 	switch {
-	case !verdict.NeverPassed:
+	case !verdict.Phase.NeverPassed():
 		return []Step{{Advice: "The node is not replaced, because it has been in service."}}
-	case verdict.Opened:
+	case verdict.Phase == gate.PhaseOpen:
 		return []Step{{Advice: "The node is not replaced, because it has been without the taint, and may run pods."}}
-	case verdict.NoRoom:
-		return []Step{{Advice: "The node is not replaced while its annotations are too large " +
-			"for the controller to add its own."}}
-	case verdict.Replacement != gate.ReplacementWanted:
+	case verdict.Replacement() != gate.ReplacementWanted:
 		return []Step{{Advice: "The node is not replaced while a result is unknown, or a test has not ended."}}
 	case ready != nil && ready.Reason == v1alpha1.ReasonReplacementForbidden:
 		return []Step{{Advice: "The node is not replaced: " + ready.Message}}

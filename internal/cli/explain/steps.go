@@ -104,7 +104,7 @@ func deadlineSteps(state *nodestate.Rule) []Step {
 	switch {
 	case deadline.Action == v1alpha1.DeadlineActionRelease:
 		outcome = "is released even if it still fails"
-	case verdict.Rule.Replaces() && verdict.NeverPassed && !verdict.Opened:
+	case verdict.Replaceable():
 		outcome = "is overdue, and may be replaced"
 	}
 	return []Step{{Advice: fmt.Sprintf("At %s the node %s (deadline).", text.Moment(verdict.Due), outcome)}}

@@ -45,9 +45,9 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 	}
 	record, _ := gate.ReadRecord(node) // One that cannot be read names no owner.
 	owner := ""
-	for _, entry := range record {
+	for key, entry := range record.Rules {
 		if entry.Taint == id {
-			owner = max(owner, entry.Rule)
+			owner = max(owner, key.Name())
 		}
 	}
 	if owner == "" {

@@ -36,7 +36,7 @@ func testOf(verdict *gate.Verdict, finding gate.Finding) *Test {
 	if status == nil {
 		return nil
 	}
-	test := &Test{State: status.State, Attempt: status.Attempt, Attempts: status.Attempts, Output: status.Output}
+	test := &Test{State: status.State, Attempt: int64(status.Entry.Attempt), Attempts: status.Attempts()}
 	if status.Pod.Name != "" {
 		test.Pod, test.Logs = status.Pod.String(), podCommand("logs", status)+" --all-containers"
 	}

@@ -36,7 +36,7 @@ const (
 var Urgency = []gate.State{
 	ReplacementRequested, Overdue, Quarantined,
 	gate.StateHeld, gate.StateFrozen, gate.StateSettling, LiftPending, Unclaimed, TaintPending,
-	gate.StateWaiting, gate.StateGrace, gate.StateSpared, gate.StateWaived, gate.StateBypassed,
+	gate.StateWaiting, gate.StateBusy, gate.StateGrace, gate.StateSpared, gate.StateWaived, gate.StateBypassed,
 	gate.StateReleased, gate.StateComplete, DryRun, gate.StateLeaving, gate.StateUnselected,
 }
 
@@ -89,17 +89,17 @@ func Of(decided *cluster.Decided) Node {
 	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
-		rule := ofVerdict(decided, verdict, record[verdict.Rule.UID])
-		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement != gate.ReplacementNone {
+		rule := ofVerdict(decided, verdict, record.Rules[verdict.Rule.Key])
+		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement() != gate.ReplacementNone {
 			rule.State = ReplacementRequested
 		}
 		node.Rules = append(node.Rules, rule)
-		delete(record, verdict.Rule.UID)
+		delete(record.Rules, verdict.Rule.Key)
 	}
-	for _, uid := range slices.Sorted(maps.Keys(record)) {
-		if entry := record[uid]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
+	for _, key := range slices.Sorted(maps.Keys(record.Rules)) {
+		if entry := record.Rules[key]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
 			node.Rules = append(node.Rules, Rule{
-				Name: entry.Rule, Status: Held, State: LiftPending, Taint: entry.Taint.String(),
+				Name: key.Name(), Status: Held, State: LiftPending, Taint: entry.Taint.String(),
 				Held: true, HeldSince: entry.HeldSince,
 			})
 		}

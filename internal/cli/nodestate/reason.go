@@ -2,7 +2,6 @@ package nodestate
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -16,20 +15,9 @@ func (r *Rule) Cause() string {
 		if finding.Kind == v1alpha1.RequirementQuarantine {
 			return "in quarantine after failing too often, until a recheck"
 		}
-		finding.Reason = cmp.Or(testCause(r.Verdict, finding), finding.Cause, finding.Reason)
+		finding.Reason = cmp.Or(finding.Cause, finding.Reason)
 		return finding.String()
 	})
-}
-
-func testCause(v *gate.Verdict, finding gate.Finding) string {
-	i := slices.IndexFunc(v.Tests, func(test gate.TestStatus) bool { return test.Check == finding.Name })
-	if i < 0 || finding.Kind != v1alpha1.RequirementCheck {
-		return ""
-	}
-	return map[gate.TestState]string{
-		gate.TestStarting: "the test is starting", gate.TestRunning: "the test is running",
-		gate.TestFailed: "the test failed",
-	}[v.Tests[i].State]
 }
 
 // describe gives the first unmet requirement, and then what else explains the status.
@@ -106,6 +94,8 @@ func (r *Rule) whyNotTainted() string {
 			return ": " + limit + " is reached"
 		}
 		return " until the controller finds that " + limit + " allows it"
+	case gate.StateBusy:
+		return ": the taint would evict the node's work, so the test waits until that has ended"
 	case gate.StateSpared:
 		return ": the node is in service, and the result is unknown"
 	case gate.StateWaived:

@@ -70,7 +70,7 @@ func admit(survey *cluster.Survey, rule *gate.Rule) (admitted []int) {
 	waiting, wanted := map[limiter.Claim][]int{}, map[limiter.Claim]int{}
 	for i := range survey.Nodes {
 		v := verdictOf(&survey.Nodes[i], rule)
-		if !v.Selected || v.Joining {
+		if !v.Selected || v.Phase.Joining() {
 			continue
 		}
 		usage.InService++
@@ -139,13 +139,13 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 }
 
 func (n *Nodes) noteLifeCycle(name string, v *gate.Verdict) {
-	if v.Replacement == gate.ReplacementWanted {
+	if v.Replacement() == gate.ReplacementWanted {
 		n.Replace = append(n.Replace, name)
 	}
 	if v.Quarantine.Active() {
 		n.Quarantined = append(n.Quarantined, name)
 	}
-	if v.Unschedulable && !v.Joining && (v.Held || v.State == gate.StateWaiting) {
+	if v.Unschedulable && !v.Phase.Joining() && (v.Held || v.State == gate.StateWaiting) {
 		n.Unschedulable = append(n.Unschedulable, name)
 	}
 }

@@ -116,7 +116,7 @@ func (r *request) rulesOn(node *corev1.Node) []string {
 	record, _ := gate.ReadRecord(node) // One that cannot be read remembers nothing.
 	var names []string
 	for _, rule := range r.rules {
-		_, recorded := record[rule.UID]
+		_, recorded := record.Rules[rule.Key]
 		if r.recheck.Concerns(rule) && (recorded || rule.Selects(node) || rule.CompleteOn(node)) {
 			names = append(names, rule.Name)
 		}

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
@@ -43,7 +42,7 @@ func (b *bypass) covers(taint gate.TaintID) bool {
 func (b *bypass) holders(node *corev1.Node) (names []string) {
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	for _, rule := range b.named {
-		if rule.Taint.In(node.Spec.Taints) && (rule.Selects(node) || record[rule.UID].Holds()) {
+		if rule.Taint.In(node.Spec.Taints) && (rule.Selects(node) || record.Rules[rule.Key].Holds()) {
 			names = append(names, rule.Name)
 		}
 	}
@@ -57,7 +56,7 @@ func (b *bypass) plan(stored *corev1.Node, postponed []gate.TaintID) gate.Plan {
 	node := b.annotated(stored)
 	record, _ := gate.ReadRecord(node) // One that cannot be read owns nothing.
 	releasing, departed := b.releasing(node, record, postponed)
-	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(uid types.UID) bool { return departed[uid] }}
+	facts := gate.Facts{Observer: check.NodeOnly{}, Departed: func(key gate.RuleKey) bool { return departed[key] }}
 	plan := gate.Decide(node, releasing, facts, b.now)
 	if !plan.TaintsChanged {
 		plan = gate.Plan{Taints: node.Spec.Taints}
@@ -111,24 +110,24 @@ func (b *bypass) annotated(node *corev1.Node) *corev1.Node {
 // are deleted or missing. A taint that any other rule would keep is left alone.
 func (b *bypass) releasing(
 	node *corev1.Node, record gate.Record, postponed []gate.TaintID,
-) ([]*gate.Rule, map[types.UID]bool) {
+) ([]*gate.Rule, map[gate.RuleKey]bool) {
 	whole := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	goes := func(taint gate.TaintID) bool {
 		lifted := taint.In(node.Spec.Taints) && !taint.In(whole.Taints)
 		return lifted && b.covers(taint) && !slices.Contains(postponed, taint)
 	}
 	var releasing []*gate.Rule
-	departed := map[types.UID]bool{}
-	for uid, entry := range record {
-		exists := slices.ContainsFunc(b.rules, func(rule *gate.Rule) bool { return rule.UID == uid })
-		departed[uid] = goes(entry.Taint) && !exists
+	departed := map[gate.RuleKey]bool{}
+	for key, entry := range record.Rules {
+		exists := slices.ContainsFunc(b.rules, func(rule *gate.Rule) bool { return rule.Key == key })
+		departed[key] = goes(entry.Taint) && !exists
 	}
 	for _, v := range whole.Verdicts {
 		// A rule that merely finds the node passing is left to the controller, which marks bootstraps.
 		releases := v.Rule.Spec.DryRun ||
 			v.State == gate.StateBypassed || v.State == gate.StateLeaving || v.State == gate.StateUnselected
 		if goes(v.Rule.Taint) && releases {
-			releasing, departed[v.Rule.UID] = append(releasing, v.Rule), v.Rule.Deleting
+			releasing, departed[v.Rule.Key] = append(releasing, v.Rule), v.Rule.Deleting
 		}
 	}
 	return releasing, departed

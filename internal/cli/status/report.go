@@ -148,7 +148,7 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	if s.Quarantine.Active() {
 		r.Nodes.Quarantined++
 	}
-	if s.Held && s.Verdict.Unschedulable && !s.Verdict.Joining {
+	if s.Held && s.Verdict.Unschedulable && !s.Verdict.Phase.Joining() {
 		r.Unschedulable++
 	}
 	r.Statuses[s.Status]++

@@ -12,8 +12,6 @@ import (
 // Counts sums up a rule's rows.
 type Counts struct {
 	Matched, Held, Failed, Overdue, Bypassed, Quarantined int
-	// NoRoom counts the nodes whose annotations cannot take the rule's entry or marker.
-	NoRoom int
 	// Unfinished counts the nodes that keep a deleted rule's finalizer in place.
 	Unfinished int
 	// Usage is that of the limit. Waiting counts the schedulable nodes that it leaves untainted, and Spared those
@@ -96,7 +94,6 @@ func (c *Counts) add(row *Row, sign int) {
 	c.Held += when(row.Held)
 	c.Overdue += when(row.Overdue)
 	c.Quarantined += when(row.Quarantined)
-	c.NoRoom += when(row.NoRoom)
 	if row.State == gate.StateWaiting && !row.Unschedulable {
 		addTo(c.Waiting, row.Limit, sign)
 		c.Spared += when(!row.AwaitsTurn)

@@ -27,7 +27,7 @@ type Line struct {
 // Report is a summary with the nodes that matter most.
 type Report struct {
 	Summary
-	// Lines has nodes that cannot be written or have no room first, then held ones, then others that do not
+	// Lines has nodes that cannot be written or have a problem first, then held ones, then others that do not
 	// pass, each by name.
 	Lines []Line
 	// Total counts the nodes that could have had a line.
@@ -84,7 +84,7 @@ func (r *Row) rank() int {
 	switch {
 	case r.Failed():
 		return 0
-	case r.NoRoom:
+	case r.Problem.Reason != "":
 		return 1
 	case r.Held:
 		return 2

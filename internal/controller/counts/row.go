@@ -22,7 +22,7 @@ type Row struct {
 type RowState struct {
 	State                                     gate.State
 	Selected, Held, Tainted, Joining, Overdue bool
-	Unschedulable, Quarantined, NoRoom        bool
+	Unschedulable, Quarantined                bool
 	WouldAdd, WouldLift                       bool
 	Limit                                     gate.Limit
 	Exempt, AwaitsTurn                        bool
@@ -48,10 +48,10 @@ func FailureReason(v *gate.Verdict) string {
 // newRow returns nil if the rule has nothing more to do with the node.
 func newRow(v *gate.Verdict, failure string) *Row {
 	row := &Row{SharedWith: v.SharedWith, RowState: RowState{
-		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Joining, Overdue: v.Overdue,
+		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Phase.Joining(), Overdue: v.Overdue,
 		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
-		Quarantined: v.Quarantine.Active(), NoRoom: v.NoRoom,
-		Limit: v.Limit, Exempt: v.Exempt, AwaitsTurn: v.AwaitsTurn(), Problem: problemOf(v),
+		Quarantined: v.Quarantine.Active(),
+		Limit:       v.Limit, Exempt: v.Exempt, AwaitsTurn: v.AwaitsTurn(), Problem: problemOf(v),
 		Unfinished: v.Rule.Deleting && v.State == gate.StateFrozen,
 	}}
 	if failure != "" {
@@ -76,6 +76,9 @@ func newRow(v *gate.Verdict, failure string) *Row {
 
 // problemOf leaves out the nodes that nobody waits for.
 func problemOf(v *gate.Verdict) gate.Problem {
+	if v.Problem != nil {
+		return *v.Problem
+	}
 	if v.State == gate.StateComplete || v.Unschedulable {
 		return gate.Problem{}
 	}

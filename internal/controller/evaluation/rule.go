@@ -91,7 +91,7 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 		}
 	}
 	r.timing = o.timing(r.timing, v)
-	r.joining = v.Joining && (!v.Startup.Ends || !o.stored)
+	r.joining = v.Phase.Joining() && (!v.Startup.Ends || !o.stored)
 
 	encoded, _ := json.Marshal(result(v, tainted)) // It has only strings.
 	if result := unique.Make(string(encoded)); result != r.result {
@@ -104,7 +104,7 @@ func (o *observation) timing(known *startup.Timing, v *gate.Verdict) *startup.Ti
 	switch timing := o.timings.Of(v.Rule.UID); {
 	case timing != nil && !timing.Equal(known):
 		return timing
-	case known != nil && !v.Joining: // The tracker keeps no start-up in which nothing has passed.
+	case known != nil && !v.Phase.Joining(): // The tracker keeps no start-up in which nothing has passed.
 		return known.InService(v, o.now)
 	}
 	return known

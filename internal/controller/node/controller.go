@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -40,11 +41,11 @@ type Config struct {
 	Lease   *lease.Lease
 	Workers int
 	// Watches is the client for the caches of nodes and checks.
-	Watches kubernetes.Interface
+	Watches check.Client
 	// OnHealth hears how the watch of nodes is doing.
 	OnHealth func(error)
-	// Tests is the runner of test pods, which is an observer too.
-	Tests TestRunner
+	// Tasks runs them. It is an observer too.
+	Tasks check.TaskListener
 	// OnRules hears of the rules while this replica leads.
 	OnRules func([]*gate.Rule)
 }
@@ -62,12 +63,6 @@ type FailureObserver interface {
 	NodeNotWritten(node *corev1.Node, plan *gate.Plan)
 }
 
-// TestRunner is what the controller needs of the runner of test pods.
-type TestRunner interface {
-	Refusal(node string) *gate.TestRefusal
-	Problems(*gate.Rule) []gate.Problem
-}
-
 // Controller caches nodes on every replica, and acts on the leader.
 type Controller struct {
 	Config
@@ -82,6 +77,7 @@ type Controller struct {
 	queue   *queue
 	facts   *check.Store
 	leading atomic.Bool
+	led     chan struct{}
 
 	// sweeping orders sweeps, so that none goes back to older rules.
 	sweeping sync.Mutex
@@ -90,7 +86,7 @@ type Controller struct {
 
 // New returns a controller whose cache is not running yet.
 func New(config Config) *Controller {
-	c := &Controller{Config: config}
+	c := &Controller{Config: config, led: make(chan struct{})}
 	c.nodes = c.newCache()
 	c.costly.wake = func(name string) { c.queue.add(laneSweep, name) }
 	c.limiter = limiter.New(c.counted, c.Wake)
@@ -119,6 +115,28 @@ func (c *Controller) Wake(name string) {
 	}
 }
 
+// Leading is closed once Facts has the store.
+func (c *Controller) Leading() <-chan struct{} { return c.led }
+
+// Facts returns the store of the checks, or nil until this replica leads.
+func (c *Controller) Facts() *check.Store {
+	if !c.leading.Load() {
+		return nil
+	}
+	return c.facts
+}
+
+// Node returns a cached node, or nil.
+func (c *Controller) Node(name string) *corev1.Node {
+	if cached := c.nodes.Get(name); cached != nil {
+		return cached.unpack()
+	}
+	return nil
+}
+
+// WatchingSince is from when nodes have been watched without a break.
+func (c *Controller) WatchingSince() time.Time { return c.outage.watchingSince(time.Now()) }
+
 // Proven says that a node has met a rule's requirements.
 func (c *Controller) Proven(rule *gate.Rule) bool { return c.limiter.Proven(rule) }
 
@@ -134,7 +152,7 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 	return slices.Concat(
 		check.WatchProblems(corev1.SchemeGroupVersion.WithResource("nodes"), health),
 		check.WatchProblems(v1alpha1.GroupVersion.WithResource(v1alpha1.Resource), c.Rules.Health()),
-		c.facts.Problems(rule), c.Tests.Problems(rule))
+		c.facts.Problems(rule))
 }
 
 // Register has the manager run the controller while it leads. The manager must not lead before the nodes and the

@@ -16,12 +16,14 @@ import (
 // decision is a plan with what it was made from.
 type decision struct {
 	gate.Plan
-	node   *corev1.Node
-	cached *packed
-	rules  *rulecache.Snapshot
-	facts  gate.Facts
-	at     time.Time
-	took   time.Duration
+	// node is the stored one with its overflow.
+	node, stored *corev1.Node
+	overflow     overflow
+	cached       *packed
+	rules        *rulecache.Snapshot
+	facts        gate.Facts
+	at           time.Time
+	took         time.Duration
 	// seen is when the change that it answers was seen.
 	seen time.Time
 	// unconfirmed says why the deletion of a rule could not be confirmed.
@@ -61,6 +63,9 @@ func (p *pass) reserve(d *decision) map[types.UID]gate.Place {
 	places := map[types.UID]gate.Place{}
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]
+		if v.Yields && p.limiter.Displaced(p.name, v.Rule) {
+			places[v.Rule.UID] = gate.PlaceRefused
+		}
 		if !v.AsksForPlace() {
 			continue
 		}
@@ -86,12 +91,15 @@ func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 		*p.work = work{uid: now.node.uid}
 		places = nil
 	}
-	d := &decision{node: now.node.unpack(), cached: now.node, rules: rules, at: now.at, seen: p.seen}
+	d := &decision{
+		stored: now.node.unpack(), overflow: p.work.overflow, cached: now.node, rules: rules, at: now.at, seen: p.seen,
+	}
+	d.node = d.overflow.over(d.stored)
 	p.replay(past, rules)
 	deferCostly := !p.prepareCostly(d, past.changes)
 	observer := &turnObserver{sample: now, hasTurn: p.hadTurn}
 	facts := p.factsAt(observer, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
-	facts.Places, facts.TestRefusal = places, p.Tests.Refusal(p.name)
+	facts.Places = places
 	d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
 	if observer.skipped {
 		// This time nothing is skipped, as a rule that shares its taint cannot be deferred.
@@ -130,7 +138,7 @@ func (p *pass) replay(past history, rules *rulecache.Snapshot) {
 	for _, s := range past.samples {
 		if s.node != nil && s.node.uid == p.work.uid {
 			facts := p.factsAt(&turnObserver{sample: s}, rules, deferred)
-			p.work.memory = gate.Decide(s.node.unpack(), rules.Rules, facts, s.at).Memory
+			p.work.memory = gate.Decide(p.work.overflow.over(s.node.unpack()), rules.Rules, facts, s.at).Memory
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (p *pass) verify(ctx context.Context, d *decision) (looked bool) {
 	return looked
 }
 
-func newlyHeld(v *gate.Verdict) bool { return v.Held && !v.WasHeld && !v.Joining }
+func newlyHeld(v *gate.Verdict) bool { return v.Held && !v.WasHeld && !v.Phase.Joining() }
 
 // lasting says that the plan does what a later one cannot take back.
 func lasting(v *gate.Verdict) bool { return v.CountsFailure || newlyHeld(v) && v.Rule.Evicts() }
@@ -50,6 +50,7 @@ func (p *pass) behind(ctx context.Context, d *decision, v *gate.Verdict) bool {
 	restsOnChecks := v.CountsFailure || heldForCheck(v)
 	return restsOnChecks && p.facts.DaemonSetsBehind(ctx, v.Rule, d.at) ||
 		restsOnChecks && lasting(v) && p.facts.PodsBehind(ctx, v.Rule, p.name) ||
+		newlyHeld(v) && v.Rule.Evicts() && v.Rule.HasTests() && p.facts.WorkBehind(ctx, v.Rule, p.name) ||
 		lasting(v) && p.Rules.Behind(ctx, v.Rule)
 }
 

@@ -52,7 +52,7 @@ func (s sample) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subj
 type sampler struct{ sample }
 
 func (s sampler) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subject) gate.Observation {
-	if isExpression(spec) {
+	if isExpression(spec) || spec.Test != nil { // The answer to a test goes by the entry that the worker will ask about.
 		return gate.NotObserved
 	}
 	answer := s.Store.Observe(rule, spec, subject)

@@ -192,6 +192,7 @@ func (p *pass) commit(verdicts []gate.Verdict, unsure bool) {
 		verdicts = slices.Clone(verdicts)
 		for i := range verdicts {
 			verdicts[i].AsksToStay = false
+			verdicts[i].Yields = false
 			if verdicts[i].State == gate.StateWaiting {
 				verdicts[i].State = gate.StateGrace
 			}
@@ -217,6 +218,7 @@ func (p *pass) record(ctx context.Context, d *decision, failure error) {
 		message = text.Plain(failure.Error(), failureLimit)
 	}
 	p.reportDecision(ctx, d)
+	p.reportOverflow(d)
 	p.Counts.Record(p.name, d.Verdicts, message, time.Now())
 	p.Sweeps.Decided(p.name, p.epoch, d.Verdicts)
 }

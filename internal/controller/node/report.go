@@ -23,6 +23,8 @@ var actions = map[string]string{
 	v1alpha1.ReasonTaintAdopted:     "AdoptTaint",
 	v1alpha1.ReasonDeadlineExceeded: "ReportOverdue",
 	v1alpha1.ReasonNodeQuarantined:  "Quarantine",
+	v1alpha1.ReasonTestPassed:       "RunTest",
+	v1alpha1.ReasonTestFailed:       "RunTest",
 	v1alpha1.ReasonRechecked:        "Recheck",
 	v1alpha1.ReasonInvalidRecheck:   "Recheck",
 	v1alpha1.ReasonAddTaintError:    "AddTaint",
@@ -142,7 +144,7 @@ func describe(changes []gate.Change) string {
 	for i, change := range changes[:named] {
 		parts[i] = change.Headline()
 		if share := room/(named-i) - len(": "); share >= shortestWhy {
-			why := ": " + text.Plain(change.Why, share)
+			why := change.Joint() + text.Plain(change.Why, share)
 			parts[i], room = parts[i]+why, room-len(why)
 		}
 	}

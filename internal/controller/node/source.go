@@ -27,9 +27,11 @@ func (s source) Start(ctx context.Context, _ requestQueue) error {
 		}
 	}
 	c.facts = check.Watch(ctx, c.Watches, c)
+	c.facts.RunTasks(c.Tasks)
 	c.outage.restart()
 	c.Sweeps.Pause(c.Lease.Elects())
 	c.leading.Store(true)
+	close(c.led)
 	c.Rules.OnSnapshot(c.rulesChanged)
 	c.Rules.OnObject(c.readProof)
 	if c.Lease.Elects() {

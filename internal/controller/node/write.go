@@ -32,7 +32,7 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 	result := nodewrite.Result{Outcome: nodewrite.Refused, Err: lease.ErrNotHeld}
 	if p.Lease.Held() {
 		p.Events.MakeWay()
-		result = nodewrite.Patch(ctx, p.Client.CoreV1().RESTClient(), d.node, &d.Plan, nodewrite.AtOnce)
+		result = nodewrite.Patch(ctx, p.Client.CoreV1().RESTClient(), d.stored, d.patch(), nodewrite.AtOnce)
 	}
 	if result.Stored != nil {
 		// The next decision must not start from the version before our own write.
@@ -44,7 +44,8 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 		p.failed = true
 		return false
 	}
-	p.notify(result.Stored, d) // First, so that a test's result comes before the release in a node's events.
+	p.keepOverflow(d, result.Stored)
+	p.notify(result.Stored, d)
 	p.reportWrite(ctx, d)
 	return true
 }
@@ -93,8 +94,9 @@ func (p *pass) resolveUnsure(ctx context.Context, node *corev1.Node) {
 		return d.facts.Places[v.Rule.UID] == gate.PlaceGranted && v.Rule.Taint.In(node.Spec.Taints)
 	}
 	switch {
-	case nodewrite.Took(&d.Plan, node):
+	case nodewrite.Took(d.patch(), node):
 		p.work.attempts = attempts{}
+		p.keepOverflow(d, node)
 		p.notify(node, d)
 		p.reportWrite(ctx, d)
 	case !slices.ContainsFunc(d.Verdicts, tookPlace):

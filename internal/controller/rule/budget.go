@@ -4,42 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 // errEdited says that a rule is no longer as the caller knows it.
 var errEdited = errors.New("the rule has changed")
 
-// budgetOf returns a copy of a rule's budget of replacements, or nil if the rule replaces no nodes. The status is
-// the only place where it is kept. An edit gives all replacements back.
-func budgetOf(rule *gate.Rule, stored *v1alpha1.ReplacementBudget) *v1alpha1.ReplacementBudget {
-	if !rule.Replaces() {
-		return nil
-	}
-	budget := &v1alpha1.ReplacementBudget{}
-	if stored != nil {
-		budget = stored.DeepCopy()
-	}
-	if budget.Generation != rule.Generation {
-		budget.Generation, budget.Used = rule.Generation, 0
-	}
-	budget.Limit = ptr.Deref(rule.Spec.Deadline.MaxReplacements, v1alpha1.DefaultMaxReplacements)
-	return budget
-}
-
 // Budget returns a copy of a rule's budget, or nil if it has none or has changed.
 func (c *Controller) Budget(rule *gate.Rule) *v1alpha1.ReplacementBudget {
 	stored := c.current(rule)
-	if stored == nil {
+	if stored == nil || !rule.Replaces() {
 		return nil
 	}
-	return budgetOf(rule, stored.Status.Replacements)
+	return task.BudgetOf(rule, stored.Status.Replacements, time.Now())
 }
 
 // UpdateBudget stores what change makes of a rule's budget. The write is locked, so when it succeeds, the budget
@@ -49,7 +33,7 @@ func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change f
 	if stored == nil || !rule.Replaces() {
 		return errEdited
 	}
-	budget := budgetOf(rule, stored.Status.Replacements)
+	budget := task.BudgetOf(rule, stored.Status.Replacements, time.Now())
 	before := budget.DeepCopy()
 	change(budget)
 	if equality.Semantic.DeepEqual(budget, before) {
@@ -58,7 +42,7 @@ func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change f
 	update := stored.Unpack()
 	update.Status.Replacements = budget
 	result, err := c.putStatus(ctx, update)
-	if err == nil && result.Status.Replacements == nil {
+	if err == nil && (result.Status.Replacements == nil || len(result.Status.Replacements.Charges) < len(budget.Charges)) {
 		err = errors.New("the cluster's CRD drops status.replacements: apply this release's crds.yaml")
 	}
 	if err != nil {

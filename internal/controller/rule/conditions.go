@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,7 +41,7 @@ func conditions(
 	add(v1alpha1.ConditionConflict)(conflict(report.Summary))
 	add(v1alpha1.ConditionLimited)(limited(report.Summary))
 	add(v1alpha1.ConditionBypassed)(bypassed(report.Rule, now))
-	if budget != nil {
+	if report.Rule.Replaces() {
 		add(v1alpha1.ConditionReplacementPaused)(replacementPaused(budget))
 	}
 	return all
@@ -63,26 +64,10 @@ func ready(report counts.Report, problems []gate.Problem) (holds bool, reason, m
 			message += ": " + report.Lines[0].FailureMessage
 		}
 		return false, v1alpha1.ReasonNodesFailing, message
-	case report.Counts.NoRoom > 0:
-		return false, v1alpha1.ReasonAnnotationsFull, noRoom(report)
 	case report.Rule.Spec.DryRun:
 		return true, v1alpha1.ReasonDryRun, "The rule is a dry run, and holds no node: see dryRunResults."
 	}
 	return true, v1alpha1.ReasonEnforced, "The rule is enforced."
-}
-
-// noRoom names one node, as they most likely share the cause.
-func noRoom(report counts.Report) string {
-	what, where := "record", nodes(report.Counts.NoRoom)
-	if report.Rule.BootstrapOnly() {
-		what = "record or completion marker"
-	}
-	if i := slices.IndexFunc(report.Lines, func(line counts.Line) bool { return line.NoRoom }); i >= 0 {
-		where += ", such as " + report.Lines[i].Node
-	}
-	return fmt.Sprintf("The rule's %s could not be stored on %s: a node's annotations are limited to 256 KiB. "+
-		"Taints are still added and removed there, but no deadline, test or replacement starts. "+
-		"Remove or shorten a large annotation.", what, where)
 }
 
 func conflict(summary counts.Summary) (holds bool, reason, message string) {
@@ -120,11 +105,18 @@ func limited(summary counts.Summary) (holds bool, reason, message string) {
 	return true, v1alpha1.ReasonDefaultLimitReached, message + " To hold more, set maxHeld."
 }
 
-// nodeProblems lists why checks cannot pass on some nodes.
+// nodeProblems lists what is wrong on some nodes. Of those with the same fix, it tells of one.
 func nodeProblems(sums counts.Counts) []gate.Problem {
-	var problems []gate.Problem
+	causes, affected := map[gate.Problem]string{}, map[gate.Problem]int{}
 	for problem, count := range sums.Problems {
-		problem.Cause = "on " + nodes(count) + ", " + problem.Cause
+		cause := problem.Cause
+		problem.Cause = ""
+		causes[problem] = min(cause, cmp.Or(causes[problem], cause))
+		affected[problem] += count
+	}
+	var problems []gate.Problem
+	for problem, count := range affected {
+		problem.Cause = "on " + nodes(count) + ", " + causes[problem]
 		problems = append(problems, problem)
 	}
 	slices.SortFunc(problems, func(a, b gate.Problem) int { return strings.Compare(a.Message(), b.Message()) })
@@ -134,8 +126,8 @@ func nodeProblems(sums counts.Counts) []gate.Problem {
 func replacementPaused(budget *v1alpha1.ReplacementBudget) (holds bool, reason, message string) {
 	if budget.Spent() {
 		return true, v1alpha1.ReasonBudgetUsedUp, fmt.Sprintf("The rule has asked to replace %s, which is its "+
-			"maxReplacements, and asks for no more. Find out why new nodes fail. Each new node that passes allows "+
-			"one more replacement, and an edit of the rule resets the count.", nodes(int(budget.Used)))
+			"maxReplacements, and asks for no more. Find out why new nodes fail. One comes back when a new node "+
+			"of the same machine type passes, or after 24 hours. To go on now, raise maxReplacements.", nodes(int(budget.Used)))
 	}
 	return false, v1alpha1.ReasonWithinBudget, "The rule may ask for replacements."
 }

@@ -40,6 +40,8 @@ type Controller struct {
 	Lease   *lease.Lease
 	// Problems lists why some of a rule's facts cannot be had.
 	Problems func(*gate.Rule) []gate.Problem
+	// Unfinished says that a deleted rule still has a task, a pod or a request.
+	Unfinished func(*gate.Rule) bool
 	// Proven says that a node has met a rule's requirements.
 	Proven  func(*gate.Rule) bool
 	Workers int
@@ -107,6 +109,9 @@ func (c *Controller) update(ctx context.Context, stored *rulecache.Stored) (time
 	}
 	// Only counts that are read after the sweep has ended are complete.
 	if rule.Deleting && c.Counts.Summary(stored.UID).Counts.Unfinished == 0 {
+		if c.Unfinished(rule) {
+			return firstRetry, nil
+		}
 		ours := func(finalizer string) bool { return finalizer == v1alpha1.Finalizer }
 		return 0, c.setFinalizers(ctx, stored, slices.DeleteFunc(slices.Clone(stored.Finalizers), ours))
 	}

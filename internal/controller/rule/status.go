@@ -15,6 +15,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 const (
@@ -36,8 +37,9 @@ func buildStatus(
 			Failed: int32(sums.Failed), Overdue: int32(sums.Overdue), Quarantined: int32(sums.Quarantined),
 		},
 	}
-	status.Replacements = budgetOf(report.Rule, stored.Status.Replacements)
-	if status.Replacements == nil {
+	status.Tests = testDates(report.Rule, previous.Tests, now)
+	status.Replacements = task.BudgetOf(report.Rule, stored.Status.Replacements, now)
+	if !report.Rule.Replaces() {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionReplacementPaused)
 	}
 	for _, condition := range conditions(report, status.Replacements, problems, now) {
@@ -50,6 +52,21 @@ func buildStatus(
 	status.OmittedNodes = int32(report.Total - listed)
 	keepTimes(status, previous)
 	return status
+}
+
+// testDates dates a test from now, unless its date is known.
+func testDates(rule *gate.Rule, previous []v1alpha1.TestDate, now time.Time) (dates []v1alpha1.TestDate) {
+	for _, check := range rule.Spec.Checks {
+		switch i := slices.IndexFunc(previous, func(date v1alpha1.TestDate) bool { return date.Name == check.Name }); {
+		case check.Test == nil:
+		case i >= 0:
+			dates = append(dates, previous[i])
+		default:
+			added := cmp.Or(rule.TestsAdded[check.Name], now.Truncate(time.Second))
+			dates = append(dates, v1alpha1.TestDate{Name: check.Name, AddedAt: metav1.NewTime(added)})
+		}
+	}
+	return dates
 }
 
 // listBudget returns how many bytes the three lists may take.

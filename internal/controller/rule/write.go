@@ -18,6 +18,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rulecache"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 // state is what is remembered about a rule's status.
@@ -49,7 +50,8 @@ func (c *Controller) updateStatus(ctx context.Context, stored *rulecache.Stored,
 	if summary.Rule != rule {
 		return 0, nil // The end of the new sweep will call.
 	}
-	current := conditions(counts.Report{Summary: summary}, budgetOf(rule, stored.Status.Replacements), problems, now)
+	budget := task.BudgetOf(rule, stored.Status.Replacements, now)
+	current := conditions(counts.Report{Summary: summary}, budget, problems, now)
 	next := nextStatus{
 		listed: min(summary.Counts.Matched, c.NodeLimit), problems: problems,
 		urgent: conditionsDiffer(s.previous(stored).Status.Conditions, current),

@@ -66,12 +66,12 @@ func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 		timing := before.timings.Of(v.Rule.UID)
 		switch {
 		case v.Deferred:
-			deferred, joining = true, joining || v.Joining
-		case timing != nil && inService(v):
+			deferred, joining = true, joining || v.Phase.Joining()
+		case timing != nil && inService(v) && !v.Startup.Ends:
 			timing = timing.InService(v, now)
 			t.metrics.StartupEnded(v.Rule.Name, timing.trigger(), timing.after(now))
-		case v.Startup.Since.IsZero() || v.NoRoom:
-			timing = nil // Without a record, each decision would end the start-up again.
+		case v.Startup.Since.IsZero():
+			timing = nil
 		default:
 			timing = t.advance(timing, node, v, before.watched, now)
 			if v.Startup.Ends && stored {
@@ -90,7 +90,7 @@ func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 	}
 }
 
-func inService(v *gate.Verdict) bool { return v.Selected && v.Rule.Enforcing() && !v.Joining }
+func inService(v *gate.Verdict) bool { return v.Selected && v.Rule.Enforcing() && !v.Phase.Joining() }
 
 // advance adds the requirements that pass for the first time.
 func (t *Tracker) advance(timing *Timing, node *corev1.Node, v *gate.Verdict, watched bool, now time.Time) *Timing {

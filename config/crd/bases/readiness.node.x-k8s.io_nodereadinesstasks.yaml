@@ -1,0 +1,210 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  labels:
+    app.kubernetes.io/managed-by: node-readiness-controller
+  name: nodereadinesstasks.readiness.node.x-k8s.io
+spec:
+  group: readiness.node.x-k8s.io
+  names:
+    kind: NodeReadinessTask
+    listKind: NodeReadinessTaskList
+    plural: nodereadinesstasks
+    shortNames:
+    - nrtask
+    singular: nodereadinesstask
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rule
+      name: Rule
+      type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.node
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.result
+      name: Result
+      type: string
+    - jsonPath: .status.waitingFor
+      name: Waiting for
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeReadinessTask is one run of a test on a node, or one replacement. The controller creates it, and keeps it for
+          a while after it has ended, also if its node and its rule are gone.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is done, to which node, and for which rule.
+            properties:
+              action:
+                description: What is done to the node.
+                enum:
+                - Test
+                - Replace
+                type: string
+              bootID:
+                description: The node's boot ID.
+                type: string
+              check:
+                description: The test check that is run, or for whose failure the
+                  node is replaced.
+                type: string
+              heldSince:
+                description: Since when the rule had held the node.
+                format: date-time
+                type: string
+              machineType:
+                description: The node's label node.kubernetes.io/instance-type.
+                type: string
+              node:
+                description: The node's name.
+                type: string
+              nodeLabels:
+                additionalProperties:
+                  type: string
+                description: The node's labels, so that a selector still finds the
+                  task when the node is gone.
+                type: object
+              nodeUID:
+                description: The node's UID.
+                type: string
+              rule:
+                description: The rule's name.
+                type: string
+              ruleUID:
+                description: The rule's UID.
+                type: string
+              test:
+                description: Set for the action Test.
+                properties:
+                  attempt:
+                    description: Which attempt this is, from 1.
+                    format: int32
+                    type: integer
+                  dueAt:
+                    description: When the test became due on the node. All of its
+                      attempts have the same time.
+                    format: date-time
+                    type: string
+                  interruptions:
+                    description: How many of those were interrupted. The third interruption
+                      is a failed attempt.
+                    format: int32
+                    type: integer
+                  namespace:
+                    description: The namespace of the PodTemplate, and of the pod.
+                      The pod has the task's name.
+                    type: string
+                  podSpec:
+                    description: A digest of the template's pod spec. Results are
+                      compared only under the same one.
+                    type: string
+                  podTemplate:
+                    description: The name of the PodTemplate.
+                    type: string
+                  restarts:
+                    description: How many tasks of this attempt have ended with no
+                      result before.
+                    format: int32
+                    type: integer
+                  setbacks:
+                    description: How many in a row had an unknown result. Each one
+                      lengthens the wait before the next.
+                    format: int32
+                    type: integer
+                required:
+                - attempt
+                - dueAt
+                - namespace
+                - podSpec
+                - podTemplate
+                type: object
+            required:
+            - action
+            - node
+            - nodeUID
+            - rule
+            - ruleUID
+            type: object
+          status:
+            description: Why the task began, what it waits for, and how it ended.
+            properties:
+              cause:
+                description: Why the task began.
+                type: string
+              finishedAt:
+                description: When the task ended.
+                format: date-time
+                type: string
+              output:
+                description: 'The last 4 KiB of what the test wrote: its termination
+                  message, or after a failure the end of its log.'
+                type: string
+              phase:
+                description: Where the task stands. A Canceled task has no result,
+                  and counts against no node.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Canceled
+                type: string
+              reason:
+                description: One word for waitingFor, or for the result.
+                type: string
+              result:
+                description: How the task ended.
+                type: string
+              startedAt:
+                description: When the test's pod was first seen running, or the request
+                  was made.
+                format: date-time
+                type: string
+              waitingFor:
+                description: What keeps the task from going on, if anything does.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.rule
+    - jsonPath: .spec.action
+    - jsonPath: .spec.node
+    - jsonPath: .status.phase
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,102 @@
+package check
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
+)
+
+// TaskListener is the part of the manager that runs tasks. It shares the store's watches with the gate.
+type TaskListener interface {
+	// TaskChanged follows each change, once the ledger has it. Before or after is nil if the task did not or does
+	// not exist.
+	TaskChanged(before, after *task.Task)
+}
+
+// RunTasks has the store follow tasks whatever the rules need, as they outlive their rules. It must come before Track.
+func (s *Store) RunTasks(listener TaskListener) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.taskListener = listener
+	s.bindAll()
+}
+
+func (s *Store) runsTasks() bool { return s.taskListener != nil }
+
+// Ledger returns the tasks as they were last seen. It is for the store that runs them.
+func (s *Store) Ledger() *task.Ledger { return s.ledger }
+
+// TaskProblem says why the ledger cannot be trusted, or is nil.
+func (s *Store) TaskProblem() *gate.Problem { return taskProblem(indexOf(s, taskQuery{})) }
+
+// WroteTask takes in a task that the API server returned for a write, ahead of the watch.
+func (s *Store) WroteTask(t *task.Task) {
+	if tasks := indexOf(s, taskQuery{}); tasks != nil {
+		tasks.runner.(*watchcache.Cache[*task.Task, task.Task]).Announce(t)
+	}
+}
+
+func taskProblem(tasks *index[task.Task]) *gate.Problem {
+	problem := tasks.problem()
+	if problem != nil && problem.Reason == v1alpha1.ReasonAPINotServed {
+		problem.Fix = "apply this release's crds.yaml"
+	}
+	return problem
+}
+
+// taskQuery fills the store's ledger, and so keeps nothing under keys.
+type taskQuery struct{}
+
+var taskDecoder = func() runtime.Decoder {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
+	return serializer.NewCodecFactory(scheme).UniversalDeserializer()
+}()
+
+func (taskQuery) request(s *Store) request {
+	return request{
+		resource: v1alpha1.GroupVersion.WithResource(v1alpha1.TaskResource),
+		optional: true,
+		source: &watchcache.Source{
+			Client: s.client.ReadinessAPI(), Resource: v1alpha1.TaskResource, Decoder: taskDecoder,
+			Fields: s.onNode("spec.node").String(),
+		},
+	}
+}
+
+func (q taskQuery) open(s *Store) *index[task.Task] {
+	listener, ledger := s.taskListener, task.NewLedger()
+	s.ledger = ledger
+	return newIndex(s, q, indexer[*task.Task, task.Task]{
+		reduce: task.Trim,
+		keys:   func(*task.Task) []string { return nil },
+		replaced: func(before, after *task.Task) {
+			ledger.Replace(before, after)
+			if listener != nil {
+				listener.TaskChanged(before, after)
+			}
+		},
+		changed: func(_ *index[task.Task], t *task.Task) { s.nodeChanged(t.Spec.Node) },
+	})
+}
+
+// bindTasks asks for what the manager needs beside the checks. The store's lock is held.
+func (s *Store) bindTasks() {
+	if s.runsTasks() {
+		need(&binder{store: s, rule: &gate.Rule{}, tracked: true}, taskQuery{})
+	}
+	for _, rule := range s.rules {
+		b := &binder{store: s, rule: rule, tracked: true}
+		if rule.Replaces() && s.runsTasks() {
+			need(b, taskQuery{})
+		}
+		if rule.Replaces() && (s.runsTasks() || s.node != "") {
+			need(b, workQuery{})
+		}
+	}
+}

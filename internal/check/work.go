@@ -1,0 +1,52 @@
+package check
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
+)
+
+// workQuery is the one index of which nodes have work. Tests and replacements share it.
+type workQuery struct{}
+
+func (workQuery) request(s *Store) request {
+	return request{
+		client:   s.client.CoreV1().RESTClient(),
+		resource: corev1.SchemeGroupVersion.WithResource("pods"),
+		fields:   s.onNode("spec.nodeName"),
+	}
+}
+
+func (q workQuery) open(s *Store) *index[work.Pod] {
+	return newIndex(s, q, indexer[*corev1.Pod, work.Pod]{
+		reduce:  work.Of,
+		key:     func(pod *work.Pod) string { return pod.Name },
+		keys:    func(pod *work.Pod) []string { return []string{pod.Node()} },
+		changed: func(_ *index[work.Pod], pod *work.Pod) { s.nodeChanged(pod.Node()) },
+	})
+}
+
+// WorkProblem says why the work of nodes is not known, or is nil.
+func (s *Store) WorkProblem() *gate.Problem { return indexOf(s, workQuery{}).problem() }
+
+// Work names the pods that keep a node from being replaced under a rule. It says nothing while there is a WorkProblem.
+func (s *Store) Work(node string, rule *gate.Rule) string {
+	if pods := indexOf(s, workQuery{}); pods != nil {
+		return work.Describe(pods.get(node), v1alpha1.WaitForEmptyNode, rule)
+	}
+	return ""
+}
+
+// WorkBehind says that a node's work is not as the watch has it, or that this cannot be found out.
+func (s *Store) WorkBehind(ctx context.Context, rule *gate.Rule, node string) bool {
+	return slices.ContainsFunc(indexesOf[work.Pod](s, rule), func(x *index[work.Pod]) bool {
+		live := x.look(ctx, fields.OneTermEqualSelector("spec.nodeName", node).String())
+		return live.err != nil || x.differs(live, node)
+	})
+}

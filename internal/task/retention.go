@@ -1,0 +1,60 @@
+package task
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+)
+
+const (
+	// MostFinished bounds the finished tasks of a cluster.
+	MostFinished = 10_000
+	// mostAlike bounds a node's tasks of one check that have failed, and those that were canceled.
+	mostAlike = 5
+)
+
+// worth orders the phases by what their tasks tell an operator.
+var worth = []v1alpha1.TaskPhase{v1alpha1.TaskCanceled, v1alpha1.TaskSucceeded, v1alpha1.TaskFailed}
+
+// Expired returns the finished tasks to delete, and when the next one expires. A task that needed accepts stays.
+func Expired(tasks []*Task, needed func(*Task) bool, retention time.Duration, now time.Time) (expired []*Task, next time.Time) {
+	type kind struct {
+		node        types.UID
+		rule, check string
+		action      v1alpha1.TaskAction
+		phase       v1alpha1.TaskPhase
+	}
+	finished := slices.DeleteFunc(slices.Clone(tasks), func(t *Task) bool { return !t.Status.Phase.Finished() })
+	slices.SortFunc(finished, func(a, b *Task) int {
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), EndedAt(b).Compare(EndedAt(a)), cmp.Compare(a.Name, b.Name))
+	})
+	kept, alike := 0, map[kind]int{}
+	for _, t := range finished {
+		k, room := kind{t.Spec.NodeUID, t.Spec.Rule, t.Spec.Check, t.Spec.Action, t.Status.Phase}, mostAlike
+		if t.Status.Phase == v1alpha1.TaskSucceeded {
+			room = 1
+		}
+		switch end := EndedAt(t).Add(retention); {
+		case now.Before(end) && alike[k] < room && kept < MostFinished:
+			next = earliest(next, end)
+		case !needed(t):
+			expired = append(expired, t)
+			continue
+		}
+		alike[k]++
+		kept++
+	}
+	return expired, next
+}
+
+// rank is higher for a task that is kept longer when there are too many.
+func rank(t *Task) int {
+	if t.Spec.Action != v1alpha1.TaskActionTest {
+		return len(worth)
+	}
+	return slices.Index(worth, t.Status.Phase)
+}

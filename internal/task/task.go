@@ -1,0 +1,126 @@
+// Package task has all that is decided about tests and replacements: which tasks to create next, what a pod says
+// about its task, what tasks say about a node, whose fault a failure is, and the budget. Like package gate it has
+// no client and no clock. Package controller/tasks carries it out.
+package task
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
+)
+
+// Task is the API's object. One that is cached must not be changed.
+type Task = v1alpha1.NodeReadinessTask
+
+// Status is a task's.
+type Status = v1alpha1.NodeReadinessTaskStatus
+
+// Trim returns what is cached of a task, or nil for one that the controller cannot have made.
+func Trim(source *Task) *Task {
+	if source.Spec.Action == v1alpha1.TaskActionTest && source.Spec.Test == nil {
+		return nil
+	}
+	t := &Task{Spec: source.Spec, Status: source.Status, ObjectMeta: metav1.ObjectMeta{
+		Name: source.Name, UID: source.UID, ResourceVersion: source.ResourceVersion,
+		CreationTimestamp: source.CreationTimestamp,
+	}}
+	t.Spec.NodeLabels = nil
+	t.Status.Output = ""
+	t.Status.Result = text.Plain(t.Status.Result, gate.FailureLimit)
+	t.Status.WaitingFor = text.Plain(t.Status.WaitingFor, gate.FailureLimit)
+	return t
+}
+
+// EndedAt is zero while the task is active.
+func EndedAt(t *Task) time.Time {
+	switch {
+	case !t.Status.Phase.Finished():
+		return time.Time{}
+	case t.Status.FinishedAt == nil:
+		return t.CreationTimestamp.UTC()
+	}
+	return t.Status.FinishedAt.UTC()
+}
+
+// Finish returns the status of a task that ends now.
+func Finish(t *Task, phase v1alpha1.TaskPhase, reason v1alpha1.TaskReason, result string, now time.Time) Status {
+	return Status{
+		Phase: phase, Cause: t.Status.Cause, Reason: reason, Result: text.Plain(result, gate.FailureLimit),
+		StartedAt: t.Status.StartedAt, FinishedAt: moment(now),
+	}
+}
+
+// Wait returns the status of a task that goes on, and waits for something or, with no reason, for nothing.
+func Wait(t *Task, reason v1alpha1.TaskReason, what string) Status {
+	status := t.Status
+	status.Reason = reason
+	status.WaitingFor = text.Plain(what, gate.FailureLimit)
+	return status
+}
+
+// Run returns the status of a task that is running.
+func Run(t *Task, now time.Time) Status {
+	status := Wait(t, "", "")
+	status.Phase = v1alpha1.TaskRunning
+	if status.StartedAt == nil {
+		status.StartedAt = moment(now)
+	}
+	return status
+}
+
+// moment returns a time as the API server stores it.
+func moment(now time.Time) *metav1.MicroTime {
+	return new(metav1.NewMicroTime(now.Truncate(time.Microsecond)))
+}
+
+// MachineType is empty for all nodes without the label, which are one type.
+func MachineType(node *corev1.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }
+
+// Template is a PodTemplate, with the digest under which its results are compared.
+type Template struct {
+	*corev1.PodTemplateSpec
+	PodSpec string
+}
+
+// NewTemplate digests labels and annotations too, as they decide what is injected into the pod.
+func NewTemplate(source *corev1.PodTemplateSpec) *Template {
+	data, _ := json.Marshal(source) // The API's types always encode.
+	sum := sha256.Sum256(data)
+	return &Template{source, fmt.Sprintf("%x", sum[:6])}
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// attemptName is that of an attempt's first task, and begins the names of the others. It is the same for every
+// replica and after every restart, so that the API server refuses a second task, and a second pod.
+func attemptName(node, rule types.UID, check string, entry gate.TestEntry) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d/%d", node, rule, check, entry.DueAt.UnixMilli(), entry.Attempt))
+	prefix := notInName.ReplaceAllString(strings.ToLower(check), "-")
+	return fmt.Sprintf("%s-%x", prefix[:min(len(prefix), 40)], sum[:8])
+}
+
+// numbered returns the name of the task that follows n others.
+func numbered(name string, n int32) string {
+	if n == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s-%d", name, n+1)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
