@@ -24,7 +24,7 @@ var testFact = checkFact("burn-in", []string{"passing", "failing", "hanging", "u
 	func(g *generator) v1alpha1.Check {
 		return v1alpha1.Check{Test: &v1alpha1.TestCheck{
 			Namespace: testNamespace, PodTemplate: templateName, Timeout: &metav1.Duration{Duration: testTimeout},
-			Retries: g.Int32N(2), MaxConcurrent: new(1 + g.Int32N(2)),
+			Retries: new(g.Int32N(2)), MaxConcurrent: new(1 + g.Int32N(2)),
 		}}
 	})
 
@@ -73,7 +73,7 @@ func (w world) runTestPod(stored *corev1.Pod) {
 		update(func(pod *corev1.Pod) { pod.Finalizers = nil })
 	case node == nil || stored.Status.Phase == corev1.PodSucceeded || stored.Status.Phase == corev1.PodFailed:
 	case stored.Spec.ActiveDeadlineSeconds != nil:
-		update(func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "DeadlineExceeded" })
+		update(endAtDeadline)
 	case stored.Spec.NodeName == "":
 		if takes(node, &stored.Spec) {
 			update(func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Finalizers = node.Name, []string{gracePeriod} })
@@ -81,6 +81,16 @@ func (w world) runTestPod(stored *corev1.Pod) {
 	default:
 		if status, changes := nextStatus(stored.Status, node.Annotations[testAnnotation]); changes {
 			update(func(pod *corev1.Pod) { pod.Status = status })
+		}
+	}
+}
+
+func endAtDeadline(pod *corev1.Pod) {
+	pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "DeadlineExceeded"
+	for i, status := range pod.Status.ContainerStatuses {
+		if running := status.State.Running; running != nil {
+			exit := &corev1.ContainerStateTerminated{ExitCode: 137, StartedAt: running.StartedAt, FinishedAt: apiserver.Now()}
+			pod.Status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: exit}
 		}
 	}
 }

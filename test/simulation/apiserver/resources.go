@@ -50,13 +50,17 @@ var (
 		Name: v1alpha1.EvaluationResource, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.EvaluationKind),
 		empty: &v1alpha1.NodeReadinessEvaluation{}, custom: true,
 	}
+	Tasks = &Resource{
+		Name: v1alpha1.TaskResource, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.TaskKind),
+		empty: &v1alpha1.NodeReadinessTask{}, custom: true,
+	}
 	NodeClaims = &Resource{
 		Name: "nodeclaims", kind: schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim"},
 		empty: &metav1.PartialObjectMetadata{}, custom: true,
 	}
 
 	resources = []*Resource{
-		Nodes, Pods, PodTemplates, DaemonSets, CSINodes, Leases, ResourceSlices, Rules, Evaluations, NodeClaims,
+		Nodes, Pods, PodTemplates, DaemonSets, CSINodes, Leases, ResourceSlices, Rules, Evaluations, Tasks, NodeClaims,
 	}
 )
 
@@ -65,6 +69,8 @@ func builtIn(version schema.GroupVersion, name, kind string, empty Object) *Reso
 }
 
 func (r *Resource) newObject() Object { return r.empty.DeepCopyObject().(Object) }
+
+func (r *Resource) hasStatusSubresource() bool { return r != Tasks }
 
 func (r *Resource) groupResource() schema.GroupResource {
 	return schema.GroupResource{Group: r.kind.Group, Resource: r.Name}
@@ -76,6 +82,8 @@ func selectableFields(object Object) fields.Set {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		set["spec.nodeName"], set["status.phase"] = o.Spec.NodeName, string(o.Status.Phase)
+	case *v1alpha1.NodeReadinessTask:
+		set["spec.node"] = o.Spec.Node
 	case *resourcev1.ResourceSlice:
 		set["spec.nodeName"], set["spec.driver"] = ptr.Deref(o.Spec.NodeName, ""), o.Spec.Driver
 	}

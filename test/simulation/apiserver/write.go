@@ -44,7 +44,7 @@ func (s *Server) update(r *Request, stored Object) (Object, error) {
 	}
 	if r.Subresource == "status" {
 		object = withStatus(stored, object)
-	} else {
+	} else if r.Resource.hasStatusSubresource() {
 		object = withStatus(object, stored)
 	}
 	r.Asked = object
@@ -65,12 +65,17 @@ func (r *Request) applyTo(stored, result Object) error {
 	if r.Verb == Update {
 		return r.decode(result)
 	}
-	if r.Subresource == "" {
+	if r.Subresource == "" && r.Resource.hasStatusSubresource() {
 		stored = withStatus(stored, r.Resource.empty) // The status is not written, and takes long to encode.
 	}
 	var patched []byte
 	err := errors.New("the simulation has no patches of type " + r.contentType)
 	switch types.PatchType(r.contentType) {
+	case types.JSONPatchType:
+		var patch jsonpatch.Patch
+		if patch, err = jsonpatch.DecodePatch(r.body); err == nil {
+			patched, err = patch.Apply(encode(stored, jsonType))
+		}
 	case types.MergePatchType:
 		patched, err = jsonpatch.MergePatch(encode(stored, jsonType), r.body)
 	case types.StrategicMergePatchType:

@@ -27,7 +27,7 @@ func (r versions) charged(n *node) bool {
 }
 
 // checkBudget: the budget is never exceeded. Each node that it newly lists uses one replacement, and only a node's
-// first pass or an edit of the rule gives any back.
+// first pass gives any back.
 func (v view) checkBudget(change apiserver.Change) error {
 	if change.After == nil {
 		return nil
@@ -35,9 +35,6 @@ func (v view) checkBudget(change apiserver.Change) error {
 	before, r := rule{change.Before.(*v1alpha1.NodeReadinessRule)}, rule{change.After.(*v1alpha1.NodeReadinessRule)}
 	was, is := before.budget(), r.budget()
 	used := was.Used
-	if was.Generation != r.Generation {
-		used = 0
-	}
 	charges := int32(0)
 	for _, request := range is.Requests {
 		if !before.lists(request.NodeUID) {

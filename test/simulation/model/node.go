@@ -1,9 +1,12 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +28,7 @@ type entry struct {
 	Taint                            taint
 	HeldSince, RebootedAt            time.Time
 	Overdue, Waived, Joining, Passed bool
-	BootID                           string
+	BootID, Footing                  string
 	Opened, NeverPassed, Exempt      bool
 	Tests                            map[string]run
 	Heartbeats                       map[string]string
@@ -99,11 +102,37 @@ func sameRecord(a, b *node) bool {
 }
 
 func readRecord(object *corev1.Node) map[types.UID]entry {
-	var record struct{ Rules map[types.UID]entry }
+	var record struct {
+		Rules   map[string]string
+		Details map[string]entry
+	}
 	if json.Unmarshal([]byte(object.Annotations[v1alpha1.RecordAnnotation]), &record) != nil {
 		return nil
 	}
-	return record.Rules
+	entries := map[types.UID]entry{}
+	uidOf := func(key string) types.UID { return types.UID("00000000-0000-4000-8000-0000" + key[len(key)-8:]) }
+	for key, e := range record.Details {
+		e.Exempt = e.Footing == "exempt"
+		entries[uidOf(key)] = e
+	}
+	for key, line := range record.Rules {
+		e, words := entries[uidOf(key)], strings.Fields(line)
+		e.NeverPassed = words[0] == "new" || words[0] == "open"
+		e.Joining = e.NeverPassed || words[0] == "rejoining"
+		e.Opened = words[0] == "open" || words[0] == "left"
+		e.Passed = words[0] == "serving"
+		if len(words) > 2 {
+			name, effect, _ := strings.Cut(words[1], ":")
+			if !strings.Contains(name, "/") {
+				name = v1alpha1.TaintPrefix + name
+			}
+			e.Taint = taint{name, cmp.Or(corev1.TaintEffect(effect), corev1.TaintEffectNoSchedule)}
+			since, _ := strconv.ParseInt(words[2], 36, 64)
+			e.HeldSince = time.UnixMilli(since)
+		}
+		entries[uidOf(key)] = e
+	}
+	return entries
 }
 
 // heartbeat is that of all the node's conditions, as one agent reports them together.

@@ -128,7 +128,7 @@ func (s rest) checkRequestStands(n *node) error {
 func (s rest) checkRequested(r rule, n *node) error {
 	e := n.record[r.UID]
 	unused := e.Joining && !e.Opened && (e.RebootedAt.IsZero() || e.NeverPassed) && !s.hasWorkload(n)
-	if !r.replaces() || !unused || !e.Overdue || n.DeletionTimestamp != nil || s.atFault(r, n) != fail {
+	if !r.replaces() || !unused || !e.Overdue || !n.schedulable() || r.testFailed(n) || s.atFault(r, n) != fail {
 		return nil
 	}
 	if !n.requested() && r.budget().Used < *r.Spec.Deadline.MaxReplacements {

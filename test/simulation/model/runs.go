@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,8 +55,14 @@ func (v view) test(r rule, check v1alpha1.Check, n *node) outcomes {
 	switch {
 	case r.forgets(n):
 		return due
+	case run.Result == "skipped":
+		return pass
+	case !r.spent(n) && run.Result != failed && strings.Contains(n.Annotations[v1alpha1.RecordAnnotation], "failedTests") && (!recorded || run.Result == passed):
+		return due
 	case run.Result != "":
 		return passIf(run.Result == passed)
+	case !recorded && !r.spent(n) && !r.joining(n, v.now) && !n.CreationTimestamp.Before(&r.CreationTimestamp):
+		return due | pass
 	case n.complete(r.UID):
 		return pass
 	case recorded && !v.atRest && v.podWas(r, check.Name, n, corev1.PodSucceeded):
@@ -105,7 +112,8 @@ func (v view) hasTemplate(test *v1alpha1.TestCheck) bool {
 func (v view) podWas(r rule, check string, n *node, phases ...corev1.PodPhase) bool {
 	// The record rounds its times up.
 	dueAt := n.record[r.UID].Tests[check].DueAt.Add(-5 * time.Millisecond)
-	found := states(v, apiserver.Pods, func(object *corev1.Pod) bool {
+	// A task keeps the result when its pod is gone.
+	found := states(v.unhurried(), apiserver.Pods, func(object *corev1.Pod) bool {
 		pod := testPod{object}
 		return pod.runs(r.UID, check) && pod.node() == n.UID && slices.Contains(phases, pod.Status.Phase) &&
 			v.createdAt[pod.UID].After(dueAt)
@@ -136,7 +144,8 @@ func (w write) checkRuns() error {
 func (w write) mayForget(r rule, check string, run run) bool {
 	ended := run.Result != passed && (!r.hasTest(check) || w.after.complete(r.UID))
 	waived := run.due() && (w.after.record[r.UID].Waived || r.releasedByDeadline(w.before, w.now))
-	return ended || waived || r.DeletionTimestamp != nil || r.forgets(w.before)
+	voided := run.Result == failed || run.Result == passed && strings.Contains(w.before.Annotations[v1alpha1.RecordAnnotation], "failedTests")
+	return voided || run.Result == "skipped" || ended || waived || r.DeletionTimestamp != nil || r.forgets(w.before)
 }
 
 func (w write) checkResult(r versions, check string, was, is run) error {
