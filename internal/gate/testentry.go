@@ -85,7 +85,7 @@ func (e TestEntry) passes() bool {
 
 // Again returns the entry of a run that becomes due now. No task of the old one has a say in it.
 func (e TestEntry) Again(cause TestCause, now time.Time) TestEntry {
-	dueAt := latest(stamp(now), storable(e.DueAt.Add(time.Millisecond)))
+	dueAt := stamp(latest(now, e.DueAt.Add(time.Millisecond)))
 	return TestEntry{DueAt: dueAt, Cause: cause, Template: e.Template, Attempt: 1}
 }
 

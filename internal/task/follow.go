@@ -85,7 +85,8 @@ func (f *follower) takeResult() {
 	case phase == v1alpha1.TaskSucceeded && !rebooted(f.latest, f.subject.Node.Status.NodeInfo.BootID):
 		f.report.Ended = "passed on " + f.attempt()
 		*entry = gate.TestEntry{
-			Result: gate.TestResultPassed, Attempt: entry.Attempt, PodSpec: run.PodSpec, EndedAt: EndedAt(f.latest),
+			Result: gate.TestResultPassed, DueAt: entry.DueAt, Attempt: entry.Attempt,
+			PodSpec: run.PodSpec, EndedAt: EndedAt(f.latest),
 		}
 	case phase == v1alpha1.TaskFailed && !void:
 		entry.PodSpec = run.PodSpec

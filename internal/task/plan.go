@@ -17,6 +17,7 @@ type World struct {
 	// MayTest and MayReplace have the rules that may have new tasks: every node has been decided for them, and all
 	// that they need can be had. A need that was found under an earlier form of a rule has no say.
 	MayTest, MayReplace []*gate.Rule
+	MayDeleteClaims     bool
 	// Nodes has those that need something.
 	Nodes  []*Node
 	Ledger *Ledger

@@ -69,7 +69,7 @@ func (p *planner) admit(node *Node, need *ReplaceNeed, budget *Budget) bool {
 	if node.Requested && Paid(budget, node.UID) {
 		return true // The request stands, and lacks only its task.
 	}
-	if need.Answer != gate.ReplacementWanted {
+	if need.Answer != gate.ReplacementWanted || node.HasClaim && !p.MayDeleteClaims {
 		return false
 	}
 	if due := node.NotBefore(need, p.WatchingSince); p.Now.Before(due) {

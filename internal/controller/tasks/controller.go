@@ -151,7 +151,7 @@ func (c *Controller) TaskChanged(before, after *task.Task) {
 	c.mu.Lock()
 	delete(c.created, t.Name)
 	c.mu.Unlock()
-	if t.Spec.Action == v1alpha1.TaskActionTest {
+	if before == nil && t.Spec.Test != nil {
 		c.pods.wanted.Store(true)
 	}
 	if after != nil && after.Status.Phase.Finished() {

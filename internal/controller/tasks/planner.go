@@ -17,7 +17,6 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/rights"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
@@ -46,11 +45,9 @@ func (c *Controller) runPlanner(ctx context.Context) error {
 	case <-c.Gate.Leading():
 	}
 	running.Go(func() { c.runPruner(ctx) })
+	defer func() { c.pods.stop() }()
 	for retry := firstRetry; ctx.Err() == nil; {
-		if slices.ContainsFunc(c.Rules.Snapshot().Rules, (*gate.Rule).HasTests) {
-			c.pods.wanted.Store(true)
-		}
-		c.watchPods(ctx, &running)
+		c.reviewWatch(ctx)
 		due, err := c.plan(ctx)
 		if err != nil {
 			if !apierrors.IsConflict(err) && ctx.Err() == nil {
@@ -101,7 +98,7 @@ func (c *Controller) plan(ctx context.Context) (due time.Time, err error) {
 func (c *Controller) world() (world task.World, resend []*task.Task, expiry time.Time) {
 	facts := c.Gate.Facts()
 	world = task.World{
-		Ledger: facts.Ledger(), Budgets: map[types.UID]*task.Budget{},
+		Ledger: facts.Ledger(), Budgets: map[types.UID]*task.Budget{}, MayDeleteClaims: !c.Rights.Missing(deleteClaims),
 		Work:          func(node *task.Node, rule *gate.Rule) string { return facts.Work(node.Name, rule) },
 		WatchingSince: c.Gate.WatchingSince(), Now: time.Now(),
 	}
@@ -113,8 +110,7 @@ func (c *Controller) world() (world task.World, resend []*task.Task, expiry time
 		if c.pods.health() == nil {
 			world.MayTest = append(world.MayTest, rule)
 		}
-		forbidden := slices.ContainsFunc(c.replaceNeeds(rule), func(n rights.Need) bool { return c.Rights.Missing(n.Right) })
-		if facts.WorkProblem() == nil && !forbidden {
+		if facts.WorkProblem() == nil && !c.Rights.Missing(writeCondition) {
 			world.MayReplace = append(world.MayReplace, rule)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
@@ -18,10 +19,13 @@ import (
 const pageSize = 250
 
 // pods is the one watch of test pods. It covers all namespaces, as a rule that is gone no longer says where its
-// pods are. It starts with the first rule that has a test, or the first task of one.
+// pods are. It runs while a rule has a test, and after any news of a test's task until the last pod is gone.
 type pods struct {
 	wanted atomic.Bool
 	watch  atomic.Pointer[watchcache.Cache[*corev1.Pod, task.Pod]]
+
+	// stop belongs to the planner, and returns once the watch has ended.
+	stop func()
 
 	mu     sync.Mutex
 	byNode map[string][]pod
@@ -37,13 +41,27 @@ type pod struct {
 	undeletable bool
 }
 
-func (ps *pods) init() { ps.byNode = map[string][]pod{} }
+func (ps *pods) init() {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.byNode = map[string][]pod{}
+	ps.stop = func() {}
+}
 
-// watchPods starts the watch, unless it runs or is not wanted yet.
-func (c *Controller) watchPods(ctx context.Context, running *sync.WaitGroup) {
-	if !c.pods.wanted.Load() || c.pods.watch.Load() != nil {
-		return
+// reviewWatch starts or stops the watch of test pods.
+func (c *Controller) reviewWatch(ctx context.Context) {
+	isTest := func(t *task.Task) bool { return t.Spec.Test != nil }
+	needed := c.pods.wanted.Swap(false) || slices.ContainsFunc(c.Rules.Snapshot().Rules, (*gate.Rule).HasTests) ||
+		slices.ContainsFunc(c.ledger().Active(), isTest)
+	switch running := c.pods.watch.Load() != nil; {
+	case needed && !running:
+		c.watchPods(ctx)
+	case !needed && running && c.pods.health() == nil && len(c.pods.all()) == 0:
+		c.pods.stop()
 	}
+}
+
+func (c *Controller) watchPods(ctx context.Context) {
 	watch := watchcache.New(watchcache.Config[*corev1.Pod, task.Pod]{
 		Source: &watchcache.Source{
 			Client: c.Client.CoreV1().RESTClient(), Resource: "pods", Labels: v1alpha1.TestRuleLabel,
@@ -64,7 +82,15 @@ func (c *Controller) watchPods(ctx context.Context, running *sync.WaitGroup) {
 		},
 	})
 	c.pods.watch.Store(watch)
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
 	running.Go(func() { watch.Run(ctx) })
+	c.pods.stop = func() {
+		cancel()
+		running.Wait()
+		c.pods.watch.Store(nil)
+		c.pods.init()
+	}
 }
 
 func (ps *pods) health() error {
