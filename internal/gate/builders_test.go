@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -174,23 +173,6 @@ func beats(at time.Duration) nodeOption { return reports(agent, corev1.Condition
 func cordoned(n *corev1.Node)     { n.Spec.Unschedulable = true }
 func uncordoned(n *corev1.Node)   { n.Spec.Unschedulable = false }
 func beingDeleted(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{Time: t0} }
-
-// roomFor fills the node's annotations until only so many bytes are left.
-func roomFor(bytes int) nodeOption {
-	const key = "example.com/filler"
-	return func(n *corev1.Node) {
-		delete(n.Annotations, key)
-		size := apivalidation.TotalAnnotationSizeLimitB - bytes - len(key)
-		for name, value := range n.Annotations {
-			size -= len(name) + len(value)
-		}
-		if size >= 0 {
-			annotated(key, filler[:size])(n)
-		}
-	}
-}
-
-var filler = strings.Repeat("x", apivalidation.TotalAnnotationSizeLimitB)
 
 // observer answers from the node's labels, which stand in for its one pod and its devices.
 type observer struct{ check.NodeOnly }

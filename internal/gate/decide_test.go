@@ -67,9 +67,6 @@ func summary(plan gate.Plan, node *corev1.Node) string {
 	if _, pending := node.Annotations[v1alpha1.RecheckAnnotation]; pending {
 		words = append(words, "[recheck]")
 	}
-	if plan.NoRoom {
-		words = append(words, "[no room]")
-	}
 	signs := map[string]string{
 		"TaintAdded": "+", "TaintRemoved": "-", "TaintAdopted": "~", "ReadinessDeadlineExceeded": "!",
 		"NodeQuarantined": "quarantine:", "Rechecked": "recheck:", "InvalidRecheck": "ignored:",
@@ -98,7 +95,7 @@ func play(t *testing.T, stories map[string][]step) {
 				}
 				facts.Places = map[types.UID]gate.Place{uidOf("a"): s.place(), uidOf("b"): s.place()}
 				facts.Postponed = with(gate.IDOf(taint(s.postponed)))
-				facts.Departed = func(types.UID) bool { return !s.cached }
+				facts.Departed = func(gate.RuleKey) bool { return !s.cached }
 				facts.Deferred = func(rule *gate.Rule) bool { return rule.Name == s.deferred }
 				plan := gate.Decide(node, rules, facts, t0.Add(s.at))
 				written := plan.Apply(node)

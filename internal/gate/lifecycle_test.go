@@ -101,25 +101,29 @@ func TestUnschedulableNodes(t *testing.T) {
 	}
 }
 
-func TestWhatIsKnownOfAJoiningNode(t *testing.T) {
-	type known struct{ neverPassed, opened, firstPass bool }
+func TestThePhasesOfANode(t *testing.T) {
+	type known struct {
+		phase     gate.Phase
+		firstPass bool
+	}
 	rules := with(aRule("a", rearmContinuous, deadline(time.Hour, v1alpha1.DeadlineActionReplace)))
 	bypassed := annotated(v1alpha1.BypassAnnotation, at(time.Minute))
 	for name, tc := range map[string]struct {
 		life []nodeOption
 		want known
 	}{
-		"held since it was created": {nil, known{neverPassed: true}},
-		"rebooted before it passed": {does(booted("2"), booted("3")), known{neverPassed: true}},
+		"held since it was created": {nil, known{phase: gate.PhaseNew}},
+		"rebooted before it passed": {does(booted("2"), booted("3")), known{phase: gate.PhaseNew}},
 		"bypassed for a while": {
-			does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{true, true, false},
+			does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{phase: gate.PhaseOpen},
 		},
-		"untainted by hand":            {does(untainted, booted("2")), known{true, true, false}},
-		"outside the selector a while": {does(relabelled, labelled), known{true, true, false}},
-		"passes":                       {does(passes), known{firstPass: true}},
-		"has passed":                   {does(passes, fails), known{}},
-		"rebooted after it passed":     {does(passes, booted("2"), booted("3")), known{}},
-		"passes after such a reboot":   {does(passes, booted("2"), beats(time.Minute)), known{}},
+		"untainted by hand":            {does(untainted, booted("2")), known{phase: gate.PhaseOpen}},
+		"outside the selector a while": {does(relabelled, labelled), known{phase: gate.PhaseOpen}},
+		"back when it is old":          {does(relabelled, aged(time.Hour), labelled), known{phase: gate.PhaseInService}},
+		"passes":                       {does(passes), known{gate.PhaseNew, true}},
+		"has passed":                   {does(passes, fails), known{phase: gate.PhaseInService}},
+		"rebooted after it passed":     {does(passes, booted("2"), booted("3")), known{phase: gate.PhaseRejoining}},
+		"passes after such a reboot":   {does(passes, booted("2"), beats(time.Minute)), known{phase: gate.PhaseRejoining}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := aNode(joining, booted("1"))
@@ -130,7 +134,7 @@ func TestWhatIsKnownOfAJoiningNode(t *testing.T) {
 				plan = gate.Decide(node, rules, gate.Facts{}, t0)
 			}
 			v := plan.Verdicts[0]
-			if got := (known{v.NeverPassed, v.Opened, v.FirstPass}); got != tc.want {
+			if got := (known{v.Phase, v.FirstPass()}); got != tc.want {
 				t.Errorf("got %+v, want %+v", got, tc.want)
 			}
 		})

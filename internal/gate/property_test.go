@@ -99,7 +99,7 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 			w.now = w.now.Add(rapid.SampledFrom(waits).Draw(t, "wait"))
 			confirmed := rapid.Bool().Draw(t, "confirmed")
 			w.facts.Observer = check.NodeOnly{}
-			w.facts.Departed = func(types.UID) bool { return confirmed }
+			w.facts.Departed = func(gate.RuleKey) bool { return confirmed }
 			place := rapid.SampledFrom([]gate.Place{gate.PlaceGranted, gate.PlaceRefused}).Draw(t, "place")
 			w.facts.Places = map[types.UID]gate.Place{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "asker")): place}
 			before, plan := w.node.DeepCopy(), w.decide()
@@ -158,7 +158,7 @@ func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
 	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
 		record, _ := gate.ReadRecord(w.node)
 		ours := map[gate.TaintID]bool{}
-		for _, entry := range record {
+		for _, entry := range record.Rules {
 			ours[entry.Taint] = true
 		}
 		for _, rule := range w.rules {
@@ -180,7 +180,7 @@ func TestAHoldHasItsTaintAndItsRecord(t *testing.T) {
 		record, err := gate.ReadRecord(node)
 		for _, v := range plan.Verdicts {
 			if v.Held && (err != nil || !v.Rule.Taint.In(node.Spec.Taints) ||
-				record[v.Rule.UID].Taint != v.Rule.Taint) {
+				record.Rules[v.Rule.Key].Taint != v.Rule.Taint) {
 				t.Fatalf("rule %s holds a node with %v and %v", v.Rule.Name, node.Spec.Taints, node.Annotations)
 			}
 		}
@@ -215,8 +215,14 @@ func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
 			"overdue": rapid.Bool().Draw(t, "overdue"),
 		}
 		uid := rapid.SampledFrom([]types.UID{uidOf("a"), "gone", ""}).Draw(t, "uid")
-		value, _ := json.Marshal(map[string]any{"version": rapid.IntRange(1, 2).Draw(t, "version"),
-			"rules": map[types.UID]any{uid: entry}})
+		stored := map[string]any{"version": rapid.IntRange(1, 3).Draw(t, "version"), "rules": map[types.UID]any{uid: entry}}
+		if stored["version"] == 2 {
+			key := gate.KeyOf("a", uid)
+			line := rapid.StringMatching(`(new|-|complete|x) (a|a:b|example.com/foreign:NoExecute|a/b/c|:)? ?-?[0-9a-z]{0,13}`)
+			stored["rules"] = map[gate.RuleKey]string{key: line.Draw(t, "line")}
+			stored["details"] = map[gate.RuleKey]any{key: entry}
+		}
+		value, _ := json.Marshal(stored)
 		return string(value)
 	})
 	keys := []string{v1alpha1.RecordAnnotation, v1alpha1.RecordAnnotation, v1alpha1.BypassAnnotation,

@@ -256,7 +256,7 @@ func TestEachFailureCountsExactlyOnce(t *testing.T) {
 		})
 		f.write()
 		record, _ := gate.ReadRecord(f.latest())
-		entry := record[uidOf("a")]
+		entry := record.Rules[a.Key]
 		if entry.Quarantine.Active() != (failures >= limit) || failures < limit && len(entry.Failures) != failures {
 			t.Fatalf("after %d failures the entry is %+v", failures, entry)
 		}

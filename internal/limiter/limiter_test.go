@@ -32,7 +32,7 @@ func TestGrant(t *testing.T) {
 		"adoptions past the limit leave no room":     {"2", Count{3, 0}, Count{1, 1}, Count{}},
 		"the largest limit does not overflow itself": {"2147483647", Count{}, Count{4, 4}, Count{4, 4}},
 	} {
-		schedulable, unschedulable := Claim{gate.LimitMaxHeld, false}, Claim{gate.LimitMaxHeld, true}
+		schedulable, unschedulable := Claim{Limit: gate.LimitMaxHeld}, Claim{Limit: gate.LimitMaxHeld, Unschedulable: true}
 		granted := Usage{InService: 9, Held: tc.held}.Grant(limitedTo(tc.limit),
 			map[Claim]int{schedulable: tc.wanted.Schedulable, unschedulable: tc.wanted.Unschedulable})
 		if got := (Count{granted[schedulable], granted[unschedulable]}); got != tc.want {
@@ -112,7 +112,7 @@ func TestJoiningNodesDoNotRaiseAPercentage(t *testing.T) {
 	r := newRig("50%")
 	r.commit("a", gate.StateHeld, false)
 	joining := r.verdict(gate.StateHeld)
-	joining.Joining = true
+	joining.Phase = gate.PhaseNew
 	for _, node := range []string{"x", "y", "z"} {
 		r.Commit(node, []gate.Verdict{joining}, false)
 	}
@@ -193,4 +193,45 @@ func TestTheLimitHoldsAndNoPlaceIsLost(t *testing.T) {
 			}
 		})
 	})
+}
+
+// awaitsTest commits a node that lacks only a test, and has some work or none.
+func (r *rig) awaitsTest(node string, state gate.State, work string) {
+	v := r.verdict(state)
+	v.Outcome, v.Yields = gate.Fail, v.Held
+	v.Findings = []gate.Finding{{Observation: gate.Observation{Outcome: gate.Fail, Excuse: gate.ExcuseTestDue}}}
+	v.Tests = []gate.TestStatus{{TestReport: gate.TestReport{Work: work}}}
+	r.Commit(node, []gate.Verdict{v}, false)
+}
+
+func TestABetterClaimDisplacesANodeThatOnlyWaitsForItsTest(t *testing.T) {
+	r := newRig("2")
+	wantWoken := func(want ...string) {
+		t.Helper()
+		if !slices.Equal(r.woken, want) {
+			t.Fatalf("woke %v, want %v", r.woken, want)
+		}
+		r.woken = nil
+	}
+	r.awaitsTest("idle", gate.StateHeld, "")
+	r.awaitsTest("busy", gate.StateHeld, "pod a")
+	r.awaitsTest("busy too", gate.StateWaiting, "pod b")
+	wantWoken()
+
+	r.awaitsTest("idle too", gate.StateWaiting, "")
+	wantWoken("busy")
+	if !r.Displaced("busy", r.rule) || r.Displaced("idle", r.rule) {
+		t.Fatal("want the busy node alone displaced")
+	}
+	r.commit("failing", gate.StateWaiting, false)
+	r.awaitsTest("busy", gate.StateWaiting, "pod a")
+	wantWoken("failing")
+	r.commit("failing", gate.StateHeld, false)
+	wantWoken() // An idle node displaces no other idle one.
+
+	r.commit("adopted", gate.StateHeld, false)
+	r.commit("failing too", gate.StateWaiting, false)
+	wantWoken() // The idle node's place would not be enough.
+	r.commit("adopted", gate.StateReleased, false)
+	wantWoken("idle")
 }

@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/clock"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +38,9 @@ func critical(group, namespace, name string, tolerations ...corev1.Toleration) *
 // An API server cannot be made to store an old DaemonSet.
 func observeAt(e *harness.Env, rule *harness.Rule, node string, now time.Time) gate.Observation {
 	rules := []*gate.Rule{gate.Compile(rule)}
-	facts := gate.Facts{Observer: checks.Read(e.T.Context(), e.Clientset, rules, node)}
+	client, err := cluster.New(e.Config, clock.RealClock{})
+	e.Must(err)
+	facts := gate.Facts{Observer: checks.Read(e.T.Context(), client, rules, node)}
 	return gate.Decide(e.Node(node), rules, facts, now).Verdicts[0].Findings[0].Observation
 }
 

@@ -231,6 +231,6 @@ func TestRestartCutsNoTimerShort(t *testing.T) {
 		return errors.Join(left...)
 	})
 	after := e.Node("late").Annotations[v1alpha1.RecordAnnotation]
-	e.Must(harness.Want(after == record && strings.Contains(record, "heldSince"),
+	e.Must(harness.Want(after == record && !e.Entry("late", late).HeldSince.IsZero(),
 		"the start of the hold went from %s to %s", record, after))
 }

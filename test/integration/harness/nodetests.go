@@ -3,18 +3,21 @@ package harness
 import (
 	"slices"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // NewTestRule returns a continuous rule whose one check, burn-in, runs the PodTemplate of the rule's name on the
-// pool of that name.
+// pool of that name. It has one attempt.
 func NewTestRule(name string) *Rule {
 	rule := NewRule(name, name)
-	test := &v1alpha1.TestCheck{Namespace: testcluster.TestNamespace, PodTemplate: name}
+	test := &v1alpha1.TestCheck{Namespace: testcluster.TestNamespace, PodTemplate: name, Retries: new(int32(0))}
 	rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{{Name: "burn-in", Test: test}}
 	return rule
 }
@@ -53,4 +56,35 @@ func (e *Env) EndTest(node string, exitCode int32, message string) *corev1.Pod {
 	pod := e.AwaitTestPod(node)
 	e.Must(e.EndPod(e.T.Context(), pod, exitCode, message))
 	return pod
+}
+
+// Entry returns a rule's part of a node's record.
+func (e *Env) Entry(node string, rule *Rule) gate.Entry {
+	e.T.Helper()
+	record, err := gate.ReadRecord(e.Node(node))
+	e.Must(err)
+	return record.Rules[gate.KeyOf(rule.Name, rule.UID)]
+}
+
+// TasksOf lists the tasks of a rule's name with an action, oldest first.
+func (e *Env) TasksOf(rule *Rule, action v1alpha1.TaskAction) []v1alpha1.NodeReadinessTask {
+	e.T.Helper()
+	var list v1alpha1.NodeReadinessTaskList
+	e.Must(e.Client.List(e.T.Context(), &list, client.MatchingFields{"spec.rule": rule.Name, "spec.action": string(action)}))
+	slices.SortStableFunc(list.Items, func(a, b v1alpha1.NodeReadinessTask) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	return list.Items
+}
+
+// AwaitTask waits until a task is in a phase.
+func (e *Env) AwaitTask(name string, phase v1alpha1.TaskPhase) *v1alpha1.NodeReadinessTask {
+	e.T.Helper()
+	task := &v1alpha1.NodeReadinessTask{}
+	e.Eventually("task "+name+" is "+string(phase), func() error {
+		*task = v1alpha1.NodeReadinessTask{}
+		err := e.Client.Get(e.T.Context(), client.ObjectKey{Name: name}, task)
+		return Want(err == nil && task.Status.Phase == phase, "it has %+v (%v)", task.Status, err)
+	})
+	return task
 }

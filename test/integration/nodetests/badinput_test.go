@@ -19,7 +19,8 @@ func TestSchemaRefusesBadTests(t *testing.T) {
 	for words, change := range map[string]func(*harness.Rule){
 		"blocks pods":         func(r *harness.Rule) { r.Spec.Taint.Effect = corev1.TaintEffectPreferNoSchedule },
 		"positive duration":   func(r *harness.Rule) { testOf(r).Timeout = span(0) },
-		"test.retries":        func(r *harness.Rule) { testOf(r).Retries = -1 },
+		"test.retries":        func(r *harness.Rule) { testOf(r).Retries = new(int32(-1)) },
+		"test.waitFor":        func(r *harness.Rule) { testOf(r).WaitFor = "Lunch" },
 		"test.maxConcurrent":  func(r *harness.Rule) { testOf(r).MaxConcurrent = new(int32(0)) },
 		"name of a namespace": func(r *harness.Rule) { testOf(r).Namespace = "" },
 		"such as gpu-burn":    func(r *harness.Rule) { testOf(r).PodTemplate = "a/b" },
@@ -96,8 +97,9 @@ func TestPodThatCannotPullGoesToTheBack(t *testing.T) {
 	awaitUnmet(e, rule, "pull-later", "is queued")
 
 	e.Update(rule, func() { testOf(rule).Timeout = span(time.Millisecond) })
-	awaitUnmet(e, rule, node, "unknown, because the last pod did not start")
+	e.AwaitTask(stuck.Name, v1alpha1.TaskCanceled)
 	e.Update(rule, func() { testOf(rule).Timeout = nil })
+	e.AwaitStatus(rule.Name, "the edit", func(s v1alpha1.NodeReadinessRuleStatus) bool { return s.ObservedGeneration == 3 })
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTestPodNotStarting)
 	confirmDeletion(e, stuck)
 	passAtOnce(e, "pull-later", rule)
@@ -110,12 +112,11 @@ func TestUnschedulablePodIsNotTheNodesFault(t *testing.T) {
 	rule, template := harness.NewTestRule("nowhere"), testcluster.NewPodTemplate("nowhere")
 	template.Template.Spec.NodeSelector = map[string]string{"pool": "nowhere-else"}
 	e.Create(harness.NewNode("nowhere-else", "nowhere-else"), template, rule, harness.NewNode(rule.Name, rule.Name))
-	awaitProblem(e, rule, v1alpha1.ReasonTestPodNotStarting, "it cannot be scheduled")
+	awaitProblem(e, rule, v1alpha1.ReasonTestPodNotStarting, "its pod cannot be scheduled")
 	pod := &e.TestPods(rule.Name)[0]
 	e.Must(harness.Want(pod.Spec.NodeName == "", "the template sent the pod to %s", pod.Spec.NodeName))
 
 	e.Update(template, func() { template.Template.Spec.NodeSelector = nil })
-	e.Must(e.Client.Delete(t.Context(), pod))
 	passAtOnce(e, rule.Name, rule)
 }
 
@@ -123,18 +124,18 @@ func TestDeletedOrEvictedPodUsesNoAttempt(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("evict")
 	node := join(e, rule)
-	pod := run(e, node, rule)
+	pod := run(e, node)
 	e.Must(e.Client.Delete(t.Context(), pod))
 	e.Must(e.EndPod(t.Context(), pod, 0, "")) // It traps the signal, and exits well.
-	awaitUnmet(e, rule, node, "unknown, because pod "+pod.Name+" was deleted")
+	awaitUnmet(e, rule, node, "unknown, because its pod was deleted")
 	e.Must(client.IgnoreNotFound(e.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0))))
 
-	pod = run(e, node, rule)
+	pod = run(e, node)
 	killed := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137}}
 	status := testcluster.PodStatus(pod, corev1.PodFailed, killed)
 	status.Reason, status.Message = "Evicted", "The node was low on memory"
 	e.Must(e.SetPodStatus(t.Context(), pod, status))
-	awaitUnmet(e, rule, node, "it was evicted")
+	awaitUnmet(e, rule, node, "its pod was evicted")
 	passAtOnce(e, node, rule)
 	awaitRuns(e, rule, "requeued", 2)
 }

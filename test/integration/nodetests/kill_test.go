@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -146,7 +147,8 @@ func TestLostAnswersAndNewLeadersDoubleNoRun(t *testing.T) {
 	rule := joinPool(e)
 	var writes atomic.Int64
 	loseAnswers := func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		ours := strings.Contains(r.URL.Path, "/pods") || strings.Contains(r.URL.Path, "/nodes/")
+		ours := strings.Contains(r.URL.Path, "/pods") || strings.Contains(r.URL.Path, "/nodes/") ||
+			strings.Contains(r.URL.Path, v1alpha1.TaskResource)
 		if r.Method == http.MethodGet || !ours {
 			apiServer.ServeHTTP(w, r)
 			return
@@ -191,11 +193,13 @@ func TestNoPodIsLeftByWhatWentWhileTheManagerWasDown(t *testing.T) {
 		awaitUnmet(e, rule, rule.Name, "failed")
 	}
 	e.Create(harness.NewNode("gone", forced.Name))
-	run(e, "gone", forced)
+	run(e, "gone")
 
 	// One rule is off its node, record and all, while its pod is still there.
 	deletesFail.Store(true)
-	e.DeleteAndWait(midway)
+	e.Must(e.Client.Delete(t.Context(), midway))
+	e.AwaitReleased(midway.Name, midway)
+	e.Consistently("the rule waits for its pod", lull, func() error { return e.Client.Get(t.Context(), client.ObjectKeyFromObject(midway), midway) })
 	manager.Kill()
 	e.DeleteAndWait(e.Node("gone"))
 	e.Must(e.Client.Delete(t.Context(), forced))
@@ -227,4 +231,72 @@ func TestHangingPodRequestsDelayNoTaint(t *testing.T) {
 	e.Create(harness.NewNode("late", rule.Name))
 	e.AwaitHeld("late", rule)
 	e.Must(harness.Want(hanging.Load() == maxConcurrent, "the taint came only after a create had timed out"))
+}
+
+func TestNoPodOutlivesItsRule(t *testing.T) {
+	e := own(t)
+	manager, rule := e.RunManager(), harness.NewTestRule("pool")
+	e.Create(testcluster.NewPodTemplate(rule.Name), rule)
+	for i := range 50 {
+		e.Create(harness.NewNode(fmt.Sprint("pool-", i), rule.Name))
+	}
+	e.Eventually("all tests have pods", func() error { return harness.Want(len(e.TestPods("")) == 50, "not yet") })
+	e.DeleteAndWait(rule)
+	manager.Kill()
+	for _, pod := range e.TestPods("") {
+		e.Must(harness.Want(pod.DeletionTimestamp != nil, "pod %s is left", pod.Name))
+	}
+	for _, task := range e.TasksOf(rule, v1alpha1.TaskActionTest) {
+		e.Must(harness.Want(task.Status.Phase == v1alpha1.TaskCanceled, "task %s is %s", task.Name, task.Status.Phase))
+	}
+}
+
+func TestASuccessThatTheWatchMissesIsNoTimeout(t *testing.T) {
+	e := own(t)
+	var stall sync.RWMutex
+	e.RunManagerBehind(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/pods") {
+			w = stalling{w, &stall}
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	rule := harness.NewTestRule("stall")
+	node := join(e, rule)
+	pod := run(e, node)
+	stall.Lock()
+	finish(e, pod, "", time.Second, corev1.ContainerStateTerminated{})
+	e.Update(rule, func() { testOf(rule).Timeout = span(time.Second) })
+	e.Consistently("the test does not fail", 3*lull, func() error {
+		return harness.Want(entryOf(e, node, rule).Failure == "", "it has")
+	})
+	stall.Unlock()
+	e.AwaitTask(pod.Name, v1alpha1.TaskSucceeded)
+	e.AwaitReleased(node, rule)
+}
+
+// stalling holds a response back while its lock is taken.
+type stalling struct {
+	http.ResponseWriter
+	lock *sync.RWMutex
+}
+
+func (s stalling) Write(data []byte) (int, error) {
+	s.lock.RLock()
+	defer s.lock.RUnlock()
+	return s.ResponseWriter.Write(data)
+}
+
+func (s stalling) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+func TestFinishedTasksGoAfterTheRetention(t *testing.T) {
+	e := own(t)
+	e.RunManager("--task-retention=1s")
+	rule := harness.NewTestRule("retention")
+	passAtOnce(e, join(e, rule), rule)
+	e.Create(harness.NewNode("failing", rule.Name))
+	failure := e.EndTest("failing", 1, "")
+	e.Eventually("only the failure that holds a node is left", func() error {
+		tasks := e.TasksOf(rule, v1alpha1.TaskActionTest)
+		return harness.Want(len(tasks) == 1 && tasks[0].Name == failure.Name, "there are %d", len(tasks))
+	})
 }

@@ -74,21 +74,27 @@ func reboot(e *harness.Env, node, bootID string) {
 
 func entryOf(e *harness.Env, node string, rule *harness.Rule) gate.TestEntry {
 	e.T.Helper()
-	record, err := gate.ReadRecord(e.Node(node))
-	e.Must(err)
-	return record[rule.UID].Tests["burn-in"]
+	return e.Entry(node, rule).Tests["burn-in"]
 }
 
-// run starts a node's next test pod, and returns it once the record has its start.
-func run(e *harness.Env, node string, rule *harness.Rule) *corev1.Pod {
+// run starts a node's next test pod, and returns it once its task is running.
+func run(e *harness.Env, node string) *corev1.Pod {
 	e.T.Helper()
 	pod := e.AwaitTestPod(node)
 	e.Must(e.StartPod(e.T.Context(), pod))
-	e.Eventually("the start is on record", func() error {
-		entry := entryOf(e, node, rule)
-		return harness.Want(!entry.StartedAt.IsZero() || entry.Failure != "", "the entry is %+v", entry)
-	})
+	e.AwaitTask(pod.Name, v1alpha1.TaskRunning)
 	return pod
+}
+
+// finish reports a pod's phase and reason, and that its container ran for some time and exited.
+func finish(e *harness.Env, pod *corev1.Pod, reason string, took time.Duration, exit corev1.ContainerStateTerminated) {
+	e.T.Helper()
+	exit.StartedAt, exit.FinishedAt = metav1.NewTime(time.Now().Add(-took)), metav1.Now()
+	status := testcluster.PodStatus(pod, corev1.PodFailed, corev1.ContainerState{Terminated: &exit})
+	if status.Reason = reason; exit.ExitCode == 0 {
+		status.Phase = corev1.PodSucceeded
+	}
+	e.Must(e.SetPodStatus(e.T.Context(), pod, status))
 }
 
 // confirmDeletion waits until the manager has deleted a running pod, and ends it as the kubelet would.

@@ -17,11 +17,11 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-func TestPassOpensTheGateInThreeWrites(t *testing.T) {
+func TestPassOpensTheGateInTwoWrites(t *testing.T) {
 	e := shared(t)
 	rule, recorded := harness.NewTestRule("pass"), e.RecordNodes()
 	node := join(e, rule)
-	pod := run(e, node, rule)
+	pod := run(e, node)
 	workload := testcluster.NewPod("default", "pass", "", nil)
 	workload.Spec.NodeSelector = map[string]string{"pool": rule.Name}
 	e.Create(workload)
@@ -44,13 +44,13 @@ func TestPassOpensTheGateInThreeWrites(t *testing.T) {
 			writes++
 		}
 	}
-	e.Must(harness.Want(writes == 3, "the node was written %d times", writes))
+	e.Must(harness.Want(writes == 2, "the node was written %d times", writes))
 }
 
 func TestFailureStaysUntilRecheck(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("fail")
-	testOf(rule).Retries = 1
+	testOf(rule).Retries = nil
 	node := join(e, rule)
 	first := e.EndTest(node, 1, "first")
 	e.AwaitGone(first)
@@ -60,14 +60,18 @@ func TestFailureStaysUntilRecheck(t *testing.T) {
 	awaitRuns(e, rule, "failed", 2)
 	e.AwaitEvent(node, v1alpha1.ReasonTestFailed)
 
+	failed := e.AwaitTask(last.Name, v1alpha1.TaskFailed)
+	e.Must(harness.Want(strings.HasSuffix(failed.Status.Output, "noise\n [31mGPU 5:\nFAULTY") && len(failed.Status.Output) > 3600 &&
+		failed.Status.Cause == "the node is joining" && failed.Spec.NodeLabels["pool"] == rule.Name, "the task is %+v", failed))
+
 	// More retries revive nothing, and neither does a spell outside the rule.
-	e.Update(rule, func() { testOf(rule).Retries = 5 })
+	e.Update(rule, func() { testOf(rule).Retries = new(int32(5)) })
+	pods := e.TestPods(node)
+	e.Must(harness.Want(len(pods) == 1 && pods[0].UID == last.UID, "want the last pod alone, and got %d", len(pods)))
 	e.Relabel(node, "elsewhere")
 	e.AwaitReleased(node, rule)
 	e.Relabel(node, rule.Name)
 	awaitUnmet(e, rule, node, "failed on attempt 2 of 6")
-	pods := e.TestPods(node)
-	e.Must(harness.Want(len(pods) == 1 && pods[0].UID == last.UID, "want the last pod alone, and got %d", len(pods)))
 
 	annotate(e, node, v1alpha1.RecheckAnnotation, rule.Name)
 	e.AwaitGone(last)
@@ -88,16 +92,16 @@ func TestTimeoutStopsThePodAndKeepsIt(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("timeout")
 	node := join(e, rule)
-	pod := run(e, node, rule)
+	started := time.Now()
+	pod := run(e, node)
 	// An edit, so that a slow scheduler cannot use the timeout up.
 	e.Update(rule, func() { testOf(rule).Timeout = span(2 * time.Second) })
-	started := entryOf(e, node, rule).StartedAt
 	e.Eventually("the kubelet is told to end the pod", func() error {
 		e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
 		return harness.Want(pod.Spec.ActiveDeadlineSeconds != nil, "it is not")
 	})
 	e.Must(harness.Want(time.Since(started) >= 2*time.Second, "it was stopped too early"))
-	e.Must(e.EndPod(t.Context(), pod, 0, "")) // It traps the signal, and exits well.
+	finish(e, pod, "DeadlineExceeded", 2*time.Second, corev1.ContainerStateTerminated{}) // It traps the signal.
 	awaitUnmet(e, rule, node, "failed on attempt 1 of 1: it did not end within 2s")
 	e.Consistently("the node is held", lull, e.IsTainted(node, rule, true))
 	e.Must(harness.Want(len(e.TestPods(node)) == 1, "the pod was not kept"))
@@ -117,7 +121,7 @@ func TestRunIsDueOnlyWhereItShouldBe(t *testing.T) {
 
 	// A later hold, an edit and a taint that is put back need no run.
 	e.Update(template, func() { template.Template.Spec.Containers[0].Image = "example.com/app:2" })
-	e.Update(rule, func() { testOf(rule).Retries = 1 })
+	e.Update(rule, func() { testOf(rule).Retries = new(int32(1)) })
 	for _, node := range []string{serving.Name, adopted.Name} {
 		e.SetAgent(node, no)
 		e.AwaitHeld(node, rule)
@@ -161,7 +165,7 @@ func TestPodStartsOnceNothingIsInItsWay(t *testing.T) {
 	wantNoPod(e, node)
 	e.Must(e.SetConditions(t.Context(), node, testcluster.Condition("example.com/Network", yes)))
 
-	pod := run(e, node, rule)
+	pod := run(e, node)
 	annotate(e, node, v1alpha1.BypassAnnotation, time.Now().Add(time.Hour).Format(time.RFC3339))
 	confirmDeletion(e, pod)
 	wantNoPod(e, node)
@@ -199,16 +203,16 @@ func TestThirdInterruptionIsAFailure(t *testing.T) {
 	rule := needsAgent(harness.NewTestRule("interrupt"))
 	node := join(e, rule)
 	e.SetAgent(node, yes)
-	pod := run(e, node, rule)
+	pod := run(e, node)
 	e.SetAgent(node, no)
 	confirmDeletion(e, pod)
 	e.SetAgent(node, yes)
 
-	pod = run(e, node, rule)
+	pod = run(e, node)
 	reboot(e, node, "second")
 	confirmDeletion(e, pod)
 
-	run(e, node, rule)
+	run(e, node)
 	awaitUnmet(e, rule, node, "interruptions: 2 of 3")
 	e.SetAgent(node, no)
 	awaitUnmet(e, rule, node, "it was interrupted 3 times, most recently by this: condition example.com/AgentReady")
@@ -286,9 +290,9 @@ func TestLongestHeldGoesFirst(t *testing.T) {
 func TestPodsGoWithTheirRuleOrNode(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("leave")
-	running := run(e, join(e, rule), rule)
+	running := run(e, join(e, rule))
 	e.Create(harness.NewNode("leave-failed", rule.Name), harness.NewNode("leave-gone", rule.Name))
-	kept, orphan := e.EndTest("leave-failed", 1, ""), run(e, "leave-gone", rule)
+	kept, orphan := e.EndTest("leave-failed", 1, ""), run(e, "leave-gone")
 	awaitUnmet(e, rule, "leave-failed", "failed")
 
 	e.DeleteAndWait(e.Node("leave-gone"))

@@ -62,8 +62,8 @@ func taintsAndRecords(e *harness.Env) {
 	record, err := gate.ReadRecord(node)
 	e.Must(err)
 	for _, rule := range []*harness.Rule{plain, startup, status} {
-		want := gate.Entry{Rule: rule.Name, Taint: gate.IDOf(harness.TaintOf(rule)), Joining: true}
-		e.Must(harness.Want(len(record) == 3 && reflect.DeepEqual(record[rule.UID], want),
+		want := gate.Entry{Phase: gate.PhaseNew, Taint: gate.IDOf(harness.TaintOf(rule))}
+		e.Must(harness.Want(len(record.Rules) == 3 && reflect.DeepEqual(record.Rules[gate.KeyOf(rule.Name, rule.UID)], want),
 			"the record is %+v, want %+v in it", record, want))
 	}
 	wantTaints(e, admit(e, harness.NewNode("tainted", "a", foreign)), append(all, foreign)...)
@@ -195,15 +195,15 @@ func admitsAnyAnnotations(e *harness.Env) {
 	}{
 		"another annotation":     {key, "text", 1},
 		"no room for the record": {key, strings.Repeat("é", (limit-len(key))/2), 0},
-		"an empty record":        {v1alpha1.RecordAnnotation, `{"version":1,"rules":{}}`, 1},
+		"an empty record":        {v1alpha1.RecordAnnotation, `{"version":2,"rules":{},"failedTests":["a/b"]}`, 1},
 		"another rule's record": {
-			v1alpha1.RecordAnnotation, `{"version":1,"rules":{"other":{"rule":"other","passed":true}}}`, 2,
+			v1alpha1.RecordAnnotation, `{"version":2,"rules":{"other/1":"serving"}}`, 2,
 		},
 		"this rule's record": {
 			v1alpha1.RecordAnnotation,
-			`{"version":1,"rules":{"` + string(rule.UID) + `":{"rule":"annotated","passed":true}}}`, 0,
+			`{"version":2,"rules":{"` + string(gate.KeyOf(rule.Name, rule.UID)) + `":"serving"}}`, 0,
 		},
-		"a record of other form":  {v1alpha1.RecordAnnotation, `{"version":2}`, 0},
+		"a record of other form":  {v1alpha1.RecordAnnotation, `{"version":1,"rules":{}}`, 0},
 		"a record that is no use": {v1alpha1.RecordAnnotation, "", 0},
 	} {
 		node := harness.NewNode("annotated", "annotated")
@@ -212,7 +212,7 @@ func admitsAnyAnnotations(e *harness.Env) {
 		wantTaints(e, node, harness.TaintOf(rule))
 		record, err := gate.ReadRecord(node)
 		kept := len(node.Annotations) == 1 && node.Annotations[tc.key] == tc.value
-		if tc.entries == 0 && !kept || tc.entries > 0 && (len(record) != tc.entries || !record[rule.UID].Holds()) {
+		if tc.entries == 0 && !kept || tc.entries > 0 && (len(record.Rules) != tc.entries || !record.Rules[gate.KeyOf(rule.Name, rule.UID)].Holds()) {
 			e.T.Errorf("with %s, the record is %+v (%v), want %d entries", name, record, err, tc.entries)
 		}
 	}

@@ -30,7 +30,7 @@ func seesLaterLabel(e *harness.Env) {
 	})
 	wantTaints(e, node, harness.TaintOf(early), harness.TaintOf(late))
 	record, err := gate.ReadRecord(node)
-	e.Must(harness.Want(len(record) == 2 && record[late.UID].Holds(), "the record is %+v (%v)", record, err))
+	e.Must(harness.Want(len(record.Rules) == 2 && record.Rules[gate.KeyOf(late.Name, late.UID)].Holds(), "the record is %+v (%v)", record, err))
 }
 
 // labelNewNodes serves a webhook that gives the new nodes of a pool the label added=yes.

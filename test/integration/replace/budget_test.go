@@ -59,9 +59,11 @@ func TestTheBudgetStopsABadImage(t *testing.T) {
 	e.Create(good)
 	stops(4)
 
-	e.Update(rule, func() { rule.Spec.Deadline.MaxReplacements = new(int32(3)) })
-	e.Eventually("an edit gives all back", requests(e, rule, 6))
-	awaitUsed(e, rule, 2, 6)
+	e.Update(rule, func() { rule.Spec.Deadline.MaxReplacements = new(int32(2)) })
+	stops(4)
+	e.Update(rule, func() { rule.Spec.Deadline.MaxReplacements = new(int32(6)) })
+	e.Eventually("a higher limit lets it go on", requests(e, rule, 6))
+	awaitUsed(e, rule, 5, 6)
 	e.AwaitCondition(rule.Name, v1alpha1.ConditionReplacementPaused, metav1.ConditionFalse, v1alpha1.ReasonWithinBudget)
 }
 

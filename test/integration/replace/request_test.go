@@ -19,8 +19,9 @@ func TestABadNewNodeIsReplaced(t *testing.T) {
 	node := newNode("bad", rule)
 	owner := claim(e, node)
 	// None of these is work that has landed on an open node.
-	tolerant := testcluster.NewPod("default", "tolerant", node.Name, nil)
-	tolerant.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	tolerant, ended := tolerantPod("tolerant", node.Name, "ReplicaSet"), testcluster.NewPod("default", "ended", node.Name, nil)
+	e.Create(ended)
+	e.Must(e.EndPod(t.Context(), ended, 0, ""))
 	mirror := testcluster.NewPod("default", "mirror", node.Name, nil)
 	mirror.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
 	daemonSet := testcluster.NewDaemonSet("default", "logs")
@@ -40,8 +41,21 @@ func TestABadNewNodeIsReplaced(t *testing.T) {
 	awaitUsed(e, rule, 1, 1)
 	e.AwaitMetric("node_readiness_replacements_total", map[string]string{"rule": rule.Name}, 1)
 	e.AwaitMetric("node_readiness_replacements_left", map[string]string{"rule": rule.Name}, 2)
+	name := e.TasksOf(rule, v1alpha1.TaskActionReplace)[0].Name
+	e.AwaitTask(name, v1alpha1.TaskRunning)
 	e.DeleteAndWait(stored)
 	awaitUsed(e, rule, 1, 0)
+	e.DeleteAndWait(rule)
+	task := e.AwaitTask(name, v1alpha1.TaskSucceeded)
+	e.Must(harness.Want(strings.Contains(task.Status.Cause, harness.AgentReady), "its cause is %q", task.Status.Cause))
+}
+
+// tolerantPod tolerates every taint. A ReplicaSet's is that of a Deployment.
+func tolerantPod(name, node, owner string) *corev1.Pod {
+	pod := testcluster.NewPod("default", name, node, map[string]string{"pod-template-hash": "1"})
+	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: owner, Name: name, UID: "1", Controller: new(true)}}
+	return pod
 }
 
 func TestAnotherClaimOfTheSameNameIsLeft(t *testing.T) {
@@ -146,6 +160,16 @@ func TestNodesThatAreNeverReplaced(t *testing.T) {
 			rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{check}
 			othersTaint := harness.TaintOf(replacing("another"))
 			e.Create(agent, rule, harness.NewNode(rule.Name, rule.Name, harness.TaintOf(rule), othersTaint))
+		},
+		"has-a-tolerant-job": func(e *harness.Env, rule *harness.Rule) {
+			e.Create(tolerantPod("job", rule.Name, "Job"), rule, newNode(rule.Name, rule))
+			e.AwaitEvent(rule.Name, v1alpha1.ReasonReplacementVetoed)
+		},
+		"do-not-repair": func(e *harness.Env, rule *harness.Rule) {
+			node := newNode(rule.Name, rule)
+			node.Annotations = map[string]string{"karpenter.sh/do-not-repair": "true"}
+			e.Create(rule, node)
+			e.AwaitEvent(rule.Name, v1alpha1.ReasonReplacementVetoed)
 		},
 		"has-a-workload": func(e *harness.Env, rule *harness.Rule) {
 			e.Create(testcluster.NewPod("default", "work", rule.Name, nil), rule, newNode(rule.Name, rule))

@@ -1,0 +1,63 @@
+package work
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+)
+
+var rule = &gate.Rule{Taint: gate.TaintID{Key: "readiness.k8s.io/a", Effect: corev1.TaintEffectNoSchedule}}
+
+func TestWhichPodsAreWork(t *testing.T) {
+	owned := func(kind, label string) string {
+		return "metadata: {labels: {" + label + ": x}, ownerReferences: [{controller: true, kind: " + kind + "}]}, "
+	}
+	const tolerant, gpu = "tolerations: [{operator: Exists}], ", "[{resources: {limits: {nvidia.com/gpu: 1}}}]"
+	deployed := owned("ReplicaSet", "pod-template-hash")
+	type busy struct{ emptyNode, freeDevices bool }
+	for manifest, want := range map[string]busy{
+		"":                           {true, false},
+		"status: {phase: Succeeded}": {},
+		"status: {phase: Failed}":    {},
+
+		"metadata: {annotations: {kubernetes.io/config.mirror: x}}":                {},
+		owned("DaemonSet", "app") + "spec: {containers: " + gpu + "}":              {},
+		owned("Node", v1alpha1.TestRuleLabel) + "spec: {containers: " + gpu + "}":  {},
+		owned("Job", v1alpha1.TestRuleLabel) + "spec: {" + tolerant + "}":          {true, false},
+		owned("ReplicaSet", "app") + "spec: {" + tolerant + "}":                    {true, false},
+		deployed + "spec: {" + tolerant + "}":                                      {},
+		deployed + "spec: {tolerations: [{key: readiness.k8s.io/a}]}":              {},
+		deployed + "spec: {tolerations: [{key: readiness.k8s.io/b}]}":              {true, false},
+		deployed + "spec: {" + tolerant + "containers: " + gpu + "}":               {true, true},
+		deployed + "spec: {" + tolerant + "resourceClaims: [{name: gpu}]}":         {true, true},
+		"spec: {initContainers: " + gpu + "}":                                      {true, true},
+		"spec: {containers: [{resources: {limits: {cpu: 1, nvidia.com/gpu: 0}}}]}": {true, false},
+	} {
+		var source corev1.Pod
+		if err := yaml.UnmarshalStrict([]byte("{"+manifest+"}"), &source); err != nil {
+			t.Fatal(err)
+		}
+		source.Spec.NodeName = "n"
+		var pods []*Pod
+		if pod := Of(&source); pod != nil {
+			pods = append(pods, pod)
+		}
+		got := busy{Describe(pods, "", rule) != "", Describe(pods, v1alpha1.WaitForFreeDevices, rule) != ""}
+		if got != want || Describe(pods, v1alpha1.WaitForNothing, rule) != "" {
+			t.Errorf("%s: got %+v, want %+v", manifest, got, want)
+		}
+	}
+}
+
+func TestADescriptionNamesAFewPods(t *testing.T) {
+	pods := []*Pod{{Name: "ml/d"}, {Name: "ml/c"}, {Name: "ml/b"}, {Name: "ml/a"}}
+	for count, want := range map[int]string{1: "pod ml/d", 2: "pods ml/c, ml/d", 4: "pods ml/a, ml/b, ml/c and more"} {
+		if got := Describe(pods[:count], v1alpha1.WaitForEmptyNode, rule); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
