@@ -121,7 +121,7 @@ func (q templateQuery) request(s *Store) request {
 
 func (q templateQuery) open(s *Store) *index[task.Template] {
 	return newIndex(s, q, indexer[*corev1.PodTemplate, task.Template]{
-		reduce:  func(source *corev1.PodTemplate) *task.Template { return task.NewTemplate(&source.Template) },
+		reduce:  task.NewTemplate,
 		keys:    underOneKey[task.Template],
 		changed: func(*index[task.Template], *task.Template) { s.rulesChanged(q) },
 	})

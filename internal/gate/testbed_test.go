@@ -54,7 +54,8 @@ func newTestBed(t rapid.TB, rules ...*gate.Rule) *testBed {
 }
 
 func (b *testBed) useImage(image string) {
-	b.template = task.NewTemplate(&corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}})
+	spec := corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}
+	b.template = task.NewTemplate(&corev1.PodTemplate{Template: corev1.PodTemplateSpec{Spec: spec}})
 }
 
 func (b *testBed) passElsewhere(machineType string) {

@@ -135,6 +135,12 @@ func (n *Node) attempt(need *TestNeed) attemptID {
 	return attemptOf(n.UID, need.Rule.UID, need.Check, need.Entry)
 }
 
+// NewlyConfirmed says that a failure has turned out to be the node's own, and that its record lacks that.
+func (n *Node) NewlyConfirmed(test *gate.TestStatus, ledger *Ledger) bool {
+	return test.State == gate.TestFailed && test.Entry.ConfirmedBy == "" &&
+		ledger.PassedSince(test.Entry.PodSpec, n.MachineType, test.Entry.EndedAt) != ""
+}
+
 // PodUse says why a pod must stay though it has no active task.
 type PodUse int
 

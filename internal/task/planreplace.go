@@ -72,6 +72,9 @@ func (p *planner) admit(node *Node, need *ReplaceNeed, budget *Budget) bool {
 	if need.Answer != gate.ReplacementWanted || node.HasClaim && !p.MayDeleteClaims {
 		return false
 	}
+	if need.Test != nil && node.NewlyConfirmed(need.Test, p.Ledger) {
+		return false // The task is to have that in its cause.
+	}
 	if due := node.NotBefore(need, p.WatchingSince); p.Now.Before(due) {
 		p.wakeAt(due)
 		return false

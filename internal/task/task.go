@@ -93,11 +93,12 @@ type Template struct {
 	PodSpec string
 }
 
-// NewTemplate digests labels and annotations too, as they decide what is injected into the pod.
-func NewTemplate(source *corev1.PodTemplateSpec) *Template {
-	data, _ := json.Marshal(source) // The API's types always encode.
-	sum := sha256.Sum256(data)
-	return &Template{source, fmt.Sprintf("%x", sum[:6])}
+// NewTemplate digests more than the spec: labels and annotations decide what is injected into the pod, and the same
+// spec may be another test in another place.
+func NewTemplate(source *corev1.PodTemplate) *Template {
+	data, _ := json.Marshal(source.Template) // The API's types always encode.
+	sum := sha256.Sum256(fmt.Append(data, source.Namespace, "/", source.Name))
+	return &Template{&source.Template, fmt.Sprintf("%x", sum[:6])}
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

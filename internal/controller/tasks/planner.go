@@ -167,8 +167,7 @@ func (c *Controller) confirmFailures(nodes []*task.Node) {
 	woken := map[string]bool{}
 	for _, node := range nodes {
 		for _, need := range node.Tests {
-			unconfirmed := need.State == gate.TestFailed && need.Entry.ConfirmedBy == ""
-			if unconfirmed && c.ledger().PassedSince(need.Entry.PodSpec, node.MachineType, need.Entry.EndedAt) != "" {
+			if node.NewlyConfirmed(&need.TestStatus, c.ledger()) {
 				woken[node.Name] = true
 			}
 		}
