@@ -169,6 +169,7 @@ func TestTemplates(t *testing.T) {
 		{"template:\n  spec:", "spec:\n  spec:", "spec: unknown field: perhaps you mean template.spec;"},
 		{"v1", "apps/v1", "apiVersion: write v1"},
 		{"PodTemplate", "Podtemplate", "kind: write PodTemplate"},
+		{"PodTemplate", "PodTemplate.", "kind: write PodTemplate"},
 		{"{name: burn, ", "{", "metadata.name: missing"},
 	} {
 		m := read(t, strings.Replace(template, tc.from, tc.to, 1))

@@ -49,8 +49,9 @@ func (m *Manifest) add(doc *document, value any, list *unstructured.Unstructured
 	// An unknown kind of our group is a typo in a rule.
 	case strings.EqualFold(kind, v1alpha1.Kind), group == v1alpha1.GroupVersion.Group && kind != v1alpha1.EvaluationKind:
 		m.addRule(doc, object)
-	// A group with a dot in it may have its own kind of this name.
-	case strings.EqualFold(kind, templateKind.Kind) && !strings.Contains(group, "."):
+	// A group with a dot in it may have its own kind of this name. No other core kind has a template at its top.
+	case strings.EqualFold(kind, templateKind.Kind) && !strings.Contains(group, "."),
+		object.GetAPIVersion() == templateKind.Version && fields["template"] != nil:
 		m.addTemplate(doc, object)
 	default:
 		m.Skipped++
