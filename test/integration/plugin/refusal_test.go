@@ -139,3 +139,20 @@ func TestOneRefusedTaintKeepsNoOther(t *testing.T) {
 		expect(node)
 	}
 }
+
+func TestReleaseNamesTheInvalidRuleThatKeepsATaint(t *testing.T) {
+	t.Parallel()
+	o := admin(harness.Bare(t, testcluster.Options{}))
+	// Only the SIGs CRD lets an invalid selector in.
+	o.Must(o.ApplyFiles(t.Context(), testcluster.RepoPath("test/integration/rules/testdata/older-crd.yaml")))
+	rule := harness.NewRule("broken", "p")
+	rule.Spec.NodeSelector.MatchLabels["pool"] = "not a label value"
+	o.Eventually("the rule is stored", func() error { return o.Client.Create(t.Context(), rule) })
+	node := harness.NewNode("held", "p", harness.TaintOf(rule))
+	node.Annotations = map[string]string{v1alpha1.RecordAnnotation: `{"version":1,"rules":{"` + string(rule.UID) +
+		`":{"rule":"broken","taint":{"key":"readiness.k8s.io/broken","effect":"NoSchedule"}}}}`}
+	o.Create(node)
+
+	o.run(2, "release held --for 1h").says("rule broken is invalid", "fix or delete the rule")
+	equal(t, "the taints", []string{"broken"}, o.taintKeys("held"))
+}
