@@ -7,6 +7,10 @@ $(OLDEST)/bin/kube-scheduler:
 	micromamba create -q -y -p $(OLDEST) -c conda-forge \
 		kubernetes-server=$(OLDEST_KUBERNETES) kubernetes-client=$(OLDEST_KUBERNETES) etcd
 
+# These select custom resources by their fields, which needs 1.31.
+NEEDS_NEWER := TestColumnsAndFieldSelectors|TestUnderOneManager/^fields$$
+
 .PHONY: test-oldest
 test-oldest: $(OLDEST)/bin/kube-scheduler $(TEST_TOOLS) ## Install in each way, and run the core tests, on the oldest Kubernetes; needs micromamba
-	KUBEBUILDER_ASSETS=$(OLDEST)/bin go test -parallel 8 $(TESTFLAGS) ./test/install ./test/integration/{rules,evaluation}
+	KUBEBUILDER_ASSETS=$(OLDEST)/bin go test -parallel 8 -skip '$(NEEDS_NEWER)' $(TESTFLAGS) \
+		./test/install ./test/integration/{rules,evaluation}
