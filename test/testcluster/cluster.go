@@ -5,6 +5,7 @@
 package testcluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,6 +35,9 @@ type Options struct {
 	Scheduler bool
 	// ControllerManager also starts kube-controller-manager, which only conda-forge's Kubernetes has.
 	ControllerManager bool
+	// NodeGracePeriod is how long that waits for a node's heartbeat. The default is 5 minutes, so that a busy
+	// machine does not make nodes look dead.
+	NodeGracePeriod time.Duration
 	// APIServerArgs are added to kube-apiserver's flags.
 	APIServerArgs []string
 }
@@ -49,6 +54,7 @@ type Cluster struct {
 
 	etcd, apiServer         *Process
 	etcdArgs, apiServerArgs []string
+	etcdURL                 string
 
 	mu        sync.Mutex
 	processes []*Process
@@ -106,6 +112,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		ports[i] = port
 	}
 	etcd, peer, port := "http://"+loopback(ports[0]), "http://"+loopback(ports[1]), ports[2]
+	c.etcdURL = etcd
 	c.etcdArgs = []string{
 		"--data-dir", c.path(etcdData), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--quota-backend-bytes", strconv.Itoa(8 << 30),
@@ -142,8 +149,9 @@ func (c *Cluster) startControllers(options Options) (err error) {
 		_, err = c.runAsset("kube-scheduler", args...)
 	}
 	if options.ControllerManager && err == nil {
-		// A busy machine must not make nodes look dead.
-		_, err = c.runAsset("kube-controller-manager", append(args, "--node-monitor-grace-period", "5m",
+		grace := cmp.Or(options.NodeGracePeriod, 5*time.Minute)
+		_, err = c.runAsset("kube-controller-manager", append(args, "--node-monitor-grace-period", grace.String(),
+			"--node-monitor-period", min(grace/4, 5*time.Second).String(),
 			"--service-account-private-key-file", c.path("sa.key"))...)
 	}
 	return err

@@ -31,7 +31,6 @@ func critical(group, namespace, name string, tolerations ...corev1.Toleration) *
 }
 
 // observeAt reads the cluster, and answers a rule's first check as if it were another time.
-// An API server cannot be made to store an old DaemonSet.
 func observeAt(e *harness.Env, rule *harness.Rule, node string, now time.Time) gate.Observation {
 	rules := []*gate.Rule{gate.Compile(rule)}
 	facts := gate.Facts{Observer: checks.Read(e.T.Context(), e.Clientset, rules, node)}

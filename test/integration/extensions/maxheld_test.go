@@ -101,3 +101,20 @@ func TestMaxHeldIsExactAcrossRestartsAndLeaders(t *testing.T) {
 		t.Errorf("at most %d nodes were tainted at once, want %d", got, limit)
 	}
 }
+
+func TestANodeCreatedAgainLeavesTheBaseOfAPercentage(t *testing.T) {
+	e := shared(t)
+	rule := harness.NewRule("recreated", "recreated")
+	rule.Spec.MaxHeld = new(intstr.FromString("20%"))
+	nodes := serve(e, rule, 6)
+	e.Must(e.Client.Delete(t.Context(), e.Node(nodes[0])))
+	e.Create(harness.NewNode(nodes[0], rule.Name))
+	awaitCounts(e, rule, 6, 1, 0)
+
+	finish := e.RecordNodes()
+	for _, node := range nodes[1:] {
+		e.SetAgent(node, no)
+	}
+	awaitLimited(e, rule, 2, 4) // The joining node, and 20% of five. Of six it would be two.
+	wantMostTainted(e, finish(), rule, 2)
+}

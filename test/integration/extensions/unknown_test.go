@@ -4,13 +4,11 @@ import (
 	"context"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -80,6 +78,31 @@ func TestUnknownToleration(t *testing.T) {
 		}}.run(e)
 }
 
+func TestADaemonSetThatThePoolsTaintKeepsAwayIsReported(t *testing.T) {
+	for name, tested := range map[string]check{
+		"barred-one": daemonSetCheck("barred-one"), "barred-all": daemonSetsCheck("barred-all"),
+	} {
+		t.Run(name, func(t *testing.T) { testBarredDaemonSet(shared(t), checkRule(name, tested)) })
+	}
+}
+
+func testBarredDaemonSet(e *harness.Env, rule *harness.Rule) {
+	gpu := corev1.Taint{Key: "nvidia.com/gpu", Effect: corev1.TaintEffectNoSchedule}
+	ownTaint := corev1.Toleration{Key: rule.Spec.Taint.Key, Operator: corev1.TolerationOpExists}
+	agent := critical(rule.Name, "default", rule.Name, ownTaint)
+	e.Create(agent, rule, harness.NewNode(rule.Name, rule.Name, gpu))
+	ready := e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTaintNotTolerated)
+	for _, words := range []string{"on 1 node, DaemonSet default/" + agent.Name, "add {key: nvidia.com/gpu,"} {
+		e.Must(harness.Want(strings.Contains(ready.Message, words), "%q lacks %q", ready.Message, words))
+	}
+	e.Must(e.IsTainted(rule.Name, rule, true)())
+
+	e.Update(agent, func() { agent.Spec.Template.Spec.Tolerations = []corev1.Toleration{anyTaint} })
+	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
+	runPod(e, testcluster.NewDaemonPod(agent, rule.Name), yes)
+	e.AwaitReleased(rule.Name, rule)
+}
+
 func TestUnknownBreaksTimersButNotTheDeadline(t *testing.T) {
 	e := shared(t)
 	agent, rule := testcluster.NewDaemonSet("default", "broken-run", anyTaint),
@@ -118,12 +141,7 @@ func runManagerBehind(e *harness.Env, faults map[string]func(http.ResponseWriter
 
 func TestUnknownWatches(t *testing.T) {
 	e := own(t)
-	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nrr-manager-role"}}
-	var shipped []rbacv1.PolicyRule
-	e.Update(role, func() {
-		shipped = role.DeepCopy().Rules
-		role.Rules = slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "pods") })
-	})
+	e.ForbidListingPods()
 	fix := runManagerBehind(e, map[string]func(http.ResponseWriter, <-chan struct{}){
 		"resourceslices": func(w http.ResponseWriter, _ <-chan struct{}) { w.WriteHeader(http.StatusNotFound) },
 		"csinodes": func(w http.ResponseWriter, fixed <-chan struct{}) {
@@ -142,7 +160,7 @@ func TestUnknownWatches(t *testing.T) {
 			},
 		},
 		{"forbidden", v1alpha1.ReasonWatchForbidden, "resources: [pods]", podsCheck("agent"), func(*harness.Rule) {
-			e.Update(role, func() { role.Rules = shipped })
+			e.Must(e.InstallRBAC(t.Context()))
 		}},
 	} {
 		t.Run(u.name, func(t *testing.T) { u.run(e.For(t)) })

@@ -32,6 +32,11 @@ func byRBAC(e *harness.Env) func() {
 
 // byPolicy refuses the nodes whose names begin with the prefix.
 func byPolicy(prefix string) refusal {
+	return unless("!object.metadata.name.startsWith('" + prefix + "')")
+}
+
+// unless refuses the updates of nodes for which a CEL expression is false.
+func unless(allowed string) refusal {
 	return func(e *harness.Env) func() {
 		e.Must(e.Apply(e.T.Context(), []byte(`
 apiVersion: admissionregistration.k8s.io/v1
@@ -41,7 +46,7 @@ spec:
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}]
   validations:
-  - {expression: "!object.metadata.name.startsWith('`+prefix+`')", message: a change freeze is on}
+  - {expression: "`+allowed+`", message: a change freeze is on}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -55,14 +60,14 @@ spec: {policyName: frozen, validationActions: [Deny]}`)))
 	}
 }
 
-// begin returns once the refusal is in force on a node.
+// begin returns once the manager may not remove a node's taints.
 func (refuse refusal) begin(e *harness.Env, node string) (end func()) {
 	end = refuse(e)
 	manager, err := kubernetes.NewForConfig(e.Account())
 	e.Must(err)
 	e.Eventually("writes are refused", func() error {
-		_, err := manager.CoreV1().Nodes().Patch(e.T.Context(), node, types.MergePatchType, []byte("{}"),
-			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := manager.CoreV1().Nodes().Patch(e.T.Context(), node, types.MergePatchType,
+			[]byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		return harness.Want(err != nil, "one went through")
 	})
 	return end
@@ -119,6 +124,7 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 			}
 		})
 	}
+	t.Run("one rule's taint", func(t *testing.T) { refuseOneTaint(e.For(t)) })
 	t.Run("one node for ever", func(t *testing.T) {
 		e := e.For(t)
 		rule, nodes := harness.Unlimited(harness.NewRule("stuck", "stuck")), e.CreatePool("stuck", 10)
@@ -133,4 +139,32 @@ func TestWritesAreRefusedForAWhile(t *testing.T) {
 		e.DeleteAndWait(e.Node(nodes[0]))
 		awaitCounts(e, rule, v1alpha1.NodeCounts{Matched: 9})
 	})
+}
+
+// refuseOneTaint does as AKS does for a taint that is a part of a pool's settings.
+func refuseOneTaint(e *harness.Env) {
+	const pool = "aks"
+	node := e.CreatePool(pool, 1)[0]
+	// Whichever way the taints are tried, the one that must stay comes before another.
+	before, kept, after := harness.NewRule("aks-a", pool), harness.NewRule("aks-b", pool), harness.NewRule("aks-c", pool)
+	for _, rule := range []*harness.Rule{before, kept, after} {
+		e.Create(rule)
+		e.AwaitHeld(node, rule)
+	}
+	end := unless("object.metadata.name != '"+node+"' || "+
+		"has(object.spec.taints) && object.spec.taints.exists(t, t.key == '"+kept.Spec.Taint.Key+"')").begin(e, node)
+
+	for _, agent := range []corev1.ConditionStatus{yes, no, yes} {
+		e.SetAgent(node, agent)
+		for _, rule := range []*harness.Rule{before, after} {
+			e.Eventually("the taint of "+rule.Name+" follows", e.IsTainted(node, rule, agent == no))
+		}
+	}
+	awaitFailure(e, kept, v1alpha1.NodeCounts{Matched: 1, Held: 1, Failed: 1}, "RemoveTaintError", "a change freeze is on")
+	for _, rule := range []*harness.Rule{before, after} {
+		awaitCounts(e, rule, v1alpha1.NodeCounts{Matched: 1})
+		e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
+	}
+	end()
+	e.AwaitReleased(node, kept)
 }

@@ -1,11 +1,14 @@
 package nodetests_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,6 +68,29 @@ func TestNoRoleMeansNoPod(t *testing.T) {
 		err := manager.Create(t.Context(), testcluster.NewPod(namespace, "any", "", nil), client.DryRunAll)
 		e.Must(harness.Want(err != nil && strings.Contains(err.Error(), "forbidden"), "in %s it got %v", namespace, err))
 	}
+}
+
+func TestMissingRightsShowBeforeANodeJoins(t *testing.T) {
+	e, rule := own(t), harness.NewTestRule("rights")
+	role := &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: testcluster.TestNamespace, Name: "nrr-node-tests-role"}}
+	e.Update(role, func() {
+		for i := range role.Rules {
+			role.Rules[i].Verbs = slices.DeleteFunc(role.Rules[i].Verbs, func(verb string) bool { return verb == "create" })
+		}
+	})
+	e.AwaitDenied(authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Namespace: role.Namespace})
+	e.ForbidListingPods()
+	e.RunManager()
+	e.Create(testcluster.NewPodTemplate(rule.Name), rule)
+	awaitProblem(e, rule, v1alpha1.ReasonWatchForbidden, "resources: [pods]")
+
+	e.Must(e.InstallRBAC(t.Context()))
+	awaitProblem(e, rule, v1alpha1.ReasonTestPodRefused, "the controller may not create pods in namespace node-tests")
+
+	e.Must(e.AllowTests(t.Context()))
+	e.AwaitCondition(rule.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
+	e.Create(harness.NewNode(rule.Name, rule.Name))
+	passAtOnce(e, rule.Name, rule)
 }
 
 func TestRefusedPodUsesNoAttempt(t *testing.T) {

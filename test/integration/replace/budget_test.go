@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -69,6 +70,7 @@ func TestWithoutTheRightsItOnlyReports(t *testing.T) {
 	t.Parallel()
 	e, rule := harness.New(t, testcluster.Options{}), replacing("rights")
 	installClaims(e)
+	e.ForbidListingPods()
 	e.RunManager()
 	lacks := func(right string) {
 		t.Helper()
@@ -98,6 +100,15 @@ func TestWithoutTheRightsItOnlyReports(t *testing.T) {
 			{Kind: "ServiceAccount", Namespace: testcluster.Namespace, Name: testcluster.ServiceAccount},
 		},
 	})
+	e.Eventually("the rule has noticed that right", func() error {
+		ready := meta.FindStatusCondition(e.Rule(rule.Name).Status.Conditions, v1alpha1.ConditionReady)
+		return harness.Want(!strings.Contains(ready.Message, "nodes/status"), "it says %q", ready.Message)
+	})
+	lacks("list pods")
+	e.Consistently("no node is replaced while its pods cannot be seen", lull, requests(e, rule, 0))
+	awaitUsed(e, rule, 0, 0)
+
+	e.Must(e.InstallRBAC(t.Context()))
 	e.AwaitEvent("plain", v1alpha1.ReasonReplacementRequested)
 	lacks("delete nodeclaims")
 	awaitUsed(e, rule, 1, 1)

@@ -80,6 +80,60 @@ func TestTakeOverInPlace(t *testing.T) {
 	}
 }
 
+// Nobody could lift a default limit where there is no maxHeld.
+func TestOnlyOurCRDHasADefaultLimit(t *testing.T) {
+	e := older(t)
+	const pool, size = "fleet", 12
+	fields := func(name, effect string) string {
+		return "nodeSelector: {matchLabels: {pool: fleet}}, " +
+			"taint: {key: readiness.k8s.io/" + name + ", effect: " + effect + "}"
+	}
+	planned := func(wantCode int, name, effect string) string {
+		code, words := plan(e, ruleWith(e, name, fields(name, effect)))
+		equal(e, "the exit code of plan for "+name, wantCode, code)
+		return words
+	}
+	awaitTainted := func(name string, want int) {
+		e.Eventually(name+" holds as many nodes as planned", func() error {
+			tainted := e.Tainted(pool, e.Rule(name))
+			return harness.Want(len(tainted) == want, "it holds %v, want %d nodes", tainted, want)
+		})
+	}
+	e.CreatePool(pool, size)
+	e.RunManager()
+	contains(e, planned(0, "blocks", "NoSchedule"), "Taints 12 nodes")
+	contains(e, planned(0, "evicts", "NoExecute"), "Taints 12 nodes", "the cluster's CRD has no maxHeld")
+	contains(e, planned(2, "Capital", "NoSchedule"), "metadata.name: Invalid value")
+	for name, effect := range map[string]string{"blocks": "NoSchedule", "evicts": "NoExecute"} {
+		e.Create(ruleWith(e, name, fields(name, effect)))
+		awaitTainted(name, size)
+	}
+	contains(e, planned(0, "evicts", "NoExecute"), "Keeps 12 nodes", "the cluster's CRD has no maxHeld")
+
+	// The limit comes with the CRD, and releases no node that is held.
+	e.Must(e.InstallCRD(t.Context(), testcluster.RepoPath(testcluster.CRDFile)))
+	awaitCounts(e, newRule("evicts"), size, 0)
+	contains(e, planned(2, "Capital", "NoSchedule"), "metadata.name: Invalid value")
+	contains(e, planned(0, "blocks-few", "NoSchedule"), "Taints 5 nodes",
+		"7 nodes not tainted, because the default limit for a rule that no node has met is reached")
+	contains(e, planned(0, "evicts-few", "NoExecute"), "Taints 2 nodes",
+		"10 nodes not tainted, because the default limit for a NoExecute taint is reached")
+	equal(e, "whether plan blames our CRD", false, strings.Contains(planned(0, "evicts", "NoExecute"), "no maxHeld"))
+	e.Create(ruleWith(e, "blocks-few", fields("blocks-few", "NoSchedule")),
+		ruleWith(e, "evicts-few", fields("evicts-few", "NoExecute")))
+	awaitCounts(e, newRule("blocks-few"), 5, 7)
+	awaitCounts(e, newRule("evicts-few"), 2, 10)
+
+	// A rule from before is limited too, once its nodes have passed and fail again.
+	for _, agent := range []corev1.ConditionStatus{yes, no} {
+		for _, node := range e.Pool(pool) {
+			e.SetAgent(node.Name, agent)
+		}
+		awaitTainted("evicts", map[corev1.ConditionStatus]int{yes: 0, no: 2}[agent])
+	}
+	e.AwaitCondition("evicts", v1alpha1.ConditionLimited, metav1.ConditionTrue, v1alpha1.ReasonDefaultLimitReached)
+}
+
 func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 	e := older(t)
 	lax := map[string]string{

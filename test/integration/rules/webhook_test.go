@@ -74,14 +74,17 @@ func answer(e *harness.Env, name, fields string) string {
 	return said.String()
 }
 
-func plan(e *harness.Env, rules ...*unstructured.Unstructured) int {
-	var file bytes.Buffer
+// plan returns the exit code of the plugin's plan, and what it says on one line.
+func plan(e *harness.Env, rules ...*unstructured.Unstructured) (code int, words string) {
+	var file, output bytes.Buffer
 	for _, rule := range rules {
 		e.Must(json.NewEncoder(&file).Encode(rule))
 		file.WriteString("---\n")
 	}
-	streams := genericiooptions.IOStreams{In: &file, Out: e.T.Output(), ErrOut: e.T.Output()}
-	return cli.Run(e.T.Context(), []string{"plan", "-f", "-", "--kubeconfig", e.Kubeconfig}, streams, clock.RealClock{})
+	streams := genericiooptions.IOStreams{In: &file, Out: &output, ErrOut: &output}
+	code = cli.Run(e.T.Context(), []string{"plan", "-f", "-", "--kubeconfig", e.Kubeconfig}, streams, clock.RealClock{})
+	e.T.Log(&output)
+	return code, strings.Join(strings.Fields(output.String()), " ")
 }
 
 func TestWebhook(t *testing.T) {
@@ -119,7 +122,9 @@ func TestWebhook(t *testing.T) {
 	// A file that moves one rule out of the next one's way applies, though its second rule alone would not.
 	successor := ruleWith(e, "new", sameTaint+", nodeSelector: {matchLabels: {pool: second}}")
 	elsewhere := ruleWith(e, "second", sameTaint+", nodeSelector: {matchLabels: {pool: third}}")
-	equal(e, "the exit code of plan", []int{2, 0}, []int{plan(e, successor), plan(e, elsewhere, successor)})
+	alone, _ := plan(e, successor)
+	together, _ := plan(e, elsewhere, successor)
+	equal(e, "the exit code of plan", []int{2, 0}, []int{alone, together})
 
 	// While the webhook is down, specs are refused, and the ways out stay open.
 	e.AwaitCondition(first.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonEnforced)
