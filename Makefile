@@ -50,8 +50,8 @@ test-race: control-plane ## Run the unit and fault tests, slow ones too, under t
 	go test -race -timeout 30m -parallel 8 $(TESTFLAGS) ./test/integration/faults -slow
 
 .PHONY: test-all
-test-all: ## Run every test, one suite after another: those of CI, and the long simulation; needs what e2e needs
-	$(MAKE) -j1 demo test test-oldest test-race test-monitoring e2e e2e-fleet simulate
+test-all: ## Run every test, one suite after another: those of CI, the upgrade and the long simulation; needs what e2e needs
+	$(MAKE) -j1 demo test test-oldest test-upgrade test-race test-monitoring e2e e2e-fleet simulate
 
 .PHONY: bench
 bench: bench-reporter ## Measure speed and memory; flags go in ARGS

@@ -78,16 +78,20 @@ func TestTheGPUBurnInBuysNoExtraNode(t *testing.T) {
 	b.expectBought(8)
 }
 
-// This is why the recipe requests no GPUs. If it fails, Karpenter has changed, and the warnings can go.
-func TestATestThatRequestsTheGPUsBuysNodeAfterNode(t *testing.T) {
+// Were this pod started, 8 pods that need one node would buy as many as the pool may have.
+func TestATestThatRequestsTheGPUsIsNotStarted(t *testing.T) {
 	t.Parallel()
 	b := newBurnIn(t, "greedy")
 	b.template.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: resource.MustParse("8")}
 	b.start().patchNodePool(`{spec: {limits: {nvidia.com/gpu: 32}}}`)
 	b.deploy("app", 8, 1)
-	b.await("pods that need one node have bought the four that the pool may have", func(a *audit) bool {
-		return len(a.bought) == 4 && a.count(runningTest) == 4
-	})
+	b.AwaitCondition(b.testRule.Name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTestPodRefused)
+	b.stays("one node waits", func(a *audit) bool { return len(a.bought) == 1 && a.count(runningTest) == 0 })
+
+	b.Update(b.template, func() { b.template.Template.Spec.Containers[0].Resources.Limits = nil })
+	b.endTests(nowhere)
+	b.awaitRunning(8)
+	b.expectBought(1)
 }
 
 func TestANodeThatFailsItsTestIsReplacedAndGetsNoPod(t *testing.T) {

@@ -54,9 +54,12 @@ func TestABadImageStopsAtTheBudgetAcrossRestarts(t *testing.T) {
 	})
 	p.awaitPaused(metav1.ConditionTrue)
 
-	// With the image fixed, an edit of the rule gives the budget back.
+	// With the image fixed, a higher budget lets the rule go on.
 	p.breakDriver(func(pod *corev1.Pod) bool { return bad.Has(pod.Spec.NodeName) })
-	p.editRule(func(spec *v1alpha1.NodeReadinessRuleSpec) { spec.Deadline.After.Duration = enoughToBoot })
+	p.editRule(func(spec *v1alpha1.NodeReadinessRuleSpec) {
+		spec.Deadline.After.Duration = enoughToBoot
+		spec.Deadline.MaxReplacements = new(int32(budget + needed))
+	})
 	p.awaitRunning(needed)
 	p.awaitPaused(metav1.ConditionFalse)
 	p.expectBought(needed + budget + needed)

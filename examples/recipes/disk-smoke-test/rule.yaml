@@ -14,5 +14,5 @@ spec:
   checks:
   # The timeout is the test of speed: 256 MiB, written and read back, in 2 minutes.
   - name: disk
-    test: {namespace: node-tests, podTemplate: disk-smoke-test, timeout: 2m, retries: 1}
+    test: {namespace: node-tests, podTemplate: disk-smoke-test, timeout: 2m}
   deadline: {after: 10m}

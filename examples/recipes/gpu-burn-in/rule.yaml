@@ -19,6 +19,6 @@ spec:
   - name: gpus
     allocatable: {resource: nvidia.com/gpu, min: "1"}
   - name: burn-in
-    test: {namespace: node-tests, podTemplate: gpu-burn-in, timeout: 10m, retries: 1, maxConcurrent: 20}
-  # Once the test has proved itself, action: Replace asks for a new node in place of one that fails.
+    test: {namespace: node-tests, podTemplate: gpu-burn-in, timeout: 10m, maxConcurrent: 20}
+  # action: Replace asks for a new node in place of one that fails.
   deadline: {after: 14m}

@@ -15,7 +15,7 @@ spec:
   checks:
   # The pull may take as long as the timeout. maxConcurrent limits the load on the registry.
   - name: pull
-    test: {namespace: node-tests, podTemplate: image-pre-pull, timeout: 10m, maxConcurrent: 10}
+    test: {namespace: node-tests, podTemplate: image-pre-pull, timeout: 10m, maxConcurrent: 10, waitFor: Nothing}
   # A node without the image is slow, not broken, so it is released before Cluster Autoscaler's
   # 15 minutes are over.
   deadline: {after: 14m, action: Release}

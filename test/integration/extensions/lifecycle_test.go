@@ -193,7 +193,7 @@ func TestANodeWithFullAnnotationsIsStillTaintedAndReleased(t *testing.T) {
 	}
 	e.SetAgent(full, no)
 	e.AwaitHeld(full, rule)
-	awaitFull(rule, "record could not be stored on 1 node, such as "+full)
+	awaitFull(rule, "on 1 node, the annotations of "+full)
 	e.SetAgent(nodes[1], no)
 	awaitUnmet(e, rule, nodes[1], "is False", false) // The hold counts without its record.
 	e.SetAgent(nodes[1], yes)
@@ -207,7 +207,9 @@ func TestANodeWithFullAnnotationsIsStillTaintedAndReleased(t *testing.T) {
 	e.AwaitHeld(full, boot)
 	e.SetAgent(full, yes)
 	e.AwaitReleased(full, boot)
-	awaitFull(boot, "completion marker")
+	awaitFull(boot, full)
+	e.SetAgent(full, no)
+	e.Consistently("the bootstrap stays complete", lull, e.IsTainted(full, boot, false))
 	version := e.Node(full).ResourceVersion
 	e.Consistently("the node is left alone", lull, func() error {
 		return harness.Want(e.Node(full).ResourceVersion == version, "it was written")
