@@ -48,9 +48,9 @@ type NodeReadinessRuleList struct {
 	Items           []NodeReadinessRule `json:"items"`
 }
 
-// The API server forgives a stored fault only while the object that a validation
-// sits on is unchanged. Those on the whole spec therefore look at oldSelf, so that
-// a rule stored under a laxer schema can still have its other fields edited.
+// A rule that was stored under a laxer schema must still get its status, and have its other fields edited. The API
+// server forgives a stored fault only while the object that a validation sits on is unchanged, and up to 1.32 not at
+// all when the status is written. So each validation that such a rule can break looks at oldSelf.
 
 // NodeReadinessRuleSpec is the desired behavior of a rule.
 //
@@ -62,8 +62,8 @@ type NodeReadinessRuleList struct {
 // +kubebuilder:validation:XValidation:rule="self.taint.effect != 'PreferNoSchedule' || !has(self.checks) || !self.checks.exists(c, has(c.test))",message="a test needs a taint that blocks pods: use the effect NoSchedule, not PreferNoSchedule",fieldPath=".checks"
 type NodeReadinessRuleSpec struct {
 	// The nodes that the rule applies to.
-	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)"
-	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')))",message="each of the values must be a valid label value: at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit",fieldPath=".matchExpressions"
+	// +kubebuilder:validation:XValidation:rule="oldSelf == optional.of(self) || ((has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0))",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)",optionalOldSelf=true
+	// +kubebuilder:validation:XValidation:rule="oldSelf == optional.of(self) || (!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))",message="each of the values must be a valid label value: at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit",fieldPath=".matchExpressions",optionalOldSelf=true
 	NodeSelector LabelSelector `json:"nodeSelector"`
 
 	// Whether a node is held whenever it fails (continuous), or only until it
@@ -179,8 +179,8 @@ type Taint struct {
 	// A name under readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/
 	// or status-taint.cluster-autoscaler.kubernetes.io/.
 	// +kubebuilder:validation:MaxLength=317
-	// +kubebuilder:validation:XValidation:rule="self.startsWith('readiness.k8s.io/') || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/') || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/')",message="taint.key must start with readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/ or status-taint.cluster-autoscaler.kubernetes.io/"
-	// +kubebuilder:validation:XValidation:rule="!self.contains('/') || self.matches('^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')",message="taint.key must have one slash, followed by a name of at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
+	// +kubebuilder:validation:XValidation:rule="oldSelf == optional.of(self) || (self.startsWith('readiness.k8s.io/') || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/') || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/'))",message="taint.key must start with readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/ or status-taint.cluster-autoscaler.kubernetes.io/",optionalOldSelf=true
+	// +kubebuilder:validation:XValidation:rule="oldSelf == optional.of(self) || (!self.contains('/') || self.matches('^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="taint.key must have one slash, followed by a name of at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit",optionalOldSelf=true
 	Key string `json:"key"`
 
 	// The value of a taint that the rule adds. A taint that is already on the node keeps its value.

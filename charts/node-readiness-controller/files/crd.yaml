@@ -184,11 +184,6 @@ spec:
                                     description: The label's key.
                                     maxLength: 317
                                     type: string
-                                    x-kubernetes-validations:
-                                    - message: key must be a valid label key, such
-                                        as pool or example.com/pool
-                                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                                        && !self.matches('^[^/]{254,}/')
                                   operator:
                                     description: How the label relates to the values.
                                     enum:
@@ -210,18 +205,28 @@ spec:
                                 - key
                                 - operator
                                 type: object
-                                x-kubernetes-validations:
-                                - message: operators In and NotIn need at least one
-                                    entry in values
-                                  rule: '!(self.operator in [''In'', ''NotIn'']) ||
-                                    (has(self.values) && size(self.values) > 0)'
-                                - message: 'operators Exists and DoesNotExist take
-                                    no values: remove them'
-                                  rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
-                                    || !has(self.values) || size(self.values) == 0'
                               maxItems: 32
                               type: array
                               x-kubernetes-list-type: atomic
+                              x-kubernetes-validations:
+                              - message: operators In and NotIn need at least one
+                                  entry in values
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  !(e.operator in ['In', 'NotIn']) || (has(e.values)
+                                  && size(e.values) > 0)))
+                              - message: 'operators Exists and DoesNotExist take no
+                                  values: remove them'
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  !(e.operator in ['Exists', 'DoesNotExist']) || !has(e.values)
+                                  || size(e.values) == 0))
+                              - message: each key must be a valid label key, such
+                                  as pool or example.com/pool
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  e.key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !e.key.matches('^[^/]{254,}/')))
                             matchLabels:
                               additionalProperties:
                                 description: LabelValue is the value of a label or
@@ -232,7 +237,8 @@ spec:
                                 - message: 'must be a valid label value: at most 63
                                     letters, digits, ''-'', ''_'' or ''.'', starting
                                     and ending with a letter or digit'
-                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                                  optionalOldSelf: true
+                                  rule: oldSelf == optional.of(self) || (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
                               description: Labels that must all be present, with these
                                 values.
                               maxProperties: 64
@@ -240,8 +246,10 @@ spec:
                               x-kubernetes-validations:
                               - message: each key of matchLabels must be a valid label
                                   key, such as pool or example.com/pool
-                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                                  && !k.matches('^[^/]{254,}/'))
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(k,
+                                  k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !k.matches('^[^/]{254,}/')))
                           type: object
                           x-kubernetes-map-type: atomic
                           x-kubernetes-validations:
@@ -298,11 +306,6 @@ spec:
                                     description: The label's key.
                                     maxLength: 317
                                     type: string
-                                    x-kubernetes-validations:
-                                    - message: key must be a valid label key, such
-                                        as pool or example.com/pool
-                                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                                        && !self.matches('^[^/]{254,}/')
                                   operator:
                                     description: How the label relates to the values.
                                     enum:
@@ -324,18 +327,28 @@ spec:
                                 - key
                                 - operator
                                 type: object
-                                x-kubernetes-validations:
-                                - message: operators In and NotIn need at least one
-                                    entry in values
-                                  rule: '!(self.operator in [''In'', ''NotIn'']) ||
-                                    (has(self.values) && size(self.values) > 0)'
-                                - message: 'operators Exists and DoesNotExist take
-                                    no values: remove them'
-                                  rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
-                                    || !has(self.values) || size(self.values) == 0'
                               maxItems: 32
                               type: array
                               x-kubernetes-list-type: atomic
+                              x-kubernetes-validations:
+                              - message: operators In and NotIn need at least one
+                                  entry in values
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  !(e.operator in ['In', 'NotIn']) || (has(e.values)
+                                  && size(e.values) > 0)))
+                              - message: 'operators Exists and DoesNotExist take no
+                                  values: remove them'
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  !(e.operator in ['Exists', 'DoesNotExist']) || !has(e.values)
+                                  || size(e.values) == 0))
+                              - message: each key must be a valid label key, such
+                                  as pool or example.com/pool
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(e,
+                                  e.key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !e.key.matches('^[^/]{254,}/')))
                             matchLabels:
                               additionalProperties:
                                 description: LabelValue is the value of a label or
@@ -346,7 +359,8 @@ spec:
                                 - message: 'must be a valid label value: at most 63
                                     letters, digits, ''-'', ''_'' or ''.'', starting
                                     and ending with a letter or digit'
-                                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                                  optionalOldSelf: true
+                                  rule: oldSelf == optional.of(self) || (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
                               description: Labels that must all be present, with these
                                 values.
                               maxProperties: 64
@@ -354,8 +368,10 @@ spec:
                               x-kubernetes-validations:
                               - message: each key of matchLabels must be a valid label
                                   key, such as pool or example.com/pool
-                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                                  && !k.matches('^[^/]{254,}/'))
+                                optionalOldSelf: true
+                                rule: oldSelf == optional.of(self) || (self.all(k,
+                                  k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !k.matches('^[^/]{254,}/')))
                           type: object
                           x-kubernetes-map-type: atomic
                           x-kubernetes-validations:
@@ -602,11 +618,6 @@ spec:
                           description: The label's key.
                           maxLength: 317
                           type: string
-                          x-kubernetes-validations:
-                          - message: key must be a valid label key, such as pool or
-                              example.com/pool
-                            rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                              && !self.matches('^[^/]{254,}/')
                         operator:
                           description: How the label relates to the values.
                           enum:
@@ -628,18 +639,26 @@ spec:
                       - key
                       - operator
                       type: object
-                      x-kubernetes-validations:
-                      - message: operators In and NotIn need at least one entry in
-                          values
-                        rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
-                          && size(self.values) > 0)'
-                      - message: 'operators Exists and DoesNotExist take no values:
-                          remove them'
-                        rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
-                          || !has(self.values) || size(self.values) == 0'
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: operators In and NotIn need at least one entry in values
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.all(e, !(e.operator
+                        in ['In', 'NotIn']) || (has(e.values) && size(e.values) >
+                        0)))
+                    - message: 'operators Exists and DoesNotExist take no values:
+                        remove them'
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.all(e, !(e.operator
+                        in ['Exists', 'DoesNotExist']) || !has(e.values) || size(e.values)
+                        == 0))
+                    - message: each key must be a valid label key, such as pool or
+                        example.com/pool
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.all(e, e.key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && !e.key.matches('^[^/]{254,}/')))
                   matchLabels:
                     additionalProperties:
                       description: LabelValue is the value of a label or a taint.
@@ -649,28 +668,34 @@ spec:
                       - message: 'must be a valid label value: at most 63 letters,
                           digits, ''-'', ''_'' or ''.'', starting and ending with
                           a letter or digit'
-                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                        optionalOldSelf: true
+                        rule: oldSelf == optional.of(self) || (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
                     description: Labels that must all be present, with these values.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
                     - message: each key of matchLabels must be a valid label key,
                         such as pool or example.com/pool
-                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                        && !k.matches('^[^/]{254,}/'))
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^[^/]{254,}/')))
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: 'nodeSelector must not be empty: add matchLabels or matchExpressions
                     (for every node, key kubernetes.io/hostname with operator Exists)'
-                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
-                    && size(self.matchExpressions) > 0)
+                  optionalOldSelf: true
+                  rule: oldSelf == optional.of(self) || ((has(self.matchLabels) &&
+                    size(self.matchLabels) > 0) || (has(self.matchExpressions) &&
+                    size(self.matchExpressions) > 0))
                 - fieldPath: .matchExpressions
                   message: 'each of the values must be a valid label value: at most
                     63 letters, digits, ''-'', ''_'' or ''.'', starting and ending
                     with a letter or digit'
-                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
-                    !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))'
+                  optionalOldSelf: true
+                  rule: oldSelf == optional.of(self) || (!has(self.matchExpressions)
+                    || self.matchExpressions.all(e, !has(e.values) || e.values.all(v,
+                    v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))
               quarantine:
                 description: Keep holding a node in service that fails too often,
                   until a recheck. Only for continuous rules.
@@ -735,12 +760,16 @@ spec:
                     x-kubernetes-validations:
                     - message: taint.key must start with readiness.k8s.io/, startup-taint.cluster-autoscaler.kubernetes.io/
                         or status-taint.cluster-autoscaler.kubernetes.io/
-                      rule: self.startsWith('readiness.k8s.io/') || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/')
-                        || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/')
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.startsWith('readiness.k8s.io/')
+                        || self.startsWith('startup-taint.cluster-autoscaler.kubernetes.io/')
+                        || self.startsWith('status-taint.cluster-autoscaler.kubernetes.io/'))
                     - message: taint.key must have one slash, followed by a name of
                         at most 63 letters, digits, '-', '_' or '.', starting and
                         ending with a letter or digit
-                      rule: '!self.contains(''/'') || self.matches(''^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')'
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (!self.contains('/') ||
+                        self.matches('^[^/]*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   timeAdded:
                     description: Ignored. It is accepted for compatibility.
                     format: date-time
@@ -754,7 +783,8 @@ spec:
                     - message: 'must be a valid label value: at most 63 letters, digits,
                         ''-'', ''_'' or ''.'', starting and ending with a letter or
                         digit'
-                      rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                      optionalOldSelf: true
+                      rule: oldSelf == optional.of(self) || (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
                 required:
                 - effect
                 - key

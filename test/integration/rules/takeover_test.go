@@ -142,6 +142,8 @@ func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 		"defaulted": `enforcementMode: bootstrap-only, ` +
 			`conditions: [{type: example.com/AgentReady, requiredStatus: "True", defaultStatus: "False"}]`,
 		"bad-selector": "nodeSelector: {matchExpressions: [{key: pool, operator: Is, values: [bad-selector]}]}",
+		"no-values":    "nodeSelector: {matchExpressions: [{key: pool, operator: In}, {key: a b, operator: Exists, values: [c d]}]}",
+		"bad-labels":   "nodeSelector: {matchLabels: {a b: c d}}",
 		"bad-taint":    "nodeSelector: {}, taint: {key: readiness.k8s.io/a/b, effect: NoSchedule}",
 	}
 	for name, fields := range lax {
@@ -163,7 +165,10 @@ func TestRulesStoredUnderALaxerSchema(t *testing.T) {
 	}
 	e.SetAgent("bad-selector", yes)
 	e.AwaitReleased("bad-selector", newRule("everywhere"))
-	for name, field := range map[string]string{"bad-selector": "spec.nodeSelector", "bad-taint": "spec.taint"} {
+	for name, field := range map[string]string{
+		"bad-selector": "spec.nodeSelector", "no-values": "spec.nodeSelector", "bad-labels": "spec.nodeSelector",
+		"bad-taint": "spec.taint",
+	} {
 		ready := e.AwaitCondition(name, v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalidRule)
 		contains(e, ready.Message, field)
 	}

@@ -93,8 +93,8 @@ func TestSchemaRefuses(t *testing.T) {
 		{"nodeSelector: {matchLabels: {a b: c}}", "spec.nodeSelector.matchLabels", "valid label key"},
 		{"nodeSelector: {matchLabels: {a: b c}}", "spec.nodeSelector.matchLabels", "valid label value"},
 		{selecting("key: a, operator: Equals, values: [b]"), "matchExpressions[0].operator", `"In", "NotIn"`},
-		{selecting("key: a, operator: In"), "matchExpressions[0]", "at least one entry in values"},
-		{selecting("key: a, operator: Exists, values: [b]"), "matchExpressions[0]", "remove them"},
+		{selecting("key: a, operator: In"), "spec.nodeSelector.matchExpressions", "at least one entry in values"},
+		{selecting("key: a, operator: Exists, values: [b]"), "spec.nodeSelector.matchExpressions", "remove them"},
 		{selecting("key: a, operator: In, values: [b c]"), "spec.nodeSelector.matchExpressions", "valid label value"},
 
 		{"enforcementMode: always", "spec.enforcementMode", `"bootstrap-only", "continuous"`},
