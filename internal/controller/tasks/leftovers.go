@@ -92,7 +92,7 @@ func (c *Controller) Unfinished(rule *gate.Rule) bool {
 	health := watchcache.Classify(c.pods.health())
 	podsUnknown := rule.HasTests() && health != watchcache.Healthy && health != watchcache.Forbidden
 	hasTask := func(t *task.Task) bool { return t.Spec.RuleUID == rule.UID }
-	hasPod := func(p pod) bool { return p.Rule == rule.UID && p.GoneBy.IsZero() }
+	hasPod := func(p pod) bool { return p.Rule == rule.UID && p.GoneBy.IsZero() && !p.undeletable }
 	strayRequest := func(node *task.Node) bool { return node.Requested && len(node.Replacements) == 0 && node.Veto == "" }
 	return podsUnknown || slices.ContainsFunc(c.ledger().Active(), hasTask) || slices.ContainsFunc(c.pods.all(), hasPod) ||
 		hadTasks && !c.Rights.Missing(writeCondition) && slices.ContainsFunc(c.needs.all(), strayRequest)

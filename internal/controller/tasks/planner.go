@@ -129,7 +129,9 @@ func (c *Controller) world() (world task.World, resend []*task.Task, expiry time
 		}
 	}
 	for _, pod := range c.pods.all() {
-		world.Pods = append(world.Pods, pod.Pod)
+		if !pod.undeletable || slices.ContainsFunc(world.Ledger.OnNode(pod.Node), pod.Of) {
+			world.Pods = append(world.Pods, pod.Pod)
+		}
 	}
 	return world, resend, expiry
 }

@@ -136,14 +136,13 @@ func (ps *pods) on(node string) []pod {
 	return ps.byNode[node]
 }
 
-// all leaves out the pods that are not ours to delete.
 func (ps *pods) all() (all []pod) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, onNode := range ps.byNode {
 		all = append(all, onNode...)
 	}
-	return slices.DeleteFunc(all, func(p pod) bool { return p.undeletable })
+	return all
 }
 
 func (ps *pods) noteDelete(node string, uid types.UID, forbidden bool) {
