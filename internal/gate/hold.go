@@ -71,7 +71,7 @@ func (r *ruling) letGo() {
 	r.entry.letGo()
 	r.phase = r.phase.opened()
 	r.lifts = true
-	if r.spent() || r.expired {
+	if r.spent() || r.State == StateWaived {
 		r.skipTests()
 	}
 }
