@@ -7,9 +7,10 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/model"
 )
 
-const agentNamespace, criticalLabel = "agents", "example.com/node-critical"
+const agentNamespace, criticalLabel = model.AgentNamespace, "example.com/node-critical"
 
 // gracePeriod is the finalizer that keeps a deleted pod until its kubelet has ended it.
 const gracePeriod = "example.com/grace-period"

@@ -35,7 +35,7 @@ func (g *generator) disturb() step {
 	name := g.node()
 	d := pick(g, model.ConditionUnknown, model.HeartbeatLost, model.AgentReplaced, model.KubeletRestarts)
 	return together(g.settle(), g.fix(name), newStep(func(c *cluster) {
-		time.Sleep(max(takeOver, time.Until(c.noticedBy)))
+		c.linger()
 		var unharmed func() error
 		c.change(func(w world) {
 			unharmed = c.model.ExpectNoHarm(name, d)
@@ -51,5 +51,5 @@ func (g *generator) disturb() step {
 				c.fail(err)
 			}
 		})
-	}, "a while later %s, for 5s", d))
+	}, "a while later %s, for 5s", d), g.settle())
 }

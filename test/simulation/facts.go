@@ -56,7 +56,7 @@ var facts = []fact{
 func (g *generator) chooseFacts() []fact {
 	chosen := []fact{facts[0]}
 	if g.Tests {
-		return append(chosen, testFact, pick(g, facts[1:]...))
+		return append(chosen, machineFact, pick(g, facts[1:]...))
 	}
 	if g.chance(30) {
 		return append(chosen, facts[2:4]...) // A daemonSets check reads both agents.

@@ -83,6 +83,9 @@ func (g *generator) scope(verbs []apiserver.Verb) apiserver.Scope {
 	if g.Evaluations && g.chance(20) {
 		resource = apiserver.Evaluations
 	}
+	if (g.Tests || g.Replace) && g.chance(25) {
+		resource = pick(g, apiserver.Tasks, apiserver.Tasks, apiserver.Tasks, apiserver.PodTemplates)
+	}
 	return apiserver.Scope{Client: pick(g, "", "", g.replica()), Verbs: verbs, Resource: resource}
 }
 

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,17 +27,17 @@ const (
 func (w world) tick() {
 	for _, object := range w.List(apiserver.Pods) {
 		pod := object.(*corev1.Pod)
-		switch node := w.node(pod.Spec.NodeName); {
-		case pod.Namespace == testNamespace:
+		switch pod.Namespace {
+		case model.TestNamespace:
 			w.runTestPod(pod)
-		case pod.Namespace == model.WorkloadNamespace && (node == nil || pod.Name != string(node.UID)):
-			w.Delete(apiserver.Pods, apiserver.Key(pod.Namespace, pod.Name))
+		case workNamespace:
+			w.runWork(pod)
 		}
 	}
 	for _, object := range w.List(apiserver.Nodes) {
 		switch node := object.(*corev1.Node); node.Annotations[kindAnnotation] {
 		case inDemand:
-			w.placeWorkload(node)
+			w.placeWork(node, workKinds[0], 0)
 		case ownedByKarpenter:
 			if w.Get(apiserver.NodeClaims, node.OwnerReferences[0].Name) == nil {
 				w.replace(node)
@@ -56,16 +58,15 @@ func (w world) collectEvaluations() {
 	}
 }
 
+// takes is the scheduler.
 func takes(node *corev1.Node, pod *corev1.PodSpec) bool {
-	return !node.Spec.Unschedulable && node.DeletionTimestamp == nil && model.Admits(node, pod)
+	cordon := &corev1.Node{}
+	setTaint(cordon, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: "NoSchedule"}, node.Spec.Unschedulable)
+	return node.DeletionTimestamp == nil && model.Admits(node, pod) && model.Admits(cordon, pod)
 }
 
-func (w world) placeWorkload(node *corev1.Node) {
-	placed := w.Get(apiserver.Pods, apiserver.Key(model.WorkloadNamespace, string(node.UID))) != nil
-	if spec := (corev1.PodSpec{NodeName: node.Name}); !placed && takes(node, &spec) {
-		meta := metav1.ObjectMeta{Namespace: model.WorkloadNamespace, Name: string(node.UID)}
-		w.Put(apiserver.Pods, &corev1.Pod{ObjectMeta: meta, Spec: spec})
-	}
+func unreachable(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
 }
 
 // register creates a node, in place of any that has its name. What the former one left stays, for a while.
@@ -82,14 +83,44 @@ func (w world) register(node *corev1.Node) {
 	w.Put(apiserver.Nodes, node)
 }
 
-// replace starts a machine from the same image, which has the same fault. Only the budget ends that.
+// replace starts a good machine from the same image, which may have the same fault. Only the budget ends that.
 func (w world) replace(old *corev1.Node) {
 	node := old.DeepCopy()
 	node.DeletionTimestamp, node.Finalizers = nil, nil
-	node.Annotations = map[string]string{
-		kindAnnotation: ownedByKarpenter, testAnnotation: old.Annotations[testAnnotation],
-	}
+	node.Annotations = map[string]string{kindAnnotation: ownedByKarpenter, model.MachineAnnotation: model.GoodMachine}
 	delete(node.Labels, v1alpha1.OverdueLabel)
 	setCondition(node, v1alpha1.NodeConditionReplacementRequested, "absent")
 	w.register(node)
+}
+
+// replaceActions are for scenarios with replacements.
+var replaceActions = []action{
+	{15, (*generator).rejoin},
+	{4, (*generator).veto},
+	{3, (*generator).editBudget},
+}
+
+func (g *generator) veto() step {
+	key := pick(g, slices.Concat(model.VetoAnnotations, model.VetoLabels)...)
+	if g.chance(40) {
+		key = "none"
+	}
+	return nodeChange(g.node(), func(node *corev1.Node) {
+		set := func(marks *map[string]string, keys []string) {
+			for _, each := range keys {
+				setOrDelete(marks, each, map[bool]string{true: "true", false: "absent"}[each == key])
+			}
+		}
+		set(&node.Annotations, model.VetoAnnotations)
+		set(&node.Labels, model.VetoLabels)
+	}, "has the veto %s", key)
+}
+
+func (g *generator) editBudget() step {
+	limit := 1 + g.Int32N(6)
+	return ruleChange(g.rule(), func(rule *v1alpha1.NodeReadinessRule) {
+		if deadline := rule.Spec.Deadline; deadline != nil && deadline.MaxReplacements != nil {
+			deadline.MaxReplacements = &limit
+		}
+	}, fmt.Sprint("gets maxReplacements ", limit))
 }

@@ -47,10 +47,15 @@ func (g *generator) state(f fact) string { return pick(g, f.states[0], pick(g, f
 
 func (g *generator) rejoin() step { return g.join(g.node()) }
 
-func (g *generator) join(name string) step {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": g.pool()}}}
+func (g *generator) join(name string) step { return g.joinPool(name, g.pool()) }
+
+func (g *generator) joinPool(name, pool string) step {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": pool}}}
 	node.Annotations, node.Status.NodeInfo.BootID = map[string]string{}, "first"
-	text := fmt.Sprintf("%s joins pool %s", name, node.Labels["pool"])
+	text := fmt.Sprintf("%s joins pool %s", name, pool)
+	if machineType := pick(g, machineTypes...); machineType != "" {
+		node.Labels[corev1.LabelInstanceTypeStable], text = machineType, text+", of type "+machineType
+	}
 	if clockError := pick(g, "", "", "", "3m", "-3m"); clockError != "" {
 		node.Annotations[clockAnnotation], text = clockError, text+", with a clock off by "+clockError
 	}
@@ -96,6 +101,9 @@ func setFact(name string, f fact, state string) step {
 
 func (g *generator) changeFact() step {
 	name, f := g.node(), pick(g, g.facts...)
+	if f.name == machineFact.name && g.chance(80) {
+		f = g.facts[0] // Machines seldom break.
+	}
 	return setFact(name, f, g.state(f))
 }
 
@@ -163,8 +171,11 @@ func (g *generator) cordon() step {
 }
 
 func (g *generator) recheck() step {
-	value := pick(g, v1alpha1.RecheckAll, g.rule(), g.rule()+",unknown")
-	return nodeChange(g.node(), func(node *corev1.Node) {
+	return recheckOf(g.node(), pick(g, v1alpha1.RecheckAll, g.rule(), g.rule()+",unknown"))
+}
+
+func recheckOf(name, value string) step {
+	return nodeChange(name, func(node *corev1.Node) {
 		setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, value)
 	}, "gets a recheck of %s", value)
 }

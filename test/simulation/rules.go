@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -80,6 +81,9 @@ func (g *generator) specFor(mode v1alpha1.EnforcementMode, taint corev1.Taint) s
 	for _, i := range g.Perm(len(g.facts))[:1+g.IntN(2)] {
 		g.facts[i].require(g, &s)
 	}
+	if g.Tests && !slices.ContainsFunc(s.Checks, isTest) && g.chance(40) {
+		machineFact.require(g, &s)
+	}
 	for _, option := range subset(g, g.options, 60) {
 		option(g, &s)
 	}
@@ -91,7 +95,7 @@ func (g *generator) specFor(mode v1alpha1.EnforcementMode, taint corev1.Taint) s
 	if g.Replace && !selectsOverdue && g.chance(70) {
 		s.Deadline = &v1alpha1.Deadline{
 			After:  metav1.Duration{Duration: g.seconds(3, 10)},
-			Action: v1alpha1.DeadlineActionReplace, MaxReplacements: new(1 + g.Int32N(3)),
+			Action: v1alpha1.DeadlineActionReplace, MaxReplacements: new(1 + g.Int32N(6)),
 		}
 	}
 	return s
@@ -159,6 +163,24 @@ func (g *generator) replaceRule() step {
 		}
 		create.do(c)
 	}, "in place of %s, %s", old, create.text)
+}
+
+// recreateRule deletes a rule, and creates it again as it was.
+func (g *generator) recreateRule() step {
+	name, gap := g.rule(), g.seconds(0, 3)
+	return newStep(func(c *cluster) {
+		var old *v1alpha1.NodeReadinessRule
+		c.change(func(w world) {
+			old, _ = w.Get(apiserver.Rules, name).(*v1alpha1.NodeReadinessRule)
+			w.Delete(apiserver.Rules, name)
+		})
+		time.Sleep(gap)
+		c.change(func(w world) {
+			if w.remove(apiserver.Rules, name); old != nil {
+				w.Put(apiserver.Rules, &v1alpha1.NodeReadinessRule{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: old.Spec})
+			}
+		})
+	}, "%s is deleted, and after %s created again", name, gap)
 }
 
 func ruleChange(name string, do func(*v1alpha1.NodeReadinessRule), text string) step {

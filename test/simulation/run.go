@@ -76,7 +76,8 @@ func newCluster(settings settings, verbose bool) *cluster {
 	c := &cluster{settings: settings, verbose: verbose}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.server = apiserver.New(apiserver.Config{
-		Latency: settings.Latency, PageSize: settings.PageSize, OnChange: c.changed, OnAnswer: c.answered,
+		Latency: settings.Latency, PageSize: settings.PageSize, Admit: settings.injectSidecar,
+		OnChange: c.changed, OnAnswer: c.answered,
 	})
 	c.change(func(w world) {
 		c.model = model.New(w.Store)

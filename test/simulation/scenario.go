@@ -24,7 +24,7 @@ type settings struct {
 	Latency                                time.Duration
 	PageSize                               int
 	Heartbeats, Tests, Replace, Quarantine bool
-	Evaluations                            bool
+	Evaluations, Sidecars                  bool
 }
 
 type step struct {
@@ -62,9 +62,10 @@ func Generate(seed uint64, length int) Scenario {
 	g.settings = settings{
 		Nodes: 3 + g.IntN(6), Rules: 1 + g.IntN(3), Replicas: pick(g, 1, 1, 2), Workers: pick(g, 1, 4, 16),
 		QPS: pick(g, -1, -1, -1, -1, 20), PageSize: pick(g, 0, 0, 3), Heartbeats: g.chance(25),
-		Tests: g.chance(25), Replace: g.chance(25), Quarantine: g.chance(25), Evaluations: g.chance(20),
+		Tests: g.chance(35), Replace: g.chance(25), Sidecars: g.chance(30), Quarantine: g.chance(25), Evaluations: g.chance(20),
 		StatusNodes: pick(g, 0, 0, 0, 2, 500), Latency: pick(g, 0, 2*time.Millisecond, 30*time.Millisecond),
 	}
+	g.Replace = g.Replace || g.Tests && g.chance(35)
 	g.facts, g.options = g.chooseFacts(), subset(g, ruleOptions, 55)
 	steps, actions := g.setUp(), g.chooseActions()
 	for len(steps) < length-1 {
@@ -83,10 +84,13 @@ func (g *generator) chooseActions() (weighted []action) {
 		actions = append(actions, testActions...)
 	}
 	if g.Quarantine {
-		actions = append(actions, action{2, (*generator).failOnce}, action{8, (*generator).recheck})
+		actions = append(actions, action{2, (*generator).failRepeatedly}, action{8, (*generator).recheck})
 	}
 	if g.Replace {
-		actions = append(actions, action{15, (*generator).rejoin})
+		actions = append(actions, replaceActions...)
+	}
+	if g.Tests || g.Replace {
+		actions = append(actions, subset(g, taskActions, 75)...)
 	}
 	for _, a := range append(actions, basicActions...) {
 		for range a.weight {
@@ -109,7 +113,7 @@ func (g *generator) setUp() (steps []step) {
 	for _, name := range daemonSetNames {
 		steps = append(steps, putDaemonSet(name, daemonSetForms[0]))
 	}
-	steps = append(steps, putTemplate("tolerates all"))
+	steps = append(steps, g.changeTemplate())
 	for i := range g.Nodes {
 		steps = append(steps, g.join(nodeName(i)))
 	}

@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
 
@@ -14,6 +15,8 @@ const (
 	idleTime   = time.Minute
 	// takeOver is the time for a change of leader.
 	takeOver = 20 * time.Second
+	// lingerTime covers that, and any back-off of the manager's requests.
+	lingerTime = 35 * time.Second
 )
 
 // allowToNotice gives the manager time for a fault that brings no error. The time runs once requests work again.
@@ -44,25 +47,45 @@ func (g *generator) settleAroundBadNode() step {
 		}, "all other nodes must match the model"))
 }
 
-// failOnce shows that a failure counts exactly once towards a quarantine, though it goes on across a restart.
-func (g *generator) failOnce() step {
-	name, driver, restart := g.node(), g.facts[0], g.restartReplica()
-	return together(g.settle(), g.fix(name), newStep(func(c *cluster) {
-		time.Sleep(max(takeOver, time.Until(c.noticedBy)))
-		var counted func() error
-		c.change(func(w world) {
-			counted = c.model.ExpectFailure(name)
-			w.set(name, driver, driver.states[1])
-		})
-		time.Sleep(5 * time.Second)
-		restart.do(c)
-		time.Sleep(takeOver)
+// linger leaves the manager alone for so long that what it does not write tells the model something too.
+func (g *generator) linger() step {
+	return together(g.settle(), newStep((*cluster).linger, "it stays so for a while"))
+}
+
+func (c *cluster) linger() {
+	time.Sleep(max(lingerTime, time.Until(c.noticedBy)))
+	c.awaitModel("")
+	var learn func()
+	c.change(func(world) { learn = c.model.Learn() })
+	time.Sleep(5 * time.Second)
+	c.change(func(world) { learn() })
+}
+
+// failRepeatedly shows that each failure counts once towards a quarantine, also if it goes on across a restart.
+func (g *generator) failRepeatedly() step {
+	const length = 3 * time.Second
+	name, driver, failures := g.node(), g.facts[0], 1+g.Int32N(4)
+	var quarantined func() error
+	steps := []step{
+		g.settle(), g.fix(name), recheckOf(name, pick(g, v1alpha1.RecheckAll, "unknown")), g.linger(),
+		newStep(func(c *cluster) {
+			c.change(func(world) { quarantined = c.model.ExpectQuarantine(name, failures) })
+		}, "it fails %d times", failures),
+	}
+	for i, restartAt := int32(0), g.Int32N(failures); i < failures; i++ {
+		steps = append(steps, setFact(name, driver, driver.states[0]), wait(length))
+		steps = append(steps, setFact(name, driver, driver.states[1]), wait(length))
+		if i == restartAt {
+			steps = append(steps, g.restartReplica(), wait(takeOver))
+		}
+	}
+	return together(append(steps, newStep(func(c *cluster) {
 		c.change(func(world) {
-			if err := counted(); err != nil {
+			if err := quarantined(); err != nil {
 				c.fail(err)
 			}
 		})
-	}, "a while later its %s is %s, and then %s", driver.name, driver.states[1], restart.text))
+	}, "that must be counted"), g.fix(name), g.settle())...)
 }
 
 func (g *generator) idle() step {

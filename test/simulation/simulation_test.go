@@ -40,9 +40,10 @@ var (
 // mustReach keeps a change of the generator from leaving an invariant with nothing to check.
 var mustReach = []string{
 	"holds under maxHeld", "holds under holdAfter", "releases under releaseAfter", "unschedulable nodes under maxHeld",
-	"holds and releases under daemonSets", "reboots", "rechecks", "quarantines", "failures counted",
+	"holds and releases under daemonSets", "reboots", "rechecks", "quarantines", "holds for checks under holdAfter",
 	"holds under the default limit", "holds that came to need a place", "disturbances",
 	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed", "evaluations",
+	"tests with no result", "tests beside work that waitFor allows", "replacements for a test", "replacements given back",
 }
 
 func TestMain(m *testing.M) {

@@ -18,11 +18,10 @@ import (
 // These are faults that the simulation has found, each cut down to the steps that matter.
 
 var (
-	driver  = facts[0]
-	recheck = nodeChange(nodeName(0), func(node *corev1.Node) {
-		setOrDelete(&node.Annotations, v1alpha1.RecheckAnnotation, v1alpha1.RecheckAll)
-	}, "gets a recheck")
+	driver      = facts[0]
+	recheck     = recheckOf(nodeName(0), v1alpha1.RecheckAll)
 	nodePatches = apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes}
+	podEnds     = apiserver.Scope{Verbs: []apiserver.Verb{apiserver.Patch, apiserver.Delete}, Resource: apiserver.Pods}
 	deleteRule  = change(func(w world) { w.remove(apiserver.Rules, ruleName(0)) }, "the rule is deleted by force")
 )
 
@@ -46,6 +45,14 @@ func driverRule(change func(*spec)) step {
 			w.Put(apiserver.Rules, rule)
 		})
 	}, "the rule is applied")
+}
+
+func withTest(s *spec) { s.Checks = append(s.Checks, testCheck()) }
+
+// tellOfTests is tell with a right PodTemplate, and with kubelets.
+func tellOfTests(t *testing.T, steps ...step) {
+	tellWith(t, settings{Nodes: 3, Rules: 1, Replicas: 1, Workers: 4, QPS: -1, Tests: true},
+		append([]step{putTemplate(template{truth: rightTest, tolerant: true})}, steps...)...)
 }
 
 // tell plays steps in a cluster that has one healthy node in service, and then has it match the model.
@@ -96,19 +103,44 @@ func TestAWriteFromBeforeARestoreDoesNotOutrankTheListAfterIt(t *testing.T) {
 }
 
 func TestATestPodThatARestoreBringsBackIsDeleted(t *testing.T) {
-	g := &generator{Rand: rand.New(rand.NewPCG(1, 1))}
+	g := new(generator)
 	tell(t,
-		putTemplate("tolerates all"), driverRule(func(s *spec) { testFact.require(g, s) }), recheck, wait(time.Second),
+		putTemplate(template{truth: rightTest, tolerant: true}), driverRule(withTest), recheck, wait(time.Second),
 		backUp, deleteRule, g.settle(), wait(time.Minute), restore, deleteRule)
 }
 
 func TestATestPodIsDeletedThoughTheFirstSearchForItIsDenied(t *testing.T) {
-	g, pods := &generator{Rand: rand.New(rand.NewPCG(1, 1))}, apiserver.Scope{Resource: apiserver.Pods}
+	pods := apiserver.Scope{Resource: apiserver.Pods}
 	tell(t,
-		putTemplate("tolerates all"), driverRule(func(s *spec) { testFact.require(g, s) }), recheck, wait(time.Second),
+		putTemplate(template{truth: rightTest, tolerant: true}), driverRule(withTest), recheck, wait(time.Second),
 		inject(apiserver.Fault{Scope: pods, Effect: apiserver.Forbid, For: 10 * time.Second}),
 		newStep(func(c *cluster) { c.replicas[0].stop(true) }, "the manager is killed"),
 		deleteRule, wait(10*time.Second))
+}
+
+func TestATestPodIsDeletedThoughTheFirstDeleteIsDenied(t *testing.T) {
+	tellOfTests(t,
+		driverRule(withTest), recheck, wait(time.Second),
+		inject(apiserver.Fault{Scope: podEnds, Effect: apiserver.Forbid, For: 10 * time.Second}),
+		driverRule(func(*spec) {}), wait(10*time.Second))
+}
+
+func TestNoRunStartsBesideAPodThatMayNotBeEnded(t *testing.T) {
+	tellOfTests(t,
+		setFact(nodeName(0), machineFact, hangingMachine), driverRule(withTest), recheck,
+		inject(apiserver.Fault{Scope: podEnds, Effect: apiserver.Forbid, For: 20 * time.Second}), wait(20*time.Second))
+}
+
+func TestANodeThatIsOverdueAlreadyIsReleasedFromItsTestToo(t *testing.T) {
+	deadline := func(action v1alpha1.DeadlineAction) step {
+		return driverRule(func(s *spec) {
+			withTest(s)
+			s.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}, Action: action}
+		})
+	}
+	tellOfTests(t,
+		setFact(nodeName(0), machineFact, unableToPull), deadline(v1alpha1.DeadlineActionReport), recheck,
+		wait(5*time.Second), deadline(v1alpha1.DeadlineActionRelease), wait(time.Minute))
 }
 
 func TestARuleThatARestoreBringsBackKeepsItsTaints(t *testing.T) {

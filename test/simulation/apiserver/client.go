@@ -21,13 +21,21 @@ type Client struct {
 	lags      []lag
 	caughtUp  time.Time
 	throttled []*Request
+	refused   map[string]bool
+	// outages has the client's start, and each moment at which it could not reach the nodes.
+	outages []time.Time
+	// stalledSince and stalledUntil bound the latest series of requests that hung, or that client-go sends again.
+	stalledSince, stalledUntil time.Time
 	// unwatched says since when the client has had no watch of rules, or of nodes. It keeps using what it last saw.
 	unwatched map[*Resource]time.Time
 }
 
 // Connect returns a connection for a new process, which acts on what it learns within the reaction time.
 func (s *Server) Connect(name string, reaction time.Duration) *Client {
-	return &Client{Name: name, server: s, reaction: reaction, unwatched: map[*Resource]time.Time{}}
+	return &Client{
+		Name: name, server: s, reaction: reaction, outages: []time.Time{time.Now()},
+		refused: map[string]bool{}, unwatched: map[*Resource]time.Time{},
+	}
 }
 
 // Cut ends the connection for good, as the death of the process would. Requests in flight are lost.
@@ -44,7 +52,7 @@ func (c *Client) RoundTrip(in *http.Request) (*http.Response, error) {
 		c.sending(r)
 		hang = c.server.faultOn(r, Hang)
 	})
-	if hang != nil {
+	if r.hung = hang != nil; r.hung {
 		_ = sleep(r.ctx, hang.For, hang.ctx.Done()) // The next sleep reports the end of the context.
 	}
 	err = sleep(r.ctx, c.server.config.Latency, nil)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Horizon says how old the knowledge behind a write may be. A client cannot be blamed for a change that
@@ -16,7 +18,13 @@ type Horizon struct {
 	Decided time.Time
 	// CaughtUp is the last moment at which the client may have seen an old change of a node for the first time.
 	CaughtUp time.Time
-	behind   map[*Resource]time.Time
+	// Begun is when the requests that led up to the write may have begun.
+	Begun time.Time
+	// WatchingSince is the client's start, or the last moment before Begun at which it could not reach the nodes.
+	WatchingSince time.Time
+	// Refused says that a patch of this node was forbidden, and that none has been stored since.
+	Refused bool
+	behind  map[*Resource]time.Time
 }
 
 // Since returns the oldest moment whose state of a resource the client may have taken for the present.
@@ -80,9 +88,41 @@ func (c *Client) answered(r *Request, err error) {
 		c.wasBehind(r.Resource, c.unwatched[r.Resource])
 		delete(c.unwatched, r.Resource)
 	}
+	if errors.Is(err, errRefused) && r.Resource == Nodes && (r.Verb == Watch || r.ListsAll()) {
+		c.outages = append(c.outages, time.Now())
+	}
+	if r.Resource == Nodes && r.Verb == Patch && r.Subresource == "" && (err == nil || apierrors.IsForbidden(err)) {
+		c.refused[r.Name] = err != nil
+	}
+	if sentAgain := errors.Is(err, refusals[Throttle]) || errors.Is(err, errReset); sentAgain || r.hung {
+		c.noteStall(r)
+	}
 	if errors.Is(err, refusals[Throttle]) && r.Writes() {
 		r.sent = time.Now()
 		c.throttled = append(c.throttled, r)
+	}
+}
+
+// noteStall joins a request that has held up its sender to those just before it.
+func (c *Client) noteStall(r *Request) {
+	if r.sent.Sub(c.stalledUntil) > 2*c.reaction || r.sent.Before(c.stalledSince) {
+		c.stalledSince = r.sent
+	}
+	c.stalledUntil = time.Now()
+}
+
+// noteLeadUp says how long the work before a write may have taken.
+func (c *Client) noteLeadUp(h *Horizon, r *Request) {
+	h.Begun = r.sent
+	if r.sent.Sub(c.stalledUntil) <= 2*c.reaction {
+		h.Begun = c.stalledSince
+	}
+	h.Begun = h.Begun.Add(-2 * c.reaction)
+	h.WatchingSince = c.outages[0]
+	for _, at := range c.outages[1:] {
+		if at.Before(h.Begun) {
+			h.WatchingSince = at
+		}
 	}
 }
 
@@ -95,6 +135,8 @@ func (c *Client) horizon(r *Request) Horizon {
 			return old.Horizon
 		}
 	}
+	h.Refused = c.refused[r.Name]
+	c.noteLeadUp(&h, r)
 	c.lags = slices.DeleteFunc(c.lags, func(l lag) bool { return l.pending == nil && l.until.Before(r.sent) })
 	for _, l := range c.lags {
 		h.extend(l.resource, l.since)

@@ -49,6 +49,7 @@ type Request struct {
 	accept, contentType string
 	body                []byte
 	sent                time.Time
+	hung                bool
 }
 
 func parseRequest(client *Client, in *http.Request) (*Request, error) {

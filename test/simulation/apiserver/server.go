@@ -19,7 +19,9 @@ type Config struct {
 	Latency time.Duration
 	// PageSize, if set, makes pages shorter than clients ask for, as a real server may.
 	PageSize int
-	// OnChange follows each write.
+	// Admit may change an object that a client creates.
+	Admit func(Object)
+	// OnChange follows each write. If admission has undone all of it, Before and After are the same.
 	OnChange func(Change)
 	// OnAnswer follows each request, with the error that it got.
 	OnAnswer func(*Request, error)

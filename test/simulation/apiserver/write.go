@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +26,7 @@ func (s *Server) create(r *Request) (Object, error) {
 	}
 	object.SetNamespace(r.namespace)
 	r.Name, r.Asked = object.GetName(), object
+	s.config.Admit(object)
 	switch {
 	case s.store.Get(r.Resource, keyOf(object)) != nil:
 		return nil, apierrors.NewAlreadyExists(r.Resource.groupResource(), r.Name)
@@ -53,6 +55,9 @@ func (s *Server) update(r *Request, stored Object) (Object, error) {
 	}
 	// As in a real server, a write that changes nothing makes no version and no event.
 	if r.Resource == Nodes && bytes.Equal(encode(object, protobufType), encode(stored, protobufType)) {
+		if object != r.Asked {
+			s.config.OnChange(Change{Resource: Nodes, Before: stored, After: stored, At: time.Now(), By: r})
+		}
 		return stored, nil
 	}
 	return s.store.put(r.Resource, object, r), nil

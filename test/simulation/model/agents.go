@@ -28,11 +28,8 @@ func (v view) podsOn(n *node, namespace string) [][]*corev1.Pod {
 func (v view) anyReady(pods []*corev1.Pod, n *node, counts func(*corev1.Pod) bool) outcomes {
 	result := fail
 	for _, pod := range pods {
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
 		switch {
-		case !ready || pod.DeletionTimestamp != nil || !counts(pod):
+		case !podIs(pod, corev1.PodReady) || pod.DeletionTimestamp != nil || !counts(pod):
 		case pod.CreationTimestamp.Before(&n.CreationTimestamp):
 			result = result.or(v.from(n.CreationTimestamp.Add(inheritedPodWait)))
 		default:
@@ -42,8 +39,8 @@ func (v view) anyReady(pods []*corev1.Pod, n *node, counts func(*corev1.Pod) boo
 	return result
 }
 
-// runs looks for a DaemonSet's pod. The simulation has at most one on a node, with the DaemonSet's name as a label.
-func (v view) runs(namespace, name string, n *node) (result outcomes) {
+// agentRuns looks for a DaemonSet's pod. The simulation has at most one on a node, with the DaemonSet's name as a label.
+func (v view) agentRuns(namespace, name string, n *node) (result outcomes) {
 	owned := func(pod *corev1.Pod) bool { return pod.Labels["app"] == name && metav1.GetControllerOf(pod) != nil }
 	orphaned := func(pod *corev1.Pod) bool { return pod.Labels["app"] == name && metav1.GetControllerOf(pod) == nil }
 	for _, pods := range v.podsOn(n, namespace) {
@@ -53,7 +50,7 @@ func (v view) runs(namespace, name string, n *node) (result outcomes) {
 }
 
 func (v view) daemonSet(r rule, check *v1alpha1.DaemonSetCheck, n *node) (result outcomes) {
-	running := v.runs(check.Namespace, check.Name, n)
+	running := v.agentRuns(check.Namespace, check.Name, n)
 	named := func(d *appsv1.DaemonSet) bool { return d.Name == check.Name }
 	for _, found := range states(v, apiserver.DaemonSets, named) {
 		switch {
@@ -76,7 +73,7 @@ func (v view) daemonSets(r rule, check *v1alpha1.DaemonSetsCheck, n *node) (resu
 			all = unknown
 		}
 		for _, d := range found {
-			running := v.runs(d.Namespace, d.Name, n)
+			running := v.agentRuns(d.Namespace, d.Name, n)
 			all = all.and(running)
 			// One missing DaemonSet with an excuse makes the whole check unknown.
 			missing := passIf(running.may(fail)) | passIf(running == fail)
@@ -96,10 +93,20 @@ func (v view) excused(r rule, d *appsv1.DaemonSet, n *node) outcomes {
 	if !r.taint().admits(&d.Spec.Template.Spec) || !Admits(n.Node, &d.Spec.Template.Spec) {
 		return pass
 	}
-	excused := func(at time.Time) outcomes {
-		return passIf(!r.joining(n, at) && at.Sub(d.CreationTimestamp.Time) < newDaemonSetWait)
+	isNew := v.from(d.CreationTimestamp.Add(newDaemonSetWait)).not()
+	young := !n.CreationTimestamp.Before(&r.CreationTimestamp) && v.Decided.Sub(n.CreationTimestamp.Time) < joiningAge
+	var inService outcomes
+	for _, s := range n.under(r.UID) {
+		inService |= passIf(!s.phase.joining())
+		rearms := s.bootID != "" && s.bootID != n.Status.NodeInfo.BootID
+		if !v.atRest && (rearms || young && s.phase != serving) {
+			inService |= fail
+		}
+		if !v.atRest && (n.complete(r.UID) || s.phase == rejoining) {
+			inService |= pass
+		}
 	}
-	return excused(v.Decided) | excused(v.now)
+	return inService.and(isNew)
 }
 
 func eligible(daemonSet *appsv1.DaemonSet, n *node) bool {
@@ -111,12 +118,16 @@ func eligible(daemonSet *appsv1.DaemonSet, n *node) bool {
 	return true
 }
 
-// admits says whether a taint lets a pod start. Values play no part in the simulation.
-func (t taint) admits(pod *corev1.PodSpec) bool {
-	tolerates := func(has corev1.Toleration) bool {
+// tolerated goes by key and effect. Values play no part in the simulation.
+func (t taint) tolerated(pod *corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Tolerations, func(has corev1.Toleration) bool {
 		return (has.Key == "" || has.Key == t.Key) && (has.Effect == "" || has.Effect == t.Effect)
-	}
-	return t.Effect == corev1.TaintEffectPreferNoSchedule || slices.ContainsFunc(pod.Tolerations, tolerates)
+	})
+}
+
+// admits says whether a taint lets a pod start.
+func (t taint) admits(pod *corev1.PodSpec) bool {
+	return t.Effect == corev1.TaintEffectPreferNoSchedule || t.tolerated(pod)
 }
 
 // Admits says whether all of a node's taints let a pod start.

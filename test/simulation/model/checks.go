@@ -64,14 +64,16 @@ func ofFormerNode(object metav1.Object, n *node) bool {
 }
 
 func (v view) csiDriver(check *v1alpha1.CSIDriverCheck, n *node) (result outcomes) {
-	lists := func(csi *storagev1.CSINode) bool {
-		return csi.Name == n.Name && !ofFormerNode(csi, n) &&
-			slices.ContainsFunc(csi.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == check.Name })
-	}
+	lists := func(csi *storagev1.CSINode) bool { return hasDriver(csi, check, n) }
 	for _, found := range states(v, apiserver.CSINodes, lists) {
 		result |= passIf(len(found) > 0)
 	}
 	return result
+}
+
+func hasDriver(csi *storagev1.CSINode, check *v1alpha1.CSIDriverCheck, n *node) bool {
+	return csi.Name == n.Name && !ofFormerNode(csi, n) &&
+		slices.ContainsFunc(csi.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == check.Name })
 }
 
 // devices knows only pools of one node, with at most one slice published.
@@ -80,16 +82,20 @@ func (v view) devices(check *v1alpha1.ResourceSliceCheck, n *node) (result outco
 		return *slice.Spec.NodeName == n.Name && slice.Spec.Driver == check.Driver && !ofFormerNode(slice, n)
 	}
 	for _, found := range states(v, apiserver.ResourceSlices, ours) {
-		switch {
-		case len(found) == 0:
+		if len(found) == 0 {
 			result |= fail
-		case found[0].Spec.Pool.ResourceSliceCount > 1:
-			result |= unknown
-		default:
-			tainted := func(device resourcev1.Device) bool { return len(device.Taints) > 0 }
-			usable := slices.DeleteFunc(slices.Clone(found[0].Spec.Devices), tainted)
-			result |= passIf(len(usable) >= int(ptr.Deref(check.MinDevices, 1)))
+		} else {
+			result |= devicesIn(found[0], check)
 		}
 	}
 	return result
+}
+
+func devicesIn(slice *resourcev1.ResourceSlice, check *v1alpha1.ResourceSliceCheck) outcomes {
+	if slice.Spec.Pool.ResourceSliceCount > 1 {
+		return unknown
+	}
+	tainted := func(device resourcev1.Device) bool { return len(device.Taints) > 0 }
+	usable := slices.DeleteFunc(slices.Clone(slice.Spec.Devices), tainted)
+	return passIf(len(usable) >= int(ptr.Deref(check.MinDevices, 1)))
 }

@@ -1,26 +1,35 @@
 package model
 
-import (
-	"slices"
-
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-)
-
-// noteFeatures counts the writes that use a feature with no invariant of its own, to show that scenarios reach it.
-func (w write) noteFeatures() {
-	hasDaemonSets := func(check v1alpha1.Check) bool { return check.DaemonSets != nil }
-	for _, r := range w.rules {
-		holdChanges := w.before.holds(r.UID) != w.after.holds(r.UID)
-		limited := r.Spec.MaxHeld != nil && !w.after.record[r.UID].Joining
-		for feature, used := range map[string]bool{
-			"rechecks":                            r.rechecks(w.before) && r.enforces(w.before),
-			"reboots":                             r.rearms(w.before) && !r.rearms(w.after),
-			"holds and releases under daemonSets": holdChanges && slices.ContainsFunc(r.Spec.Checks, hasDaemonSets),
-			"unschedulable nodes under maxHeld":   holdChanges && limited && !w.before.schedulable(),
-		} {
-			if used {
-				w.Checked[feature]++
-			}
+// noteFeatures counts the writes that surely use a feature, to show that scenarios reach it.
+func (h *hearing) noteFeatures(o *options, after *node) {
+	r, was := o.rule.rule, h.n.under(o.rule.UID)
+	becomes := func(is func(standing) bool) bool {
+		return !was.every(is) && o.every(func(o option) bool { return is(o.standing) })
+	}
+	holds, releases := !h.n.has(r.taint()) && becomes(holding), was.every(holding) && !after.has(r.taint())
+	placed := holds && o.every(func(o option) bool { return o.placed })
+	for feature, used := range map[string]bool{
+		"holds":                               holds,
+		"releases":                            releases,
+		"rechecks":                            r.rechecks(h.recheck) && r.enforces(h.n),
+		"reboots":                             becomes(func(s standing) bool { return s.rebooted == h.n }),
+		"holds under maxHeld":                 placed && r.Spec.MaxHeld != nil,
+		"holds under the default limit":       placed && r.Spec.MaxHeld == nil && !o.some(failsFreely),
+		"holds under holdAfter":               placed && r.Spec.HoldAfter != nil,
+		"holds for checks under holdAfter":    placed && r.Spec.HoldAfter != nil && r.statusMet(h.n),
+		"releases under releaseAfter":         releases && r.Spec.ReleaseAfter != nil,
+		"holds and releases under daemonSets": (holds || releases) && r.hasDaemonSets(),
+		"unschedulable nodes under maxHeld":   placed && r.Spec.MaxHeld != nil && !h.n.schedulable(),
+		"holds that came to need a place":     was.some(placeless) && o.every(needsPlace),
+	} {
+		if used {
+			h.Checked[feature]++
 		}
 	}
+}
+
+func failsFreely(o option) bool { return o.failsFreely }
+func placeless(s standing) bool { return s.footing == free }
+func needsPlace(o option) bool {
+	return !o.failsFreely && (o.waits || o.holds && !o.faulty && o.quarantined)
 }

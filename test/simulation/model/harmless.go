@@ -2,9 +2,6 @@ package model
 
 import (
 	"fmt"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
@@ -26,34 +23,19 @@ func (r rule) spares(d Disturbance) bool {
 	return restart && r.Spec.HoldAfter == nil
 }
 
-// ExpectNoHarm is called at rest, just before a disturbance. It returns a check for afterwards: no rule under which
-// the node was passing has counted a failure, and none that must wait for a restart has tainted the node.
+// ExpectNoHarm is called at rest, just before a disturbance. It returns a check for afterwards: no rule that must
+// wait for a restart has tainted the node. That none counts towards a quarantine is checked at each write.
 func (m *Model) ExpectNoHarm(name string, d Disturbance) func() error {
-	s, before := m.rest(""), m.node(m.store.Get(apiserver.Nodes, name))
-	passing := map[types.UID]rule{}
-	for uid, r := range s.rules {
-		if before != nil && r.enforces(before) && !before.has(r.taint()) && s.judge(r, before) == pass {
-			passing[uid] = r
-		}
-	}
+	before := m.node(m.store.Get(apiserver.Nodes, name))
+	passing := m.rest("").passing(before)
 	return func() error {
-		var versions []*node
-		for n := m.node(m.store.Get(apiserver.Nodes, name)); n != nil && n != before; n = n.previous {
-			if before == nil || n.UID != before.UID {
-				return nil
-			}
-			versions = append(versions, n)
-		}
-		for uid, r := range passing {
+		for _, r := range passing {
 			m.Checked["disturbances"]++
-			counted := func(n *node) bool {
-				return n.record[uid].quarantined() || slices.ContainsFunc(n.record[uid].Failures, s.now.Add(-1).Before)
-			}
-			if slices.ContainsFunc(versions, counted) {
-				return fmt.Errorf("rule %s counted a failure of %s because %s", r.Name, name, d)
-			}
-			if r.spares(d) && slices.ContainsFunc(versions, func(n *node) bool { return n.holds(uid) }) {
-				return fmt.Errorf("rule %s tainted %s because %s", r.Name, name, d)
+			n := m.node(m.store.Get(apiserver.Nodes, name))
+			for ; n != nil && n != before && n.UID == before.UID; n = n.previous {
+				if r.spares(d) && r.test() == nil && n.under(r.UID).every(holding) {
+					return fmt.Errorf("rule %s tainted %s because %s", r.Name, name, d)
+				}
 			}
 		}
 		return nil

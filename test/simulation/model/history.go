@@ -25,13 +25,32 @@ func (v view) changes(resource *apiserver.Resource) []apiserver.Change {
 	return v.store.Changes(resource, v.Since(resource).Add(-v.longer))
 }
 
-// slowWork bounds work that takes several requests, each of which may hang or be tried again.
-const slowWork = 90 * time.Second
+const (
+	// slowWork bounds work that takes several requests, each of which may hang or be tried again.
+	slowWork = 90 * time.Second
+	// longestLag bounds how far a watch can fall behind unnoticed.
+	longestLag = 4 * time.Minute
+)
 
 // unhurried is for a write that follows such work, and so may have been decided much earlier.
 func (v view) unhurried() view {
-	v.longer = slowWork
-	return v
+	slow := v.viewAt(v.Horizon)
+	slow.longer = slowWork
+	return slow
+}
+
+// live is for what the manager must read from the API server just before a write.
+func (v view) live() view {
+	return v.viewAt(apiserver.Horizon{Decided: v.Begun, CaughtUp: v.now, WatchingSince: v.WatchingSince})
+}
+
+// oldest is the earliest moment whose state of anything the manager may take for the present.
+func (v view) oldest() time.Time {
+	oldest := v.Decided
+	for _, resource := range append(judgedResources, apiserver.Rules, apiserver.Tasks) {
+		oldest = earlier(oldest, v.Since(resource))
+	}
+	return oldest
 }
 
 // lives returns the objects that exist, or did within the horizon, in the order of their creation.
@@ -115,13 +134,18 @@ func (v view) ruleVersions() []versions {
 	return rules
 }
 
+// versionsOf returns no versions for a rule that is long gone.
+func (v view) versionsOf(uid types.UID) versions {
+	for _, r := range v.ruleVersions() {
+		if r.UID == uid {
+			return r
+		}
+	}
+	return versions{}
+}
+
 // some says whether the manager may believe in a version of which something is true.
 func (r versions) some(is func(rule) bool) bool { return slices.ContainsFunc(r.all, is) }
-
-// every says whether something is true of the rule, whichever version the manager believes in.
-func (r versions) every(is func(rule) bool) bool {
-	return !r.some(func(version rule) bool { return !is(version) })
-}
 
 // someNode says whether something is true of any node, in a version that the manager may believe in.
 func (v view) someNode(is func(*node) bool) bool {

@@ -1,8 +1,9 @@
 // Package model says what the manager may do, and where it must end up. It follows docs/rules.md and shares no
 // code with internal/, so that a mistake there is not repeated here.
 //
-// Some of a node's state depends on its past: whether it is joining, has completed a bootstrap, or was released by
-// a deadline. The model reads that from the record and the markers, and checks each such claim when it is written.
+// Much of what is right depends on a node's past: whether it is joining, is in quarantine, or has passed its test.
+// The model never reads that from the manager's record. It keeps each standing that a right manager may have come
+// to, from what has happened in the cluster. A write must follow from one of them, and rules out the others.
 package model
 
 import (
@@ -21,11 +22,16 @@ import (
 type Model struct {
 	store *apiserver.Store
 	// nodes has every version of every node. A restore brings an old version back, and so what was known then.
-	nodes map[*corev1.Node]*node
-	// createdAt is exact, which an object's own timestamp is not.
-	createdAt map[types.UID]time.Time
-	// credit counts, by rule, the nodes that have passed for the first time, less the replacements given back.
-	credit map[types.UID]int32
+	nodes       map[*corev1.Node]*node
+	ruleVersion map[*v1alpha1.NodeReadinessRule]*ruleVersion
+	// ruleHistory leaves out the versions that differ only in their status.
+	ruleHistory map[types.UID][]*ruleVersion
+	// runs has each node's test pods, oldest first, and passes those of all nodes that have succeeded.
+	runs   map[types.UID][]*run
+	passes []*run
+	// firstPasses may each give a replacement back. unconfirmed has the replacements that may not have been deserved.
+	firstPasses []*firstPass
+	unconfirmed []replacement
 	// Checked counts the writes of each kind that an invariant has looked at.
 	Checked map[string]int
 	// Evaluations says that the manager keeps one for each node.
@@ -35,18 +41,20 @@ type Model struct {
 // New returns a model of an empty store.
 func New(store *apiserver.Store) *Model {
 	return &Model{
-		store: store, nodes: map[*corev1.Node]*node{}, createdAt: map[types.UID]time.Time{},
-		credit: map[types.UID]int32{}, Checked: map[string]int{},
+		store: store, nodes: map[*corev1.Node]*node{}, ruleVersion: map[*v1alpha1.NodeReadinessRule]*ruleVersion{},
+		ruleHistory: map[types.UID][]*ruleVersion{}, runs: map[types.UID][]*run{}, Checked: map[string]int{},
 	}
 }
 
 // Observe must be told of every change. It returns the invariant that a write of the manager breaks, if any.
 func (m *Model) Observe(change apiserver.Change) error {
-	if change.Before == nil {
-		m.createdAt[change.After.GetUID()] = change.At
-	}
-	if change.Resource == apiserver.Nodes && change.After != nil {
+	switch {
+	case change.Resource == apiserver.Nodes && change.After != nil:
 		return m.observeNode(change)
+	case change.Resource == apiserver.Rules && change.After != nil:
+		m.observeRule(change)
+	case change.Resource == apiserver.Pods:
+		m.observePod(change)
 	}
 	if change.By == nil {
 		return nil
@@ -54,6 +62,8 @@ func (m *Model) Observe(change apiserver.Change) error {
 	switch v := m.viewAt(change.By.Horizon); change.Resource {
 	case apiserver.Pods:
 		return v.checkPodWrite(change)
+	case apiserver.Tasks:
+		return v.checkTaskWrite(change)
 	case apiserver.NodeClaims:
 		return v.checkClaimDeleted(change.Before)
 	case apiserver.Rules:
@@ -67,27 +77,51 @@ func (m *Model) Observe(change apiserver.Change) error {
 func (m *Model) observeNode(change apiserver.Change) error {
 	before := m.node(change.Before)
 	stored := newNode(change.After.(*corev1.Node), before)
-	m.nodes[stored.Node] = stored
+	if change.After != change.Before {
+		m.nodes[stored.Node] = stored
+	}
 	if change.By == nil {
-		stored.tampered = before != nil && (before.tampered || !sameRecord(stored, before))
+		m.noteUnreachable(stored)
+		if before != nil && !sameRecord(stored, before) {
+			stored.loseRecord()
+		}
 		return nil
 	}
-	w := write{
-		view:   m.viewAt(change.By.Horizon),
-		before: before, after: newNode(change.By.Asked.(*corev1.Node), before), stored: stored,
+	// The write is locked, so the manager knew the node exactly. Asked is what admission made the stored one of.
+	v, asked := m.viewAt(change.By.Horizon), newNode(change.By.Asked.(*corev1.Node), before)
+	var err error
+	if change.By.Subresource == "status" {
+		err = v.checkRequest(before, asked)
+	} else {
+		err = v.checkDecision(before, asked, stored)
+	}
+	if err = cmp.Or(checkForeign(before, asked), err); err != nil {
+		return fmt.Errorf("%s: %w", stored.Name, err)
+	}
+	return nil
+}
+
+// checkDecision: some standing explains the write. The stored node keeps those that do.
+func (v view) checkDecision(before, asked, stored *node) error {
+	var recheck string
+	if _, stays := asked.Annotations[v1alpha1.RecheckAnnotation]; !stays {
+		recheck = before.Annotations[v1alpha1.RecheckAnnotation]
+	}
+	h := v.hear(before, recheck)
+	found, err := h.explain(asked)
+	if err != nil {
+		return err
 	}
 	stored.ours = true
-	stored.tampered = stored.tampered || !sameRecord(stored, w.after)
-	if _, stays := w.after.Annotations[v1alpha1.RecheckAnnotation]; !stays {
-		w.before = new(*before)
-		w.before.recheck = before.Annotations[v1alpha1.RecheckAnnotation]
+	if undone := !sameRecord(stored, asked); undone {
+		stored.tampered = true
+	} else {
+		stored.keep(found)
 	}
-	w.rules = w.ruleVersions()
-	w.noteService()
-	w.noteFeatures()
-	err := cmp.Or(w.checkForeign(), w.checkTaints(), w.checkPlaceTaken(), w.checkClaims(), w.checkRuns(), w.checkRequest())
-	if err != nil {
-		return fmt.Errorf("%s: %w", stored.Name, err)
+	for _, o := range found {
+		h.noteFeatures(o, asked)
+		h.noteGrant(o, stored)
+		h.noteFirstPass(o, stored)
 	}
 	return nil
 }
@@ -105,16 +139,24 @@ type view struct {
 	atRest bool
 	// longer extends the horizon.
 	longer time.Duration
+	// answers keeps what takes long to find, as each way through a decision asks for it.
+	answers map[question]any
+}
+
+// question is about a rule and a node, either of which may be nil.
+type question struct {
+	about string
+	rule  rule
+	node  *node
+}
+
+func remember[T any](v view, q question, find func() T) T {
+	if _, known := v.answers[q]; !known {
+		v.answers[q] = find()
+	}
+	return v.answers[q].(T)
 }
 
 func (m *Model) viewAt(horizon apiserver.Horizon) view {
-	return view{Model: m, Horizon: horizon, now: time.Now()}
-}
-
-// write is one patch of a node. It is locked, so the manager knew before exactly. After is what it asked for, and
-// stored is what admission made of that.
-type write struct {
-	view
-	before, after, stored *node
-	rules                 []versions
+	return view{Model: m, Horizon: horizon, now: time.Now(), answers: map[question]any{}}
 }

@@ -51,54 +51,42 @@ func (o outcomes) or(other outcomes) outcomes {
 	return combine(o, other, func(a, b outcomes) outcomes { return min(a, b) })
 }
 
-// judge returns what a rule may find on a node.
-func (v view) judge(r rule, n *node) outcomes {
-	result := v.judgeWithoutTests(r, n)
-	for _, check := range r.tests() {
-		result = result.and(v.test(r, check, n))
-	}
-	return result
+// not swaps pass and fail.
+func (o outcomes) not() outcomes { return o&unknown | o&pass<<2 | o&fail>>2 }
+
+// requirements returns what a rule may find of all but its test. Rebooted is as in a standing.
+func (v view) requirements(r rule, n, rebooted *node) outcomes {
+	plain, agents := v.checks(r, n)
+	return v.conditions(r, n, rebooted).and(plain).and(agents)
 }
 
-func (v view) judgeWithoutTests(r rule, n *node) outcomes {
-	if r.quarantines(n) {
-		return fail
-	}
-	return v.judgeRequirements(r, n, func(check v1alpha1.Check) bool { return check.Test == nil })
-}
-
-// judgeRequirements looks at the conditions, and at some of the checks.
-func (v view) judgeRequirements(r rule, n *node, counts func(v1alpha1.Check) bool) outcomes {
+func (v view) conditions(r rule, n, rebooted *node) outcomes {
 	result := pass
 	for i, condition := range r.Spec.Conditions {
-		if met := v.condition(r, condition, n); i > 0 && r.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
+		met := v.condition(r, condition, n, rebooted)
+		if i > 0 && r.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf {
 			result = result.or(met)
 		} else {
 			result = result.and(met)
 		}
 	}
-	for _, check := range r.Spec.Checks {
-		if counts(check) {
-			result = result.and(v.check(r, check, n)).and(v.sinceReboot(r, n))
-		}
-	}
 	return result
 }
 
-// rebooted says that the node has not passed since it rebooted.
-func (r rule) rebooted(n *node) bool {
-	return r.rearms(n) || r.Spec.RearmOnReboot && !n.record[r.UID].RebootedAt.IsZero()
-}
-
-func (v view) sinceReboot(r rule, n *node) outcomes {
-	switch {
-	case r.rearms(n):
-		// The manager may have noticed the reboot at any time since, and not have been able to write that.
-		return v.from(n.booted.at.Add(rebootWait)) | fail
-	case r.rebooted(n):
-		return v.from(n.record[r.UID].RebootedAt.Add(rebootWait))
-	}
-	return pass
+// checks returns the outcomes of those with no limit of their own, and of daemonSets.
+func (v view) checks(r rule, n *node) (plain, agents outcomes) {
+	both := remember(v, question{"checks", r, n}, func() [2]outcomes {
+		plain, agents := pass, pass
+		for _, check := range r.Spec.Checks {
+			if check.DaemonSets != nil {
+				agents = agents.and(v.check(r, check, n))
+			} else if check.Test == nil {
+				plain = plain.and(v.check(r, check, n))
+			}
+		}
+		return [2]outcomes{plain, agents}
+	})
+	return both[0], both[1]
 }
 
 // from passes from a moment on.
@@ -106,21 +94,20 @@ func (v view) from(moment time.Time) outcomes {
 	return passIf(!v.Decided.Before(moment)) | passIf(!v.now.Before(moment))
 }
 
-func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n *node) outcomes {
+func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n, rebooted *node) outcomes {
 	seen := n.condition(want.Type)
 	if seen == nil {
-		return passIf(n.hasStatus(want) && (want.DefaultStatus != "" || !r.rebooted(n)))
+		return passIf(n.hasStatus(want) && (want.DefaultStatus != "" || rebooted == nil))
 	}
 	result := passIf(n.hasStatus(want))
-	if r.rebooted(n) {
-		// The reboot was noticed somewhere between its first sign and the write that recorded it.
-		recorded := n.atReboot[r.UID]
-		if r.rearms(n) {
-			recorded = n
+	if rebooted != nil {
+		// The reboot was noticed somewhere between its first sign and the write that acted on it.
+		beaten := beatSince(rebooted.booted, seen) | beatSince(rebooted, seen)
+		lacks := func(r rule) bool {
+			return !slices.ContainsFunc(r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.Type == want.Type })
 		}
-		beaten := beatSince(n.booted, seen) | beatSince(recorded, seen)
-		if _, noted := n.record[r.UID].Heartbeats[want.Type]; !noted && !r.rearms(n) {
-			beaten = pass | fail // An edit has added the condition since, so there is nothing to compare with.
+		if slices.ContainsFunc(v.versionsSince(r.UID, rebooted.booted.at.Add(-longestLag)), lacks) {
+			beaten = pass | fail // An edit may have added the condition since, so there is nothing to compare with.
 		}
 		result = result.and(beaten)
 	}
@@ -130,11 +117,15 @@ func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n *node) out
 	return result
 }
 
-func (n *node) hasStatus(want v1alpha1.ConditionRequirement) bool {
+func (n *node) status(want v1alpha1.ConditionRequirement) corev1.ConditionStatus {
 	if seen := n.condition(want.Type); seen != nil {
-		return seen.Status == want.RequiredStatus
+		return seen.Status
 	}
-	return cmp.Or(want.DefaultStatus, corev1.ConditionUnknown) == want.RequiredStatus
+	return cmp.Or(want.DefaultStatus, corev1.ConditionUnknown)
+}
+
+func (n *node) hasStatus(want v1alpha1.ConditionRequirement) bool {
+	return n.status(want) == want.RequiredStatus
 }
 
 func beatSince(earlier *node, condition *corev1.NodeCondition) outcomes {

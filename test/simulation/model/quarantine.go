@@ -2,59 +2,76 @@ package model
 
 import (
 	"fmt"
-	"time"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
 
-// ExpectFailure is called at rest, just before one of a node's conditions turns bad. It returns a check for later:
-// each rule with a quarantine has counted that as exactly one failure, and has quarantined the node if it was the last.
-func (m *Model) ExpectFailure(name string) func() error {
-	s, before := m.rest(""), m.node(m.store.Get(apiserver.Nodes, name))
-	counting := map[types.UID]rule{}
-	for uid, r := range s.rules {
-		watched := before != nil && r.Spec.Quarantine != nil && r.enforces(before) && before.schedulable()
-		if watched && !r.joining(before, s.now) && s.judge(r, before) == pass {
-			counting[uid] = r
+// noteQuarantine begins one that the node may have earned, or that a rule which is leaving hands on.
+func (d *decision) noteQuarantine() {
+	if d.quarantined || d.atRest && !d.r.enforces(d.n) {
+		return
+	}
+	inherits := d.anyOther(func(other versions, s standing) outcomes {
+		return passIf(s.quarantined).and(d.stays(other).not()).and(passIf(s.holds) | pass)
+	})
+	if d.complete || !d.r.enforces(d.n) {
+		inherits = fail
+	}
+	d.quarantined = d.is(inherits) || !d.atRest && d.mayHaveEarnedQuarantine() && d.maybe()
+}
+
+// mayHaveEarnedQuarantine: enough has gone wrong that is the node's fault, and the last of it since it last passed.
+// The manager may see a failure late, or remember one that it could not write, so the window is not checked.
+func (d *decision) mayHaveEarnedQuarantine() bool {
+	var enough []int32
+	for _, version := range d.ruleHistory[d.r.UID] {
+		if version.Spec.Quarantine != nil {
+			enough = append(enough, version.Spec.Quarantine.Failures)
 		}
 	}
+	restored := d.store.RestoredAt()
+	switch {
+	case len(enough) == 0:
+		return false
+	case restored.After(d.passedAt) && restored.After(d.forgotAt) && restored.After(d.n.CreationTimestamp.Time):
+		return true
+	case d.phase.joining():
+		return false
+	}
+	failures, recent := int32(0), false
+	for _, s := range d.setbacks(d.r) {
+		if s.harm == blamed && !s.at.Before(d.forgotAt) {
+			failures++
+			recent = recent || !s.at.Before(d.passedAt)
+		}
+	}
+	return recent && (failures >= slices.Min(enough) || restored.After(d.forgotAt))
+}
+
+// ExpectQuarantine is called at rest, before one of a node's conditions turns bad several times, each time for long
+// enough to be seen. It returns a check for the last of those: each rule for which they are enough has quarantined it.
+func (m *Model) ExpectQuarantine(name string, failures int32) func() error {
+	before := m.node(m.store.Get(apiserver.Nodes, name))
+	counting := slices.DeleteFunc(m.rest("").passing(before), func(r rule) bool {
+		_, selectsOverdue := r.Spec.NodeSelector.MatchLabels[v1alpha1.OverdueLabel]
+		enough := r.Spec.Quarantine != nil && r.Spec.Quarantine.Failures <= failures
+		return !enough || !before.schedulable() || selectsOverdue || r.test() != nil
+	})
 	return func() error {
-		after := m.node(m.store.Get(apiserver.Nodes, name))
-		for uid, r := range counting {
-			if after == nil || after.UID != before.UID || r.statusMet(after) || !r.enforces(after) {
+		n := m.node(m.store.Get(apiserver.Nodes, name))
+		for _, r := range counting {
+			if n == nil || n.UID != before.UID || r.statusMet(n) {
 				continue
 			}
-			m.Checked["failures counted"]++
-			if err := r.checkCount(before.record[uid], after.record[uid], s.now); err != nil {
-				return fmt.Errorf("rule %s: %s: %w", r.Name, name, err)
+			m.Checked["quarantines"]++
+			quarantined := slices.DeleteFunc(slices.Clone(n.under(r.UID)), func(s standing) bool { return !s.quarantined })
+			if len(quarantined) == 0 {
+				return fmt.Errorf("rule %s has not quarantined %s after %d failures", r.Name, name, failures)
 			}
+			n.narrow(r.UID, quarantined)
 		}
 		return nil
 	}
-}
-
-func (r rule) checkCount(before, after entry, failedAt time.Time) error {
-	count := func(failures []time.Time, since time.Time) (n int32) {
-		for _, at := range failures {
-			if !at.Before(since) {
-				n++
-			}
-		}
-		return n
-	}
-	// A failure at the very edge of the window may or may not be in it.
-	windowStart, limit := failedAt.Add(-r.Spec.Quarantine.Within.Duration), r.Spec.Quarantine.Failures
-	least, most := 1+count(before.Failures, windowStart.Add(time.Second)), 1+count(before.Failures, windowStart)
-	switch counted := count(after.Failures, failedAt); {
-	case after.quarantined() && most < limit:
-		return fmt.Errorf("it is quarantined after %d of %d failures", most, limit)
-	case after.quarantined():
-	case least >= limit:
-		return fmt.Errorf("it is not quarantined after %d failures", least)
-	case counted != 1:
-		return fmt.Errorf("one failure was counted %d times", counted)
-	}
-	return nil
 }

@@ -22,11 +22,16 @@ type rest struct {
 	// unwritable is a node of which nothing is expected, as the manager cannot write it.
 	unwritable string
 	cluster    []*node
+	// found has, by node, the rulings that leave it as it is.
+	found map[types.UID]findings
 }
 
 func (m *Model) rest(unwritable string) rest {
-	s := rest{view: m.viewAt(apiserver.Horizon{Decided: time.Now()}), rules: map[types.UID]rule{}}
-	s.atRest, s.unwritable = true, unwritable
+	s := rest{
+		view: m.viewAt(apiserver.Horizon{Decided: time.Now()}), unwritable: unwritable,
+		rules: map[types.UID]rule{}, found: map[types.UID]findings{},
+	}
+	s.atRest = true
 	for _, object := range m.store.List(apiserver.Nodes) {
 		if object.GetName() != unwritable {
 			s.cluster = append(s.cluster, m.node(object))
@@ -41,36 +46,51 @@ func (m *Model) rest(unwritable string) rest {
 // AtRest returns the first way in which the cluster differs from where the manager must bring it, if any.
 // With the name of a node that cannot be written, it checks only that the other nodes do not suffer for that.
 func (m *Model) AtRest(unwritable string) error {
-	r := m.rest(unwritable)
-	for _, n := range r.cluster {
-		if err := cmp.Or(r.checkLeftovers(n), r.checkRequestStands(n), r.checkEvaluation(n)); err != nil {
+	s := m.rest(unwritable)
+	for _, n := range s.cluster {
+		var err error
+		if s.found[n.UID], err = s.hear(n, "").explain(n); err == nil {
+			err = cmp.Or(s.checkLeftovers(n), s.checkRequestStands(n), s.checkEvaluation(n))
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
 	}
-	if err := r.checkPodsLeft(); err != nil {
+	if err := cmp.Or(s.checkPodsLeft(), s.checkTasksLeft()); err != nil {
 		return err
 	}
-	for _, each := range r.rules {
-		if err := r.checkRule(each); err != nil {
-			return fmt.Errorf("rule %s: %w", each.Name, err)
+	for _, r := range s.rules {
+		if err := s.checkRule(r); err != nil {
+			return fmt.Errorf("rule %s: %w", r.Name, err)
 		}
 	}
 	return nil
 }
 
+// Learn is called when the manager has long had nothing in its way, and what it returns a few seconds later. A
+// standing that called for a write at both times, on a node that got none, is not the manager's.
+func (m *Model) Learn() func() {
+	first := m.rest("")
+	for _, n := range first.cluster {
+		first.found[n.UID], _ = first.hear(n, "").explain(n)
+	}
+	return func() {
+		s := m.rest("")
+		for _, n := range s.cluster {
+			found, _ := s.hear(n, "").explain(n)
+			if found == nil || first.found[n.UID] == nil || n.writtenSince(first.now) {
+				continue
+			}
+			for _, o := range found {
+				o.all = append(o.all, first.found[n.UID].of(o.rule.UID).all...)
+			}
+			n.keep(found)
+		}
+	}
+}
+
 // checkLeftovers looks for what no rule wants any more.
 func (s rest) checkLeftovers(n *node) error {
-	overdue := false
-	for uid, e := range n.record {
-		r, exists := s.rules[uid]
-		switch {
-		case !exists || r.DeletionTimestamp != nil:
-			return fmt.Errorf("the record still has the deleted rule %s", uid)
-		case n.holds(uid) && !r.enforces(n):
-			return fmt.Errorf("rule %s holds the node, but does not select it or is a dry run", r.Name)
-		}
-		overdue = overdue || e.Overdue
-	}
 	for key := range n.Annotations {
 		uid, isMarker := strings.CutPrefix(key, v1alpha1.CompletionMarkerPrefix)
 		if _, exists := s.rules[types.UID(uid)]; isMarker && !exists {
@@ -80,42 +100,49 @@ func (s rest) checkLeftovers(n *node) error {
 	if value, exists := n.Annotations[v1alpha1.RecheckAnnotation]; exists {
 		return fmt.Errorf("the recheck of %q has not been acted on", value)
 	}
-	if labelled := n.Labels[v1alpha1.OverdueLabel] == "true"; labelled != overdue {
-		return fmt.Errorf("the overdue label is %t, and the record says %t", labelled, overdue)
-	}
 	return nil
+}
+
+// passing returns the rules under which a node, which may be nil, surely is in service, passes and has no taint.
+func (s rest) passing(n *node) (rules []rule) {
+	calm := func(s standing) bool { return !s.phase.joining() && !s.awaitsTest() && !s.quarantined }
+	for _, r := range s.rules {
+		if n != nil && r.enforces(n) && !n.has(r.taint()) && n.under(r.UID).every(calm) && s.requirements(r, n, nil) == pass {
+			rules = append(rules, r)
+		}
+	}
+	return rules
 }
 
 // census counts a rule's nodes.
 type census struct {
-	selected, held int
-	usage          usage
-	// waiting has the failing nodes in service that are not held.
+	selected, surelyHeld, perhapsHeld int
+	// usage has the nodes that surely are in service, and the holds that may take a place.
+	usage usage
+	// waiting has the nodes in service that surely fail, and are not held.
 	waiting []*node
 }
 
 func (s rest) checkRule(r rule) error {
 	var c census
 	for _, n := range s.cluster {
-		if !r.selects(n) {
+		o := s.found[n.UID].of(r.UID)
+		switch {
+		case !r.selects(n):
 			continue
+		case o.every(func(o option) bool { return s.stalled(n, o) }):
+			return fmt.Errorf("%s: its test is due, and has no pod", n.Name)
+		case o.every(func(o option) bool { return s.lacksRequest(n, o) }):
+			return fmt.Errorf("%s: it is overdue and has never passed, and no replacement is requested", n.Name)
 		}
-		c.selected++
-		if !r.enforces(n) {
-			continue
-		}
-		if !r.joining(n, s.now) {
-			c.usage.inService++
-		}
-		if err := s.checkNode(r, n, &c); err != nil {
-			return fmt.Errorf("%s: %w", n.Name, err)
-		}
+		s.count(&c, n, o)
 	}
 	if s.unwritable != "" {
 		c.usage.addHold(true) // That node may have a place.
 	}
 	for _, n := range c.waiting {
-		if c.usage.hasRoom(s.lowestLimit(r, n, c.usage.inService), n) {
+		hasRoom := func(o option) bool { return c.usage.hasRoom(s.lowestLimit(o, c.usage.inService), n) }
+		if s.found[n.UID].of(r.UID).every(hasRoom) {
 			return fmt.Errorf("%s fails, and is not held", n.Name)
 		}
 	}
@@ -125,49 +152,31 @@ func (s rest) checkRule(r rule) error {
 	return checkStatus(r, c)
 }
 
-func (s rest) checkNode(r rule, n *node, c *census) error {
-	held, found, joining := n.holds(r.UID), s.judge(r, n), r.joining(n, s.now)
-	switch {
-	case r.rearms(n):
-		return errors.New("its reboot has not been noticed")
-	case n.has(r.taint()) && len(n.owners(r.taint())) == 0:
-		return errors.New("the taint on it has been neither adopted nor lifted")
-	case held:
-		c.held++
-		if !joining && !n.record[r.UID].Exempt {
-			c.usage.addHold(n.schedulable())
-		}
-		return cmp.Or(s.checkHeld(r, n, found), s.checkHasPlace(r, n), s.checkRunsGoOn(r, n), s.checkRequested(r, n))
-	case r.bypassed(n, s.now) || r.spent(n):
-	case found == pass && r.bootstrapOnly():
-		return errors.New("it passes, and has no completion marker")
-	case joining && !found.may(pass):
-		return errors.New("it is joining and does not pass, and is not held")
-	case found == fail:
+func (s rest) count(c *census, n *node, o *options) {
+	c.selected++
+	holds := func(o option) bool { return o.holds }
+	if o.every(holds) {
+		c.surelyHeld++
+	}
+	if o.some(holds) {
+		c.perhapsHeld++
+	}
+	if o.every(func(o option) bool { return !o.phase.joining() }) {
+		c.usage.inService++
+	}
+	if o.some(s.mayTakePlace) {
+		c.usage.addHold(n.schedulable())
+	}
+	if o.every(func(o option) bool { return o.waits }) {
 		c.waiting = append(c.waiting, n)
 	}
-	return nil
-}
-
-func (s rest) checkHeld(r rule, n *node, found outcomes) error {
-	switch overdue := r.overdue(n, s.now); {
-	case found == pass:
-		return errors.New("it passes, and is still held")
-	case r.bypassed(n, s.now):
-		return errors.New("it is bypassed, and is still held")
-	case r.releasedByDeadline(n, s.now):
-		return errors.New("its deadline has passed, and it is still held")
-	case overdue != n.record[r.UID].Overdue:
-		return fmt.Errorf("the record says that overdue is %t", !overdue)
-	}
-	return nil
 }
 
 func checkStatus(r rule, c census) error {
 	counts := cmp.Or(r.Status.Nodes, &v1alpha1.NodeCounts{})
 	limited := slices.ContainsFunc(c.waiting, (*node).schedulable)
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
-	switch {
+	switch held := int(counts.Held); {
 	case r.DeletionTimestamp != nil:
 		return errors.New("it is deleted, and still has its finalizer")
 	case !slices.Contains(r.Finalizers, v1alpha1.Finalizer):
@@ -179,8 +188,8 @@ func checkStatus(r rule, c census) error {
 	case int(counts.Matched) != c.selected:
 		return fmt.Errorf("its status counts %d nodes, not %d", counts.Matched, c.selected)
 	case r.Spec.DryRun:
-	case int(counts.Held) != c.held:
-		return fmt.Errorf("its status counts %d held nodes, not %d", counts.Held, c.held)
+	case held < c.surelyHeld || held > c.perhapsHeld:
+		return fmt.Errorf("its status counts %d held nodes, not %d to %d", held, c.surelyHeld, c.perhapsHeld)
 	case limited && !meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionLimited):
 		return errors.New("a limit keeps a node waiting, and the rule is not Limited")
 	}

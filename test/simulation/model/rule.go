@@ -5,9 +5,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
 
 // joiningAge is how young a node must be for a rule to take it for joining.
@@ -39,56 +43,105 @@ func (r rule) bypassed(n *node, at time.Time) bool {
 	})
 }
 
-// rearms says that the node has rebooted, and that the record does not show it yet.
-func (r rule) rearms(n *node) bool {
-	recorded := n.record[r.UID].BootID
-	return r.Spec.RearmOnReboot && recorded != "" && recorded != n.Status.NodeInfo.BootID
-}
-
-func (r rule) rechecks(n *node) bool {
-	named := n.recheck == v1alpha1.RecheckAll || slices.Contains(strings.Split(n.recheck, ","), r.Name)
+// rechecks takes the value of the annotation.
+func (r rule) rechecks(value string) bool {
+	named := value == v1alpha1.RecheckAll || slices.Contains(strings.Split(value, ","), r.Name)
 	return named && !r.Spec.DryRun
 }
 
-// forgets says that the rule drops what it has concluded about the node.
-func (r rule) forgets(n *node) bool { return r.rearms(n) || r.rechecks(n) }
+func (r rule) evicts() bool { return r.Spec.Taint.Effect == corev1.TaintEffectNoExecute }
 
-// joining says whether a decision at that moment takes the node for joining.
-func (r rule) joining(n *node, at time.Time) bool {
-	e := n.record[r.UID]
-	young := at.Sub(n.CreationTimestamp.Time) < joiningAge && !n.CreationTimestamp.Before(&r.CreationTimestamp)
-	return r.rearms(n) || !n.complete(r.UID) && (e.Joining || young && !e.Passed)
+// limitsAll says that every hold of a node in service needs a place, and limitsSome that some may.
+func (r rule) limitsAll() bool { return r.Spec.MaxHeld != nil || r.evicts() }
+
+func (r rule) limitsSome() bool {
+	return r.Spec.Quarantine != nil || r.test() != nil || r.hasDaemonSets()
 }
 
-// spent says that the rule is done with the node, and adds no taint.
-func (r rule) spent(n *node) bool {
-	return !r.forgets(n) && (n.complete(r.UID) || n.record[r.UID].Waived)
+func (r rule) hasCheck(is func(v1alpha1.Check) bool) bool {
+	return slices.ContainsFunc(r.Spec.Checks, is)
 }
 
-func (r rule) quarantines(n *node) bool { return !r.forgets(n) && n.record[r.UID].quarantined() }
-
-// deadlineApplies leaves out the nodes that take no pods anyway, but for new ones, which are not Ready at first.
-func (r rule) deadlineApplies(n *node, at time.Time) bool {
-	return n.schedulable() || r.joining(n, at) && n.DeletionTimestamp == nil
+func (r rule) hasDaemonSets() bool {
+	return r.hasCheck(func(c v1alpha1.Check) bool { return c.DaemonSets != nil })
 }
 
-// heldTooLong says that the rule has held the node for longer than its deadline.
-func (r rule) heldTooLong(n *node, at time.Time) bool {
-	e := n.record[r.UID]
-	// A reboot before the node has passed does not start the deadline again.
-	startsAgain := r.rechecks(n) || r.rearms(n) && !e.Joining && !e.awaitsTest()
-	return r.Spec.Deadline != nil && n.holds(r.UID) && !startsAgain &&
-		at.Sub(e.HeldSince) >= r.Spec.Deadline.After.Duration
+func (r rule) hasPlainOrAgentChecks() bool {
+	return r.hasCheck(func(c v1alpha1.Check) bool { return c.Test == nil })
 }
 
-// overdue says that the deadline has passed. A node that is overdue stays so when it is cordoned.
-func (r rule) overdue(n *node, at time.Time) bool {
-	late := r.heldTooLong(n, at) || r.replaces() && n.holds(r.UID) && r.testFailed(n)
-	return late && (r.deadlineApplies(n, at) || n.record[r.UID].Overdue)
+// mayBeUnknown is false for a rule that goes by what the node says alone.
+func (r rule) mayBeUnknown() bool {
+	aged := func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }
+	return slices.ContainsFunc(r.Spec.Conditions, aged) || r.hasCheck(func(c v1alpha1.Check) bool {
+		return c.Allocatable == nil && c.Expression != GoldTier
+	})
 }
 
-func (r rule) releasedByDeadline(n *node, at time.Time) bool {
-	return r.overdue(n, at) && r.Spec.Deadline.Action == v1alpha1.DeadlineActionRelease
+// test is nil if the rule has none.
+func (r rule) test() *v1alpha1.TestCheck {
+	for _, check := range r.Spec.Checks {
+		if check.Test != nil {
+			return check.Test
+		}
+	}
+	return nil
+}
+
+// testIndex returns the test's place in TestNames.
+func (r rule) testIndex() (int, bool) {
+	for _, check := range r.Spec.Checks {
+		if check.Test != nil {
+			return slices.Index(TestNames[:], check.Name), true
+		}
+	}
+	return 0, false
+}
+
+func (r rule) attempts() int {
+	if r.test() == nil {
+		return 0
+	}
+	return 1 + int(ptr.Deref(r.test().Retries, 1))
+}
+
+// ruleVersion is a stored rule, with what the model has seen of its past.
+type ruleVersion struct {
+	rule
+	at time.Time
+	// testSeenAt is when the manager first showed that it knows of the rule's test.
+	testSeenAt time.Time
+}
+
+func (m *Model) observeRule(change apiserver.Change) {
+	version := &ruleVersion{rule: rule{change.After.(*v1alpha1.NodeReadinessRule)}, at: change.At}
+	m.ruleVersion[version.NodeReadinessRule] = version
+	stored, _ := change.Before.(*v1alpha1.NodeReadinessRule)
+	before := m.ruleVersion[stored]
+	if before == nil || before.Generation != version.Generation {
+		m.ruleHistory[version.UID] = append(m.ruleHistory[version.UID], version)
+	}
+	if before == nil || version.test() == nil || before.test() == nil {
+		return
+	}
+	was, _ := before.testIndex()
+	switch is, _ := version.testIndex(); {
+	case is != was:
+	case !before.testSeenAt.IsZero():
+		version.testSeenAt = before.testSeenAt
+	case version.Status.ObservedGeneration == version.Generation:
+		version.testSeenAt = change.At
+	}
+}
+
+// versionsSince returns each spec that a rule has had from a moment on.
+func (m *Model) versionsSince(uid types.UID, moment time.Time) (rules []rule) {
+	for _, version := range slices.Backward(m.ruleHistory[uid]) {
+		if rules = append(rules, version.rule); version.at.Before(moment) {
+			break
+		}
+	}
+	return rules
 }
 
 func matches(selector v1alpha1.LabelSelector, labels map[string]string) bool {

@@ -1,166 +1,224 @@
 package model
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
 
-// maxInterruptions of a run make a failed attempt.
-const maxInterruptions = 3
+const (
+	// TestNamespace has the PodTemplate and the test pods. The image of the first container names the pod spec.
+	TestNamespace, TemplateName = "node-tests", "burn-in"
+	// TestTimeout is that of every test.
+	TestTimeout = 8 * time.Second
+	// leastTimeout allows for a pod's times being whole seconds.
+	leastTimeout = TestTimeout - 2*time.Second
+	// maxInterruptions of a run make a failed attempt.
+	maxInterruptions = 3
+)
 
-// run is what the record says of one test on one node.
+// run is all that has happened to one test pod. A restore takes none of it back, as the manager may have seen it.
 type run struct {
-	DueAt, StartedAt       time.Time
-	Attempt, Interruptions int
-	Result                 string
+	pod, node, rule              types.UID
+	name, nodeName               string
+	check                        int
+	podSpec, machineType, bootID string
+	// endedAt is when it first had a result, and judgedAt when the manager ended its task.
+	createdAt, endedAt, judgedAt time.Time
+
+	started, succeeded, exitedBadly, overran, unstartable bool
+	// cutOff says that its kubelet has been unreachable.
+	cutOff bool
 }
 
-const passed, failed = "passed", "failed"
+func (r *run) of(rule types.UID, check int) bool { return r.rule == rule && r.check == check }
 
-func (r run) due() bool { return !r.DueAt.IsZero() && r.Result == "" }
+func isTestPod(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.TestRuleLabel] != "" }
 
-func (e entry) awaitsTest() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(e.Tests)), func(r run) bool { return r.Result != passed })
+func (m *Model) runOf(pod *corev1.Pod) *run {
+	runs := m.runs[metav1.GetControllerOf(pod).UID]
+	return runs[slices.IndexFunc(runs, func(r *run) bool { return r.pod == pod.UID })]
 }
 
-func (r rule) tests() []v1alpha1.Check {
-	return slices.DeleteFunc(slices.Clone(r.Spec.Checks), func(check v1alpha1.Check) bool { return check.Test == nil })
+func (m *Model) observePod(change apiserver.Change) {
+	pod := change.Object().(*corev1.Pod)
+	if !isTestPod(pod) {
+		return
+	}
+	if change.Before == nil {
+		m.addRun(pod)
+		return
+	}
+	r, state := m.runOf(pod), ownState(pod)
+	r.overran = r.overran || overruns(change.Before.(*corev1.Pod))
+	r.started = r.started || state.Running != nil || len(pod.Status.InitContainerStatuses) > 0
+	switch exit := state.Terminated; {
+	case pod.Status.Reason == "UnexpectedAdmissionError", exit != nil && exit.Reason == "StartError":
+		r.unstartable = true
+	case exit == nil || pod.Status.Reason != "":
+		return
+	case exit.Reason == "Error":
+		r.exitedBadly = true
+	case exit.Reason == "Completed" && !r.succeeded:
+		r.succeeded = true
+		m.passes = append(m.passes, r)
+	}
+	if r.endedAt.IsZero() {
+		r.endedAt = change.At
+	}
 }
 
-func (r rule) hasTest(name string) bool {
-	return slices.ContainsFunc(r.tests(), func(check v1alpha1.Check) bool { return check.Name == name })
+func (m *Model) addRun(pod *corev1.Pod) {
+	owner := metav1.GetControllerOf(pod)
+	r := &run{
+		pod: pod.UID, node: owner.UID, rule: types.UID(pod.Labels[v1alpha1.TestRuleLabel]),
+		name: pod.Name, nodeName: owner.Name, check: slices.Index(TestNames[:], pod.Labels[v1alpha1.TestCheckLabel]),
+		podSpec: pod.Spec.Containers[0].Image, createdAt: time.Now(),
+	}
+	for _, n := range m.nodes {
+		if n.UID == owner.UID {
+			r.machineType = n.machineType()
+			break
+		}
+	}
+	if n := m.node(m.store.Get(apiserver.Nodes, owner.Name)); n != nil {
+		r.bootID = n.Status.NodeInfo.BootID
+		r.cutOff = n.unreachable()
+	}
+	m.runs[r.node] = append(m.runs[r.node], r)
 }
 
-func (r rule) testFailed(n *node) bool {
-	return !r.forgets(n) && slices.ContainsFunc(r.tests(), func(check v1alpha1.Check) bool {
-		return n.record[r.UID].Tests[check.Name].Result == failed
+func (m *Model) noteUnreachable(n *node) {
+	for _, r := range m.runs[n.UID] {
+		r.cutOff = r.cutOff || n.unreachable()
+	}
+}
+
+// ownState is that of the template's container. Any after it was injected.
+func ownState(pod *corev1.Pod) corev1.ContainerState {
+	if len(pod.Status.ContainerStatuses) == 0 {
+		return corev1.ContainerState{}
+	}
+	return pod.Status.ContainerStatuses[0].State
+}
+
+// overruns says that the pod itself shows a container that has been running for too long.
+func overruns(pod *corev1.Pod) bool {
+	states := []corev1.ContainerState{ownState(pod)}
+	for _, status := range pod.Status.InitContainerStatuses {
+		states = append(states, status.State)
+	}
+	return slices.ContainsFunc(states, func(state corev1.ContainerState) bool {
+		return state.Running != nil && time.Since(state.Running.StartedAt.Time) >= leastTimeout
 	})
 }
 
-// test returns what a test check may find. While a run is due, only its own pod can make it pass.
-func (v view) test(r rule, check v1alpha1.Check, n *node) outcomes {
-	due := fail | unknown
-	if v.atRest && !n.holds(r.UID) && v.hasTemplate(check.Test) {
-		due = fail
-	}
-	run, recorded := n.record[r.UID].Tests[check.Name]
-	switch {
-	case r.forgets(n):
-		return due
-	case run.Result == "skipped":
-		return pass
-	case !r.spent(n) && run.Result != failed && strings.Contains(n.Annotations[v1alpha1.RecordAnnotation], "failedTests") && (!recorded || run.Result == passed):
-		return due
-	case run.Result != "":
-		return passIf(run.Result == passed)
-	case !recorded && !r.spent(n) && !r.joining(n, v.now) && !n.CreationTimestamp.Before(&r.CreationTimestamp):
-		return due | pass
-	case n.complete(r.UID):
-		return pass
-	case recorded && !v.atRest && v.podWas(r, check.Name, n, corev1.PodSucceeded):
-		return due | pass
-	case recorded, r.joining(n, v.now) && !n.record[r.UID].Waived:
-		return due
-	}
-	return v.unrecordedTest(r, n, due)
-}
-
-// unrecordedTest is for a node in service, which is tested only if the rule adopts or takes over its taint, or
-// shares it with an older rule that awaits a test.
-func (v view) unrecordedTest(r rule, n *node, due outcomes) outcomes {
-	own := n.record[r.UID]
-	finds := n.has(r.taint()) && !n.holds(r.UID) && !own.Passed
-	switch {
-	case finds && len(n.owners(r.taint())) == 0:
-		return due
-	case finds && !v.atRest, r.joining(n, v.Decided) && !own.Waived:
-		return due | pass // The owner may be leaving, or the node have been joining a moment ago.
-	case own.Passed || own.Waived:
-		return pass
-	}
-	return v.successorsTest(r, n, due)
-}
-
-// successorsTest is due where an older rule with the same taint awaits a test.
-func (v view) successorsTest(r rule, n *node, due outcomes) outcomes {
-	result := pass
-	for uid, other := range n.record {
-		switch {
-		case uid == r.UID || !other.awaitsTest():
-		case other.Taint == r.taint() && v.createdAt[uid].Before(r.CreationTimestamp.Time):
-			return due
-		case !v.atRest && (other.Taint == r.taint() || other.Taint == taint{}):
-			result |= due // That rule may be missing or as old, or be kept from adding the same taint.
-		}
-	}
-	return result
-}
-
-func (v view) hasTemplate(test *v1alpha1.TestCheck) bool {
-	return v.store.Get(apiserver.PodTemplates, apiserver.Key(test.Namespace, test.PodTemplate)) != nil
-}
-
-// podWas says whether the manager may have seen a pod of the recorded run in one of these phases.
-func (v view) podWas(r rule, check string, n *node, phases ...corev1.PodPhase) bool {
-	// The record rounds its times up.
-	dueAt := n.record[r.UID].Tests[check].DueAt.Add(-5 * time.Millisecond)
-	// A task keeps the result when its pod is gone.
-	found := states(v.unhurried(), apiserver.Pods, func(object *corev1.Pod) bool {
-		pod := testPod{object}
-		return pod.runs(r.UID, check) && pod.node() == n.UID && slices.Contains(phases, pod.Status.Phase) &&
-			v.createdAt[pod.UID].After(dueAt)
-	})
-	return slices.ContainsFunc(found, func(pods []*corev1.Pod) bool { return len(pods) > 0 })
-}
-
-// checkRuns: a result needs a pod that earned it, and neither a result nor a due run is lost.
-func (w write) checkRuns() error {
-	for _, r := range w.rules {
-		was, is := w.before.record[r.UID].Tests, w.after.record[r.UID].Tests
-		for check, run := range is {
-			if err := w.checkResult(r, check, was[check], run); err != nil {
-				return err
-			}
-		}
-		for check, run := range was {
-			_, kept := is[check]
-			lost := !kept || run.Result != "" && is[check].Result != run.Result
-			if lost && !r.deleted && !r.some(func(r rule) bool { return w.mayForget(r, check, run) }) {
-				return fmt.Errorf("rule %s forgot the run of %s: %+v", r.Name, check, run)
-			}
-		}
+// storedPod is nil for a pod that is gone.
+func (m *Model) storedPod(r *run) *corev1.Pod {
+	if pod, _ := m.store.Get(apiserver.Pods, apiserver.Key(TestNamespace, r.name)).(*corev1.Pod); pod != nil && pod.UID == r.pod {
+		return pod
 	}
 	return nil
 }
 
-func (w write) mayForget(r rule, check string, run run) bool {
-	ended := run.Result != passed && (!r.hasTest(check) || w.after.complete(r.UID))
-	waived := run.due() && (w.after.record[r.UID].Waived || r.releasedByDeadline(w.before, w.now))
-	voided := run.Result == failed || run.Result == passed && strings.Contains(w.before.Annotations[v1alpha1.RecordAnnotation], "failedTests")
-	return voided || run.Result == "skipped" || ended || waived || r.DeletionTimestamp != nil || r.forgets(w.before)
-}
-
-func (w write) checkResult(r versions, check string, was, is run) error {
-	switch {
-	case is.Result == passed && was.Result != passed:
-		w.Checked["tests passed"]++
-		if !w.podWas(r.rule, check, w.before, corev1.PodSucceeded) {
-			return fmt.Errorf("test %s of rule %s passed, but no pod of its run succeeded", check, r.Name)
-		}
-	case is.Result == failed && was.Result != failed, is.Attempt > max(1, was.Attempt):
-		w.Checked["test attempts failed"]++
-		ran := w.podWas(r.rule, check, w.before, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed)
-		if !ran && was.Interruptions < maxInterruptions-1 {
-			return fmt.Errorf("an attempt of test %s of rule %s failed, but no pod of it ran", check, r.Name)
+func (m *Model) runsSince(n *node, rule types.UID, check int, since time.Time) (runs []*run) {
+	for _, r := range m.runs[n.UID] {
+		if r.of(rule, check) && !r.createdAt.Before(since) {
+			runs = append(runs, r)
 		}
 	}
-	return nil
+	return runs
+}
+
+func (m *Model) hasPassed(podSpec string) bool {
+	return slices.ContainsFunc(m.passes, func(r *run) bool { return r.podSpec == podSpec })
+}
+
+// failedByItself says that a run may count as a failed attempt, whatever the others did.
+func (m *Model) failedByItself(r *run) bool {
+	pod := m.storedPod(r)
+	return r.exitedBadly || r.overran || pod != nil && overruns(pod) || r.unstartable && m.hasPassed(r.podSpec)
+}
+
+// mayHaveFailed includes a run that may have been interrupted, after enough others.
+func (m *Model) mayHaveFailed(r *run) bool {
+	started := 0
+	for _, other := range m.runs[r.node] {
+		if other.of(r.rule, r.check) && other.started && !other.createdAt.After(r.createdAt) {
+			started++
+		}
+	}
+	return m.failedByItself(r) || r.started && started >= maxInterruptions
+}
+
+// failedPodSpecs returns those under which the runs may have used up a test's attempts.
+func (m *Model) failedPodSpecs(runs []*run, attempts int) (podSpecs []string) {
+	failures, interruptions := map[string]int{}, 0
+	for _, r := range runs {
+		if m.failedByItself(r) {
+			failures[r.podSpec]++
+		} else if r.started {
+			interruptions++
+		}
+	}
+	// A run that failed by itself may have been taken for an interruption, before its end was seen.
+	for _, r := range runs {
+		others := interruptions
+		for podSpec, count := range failures {
+			if podSpec != r.podSpec {
+				others += count
+			}
+		}
+		if failures[r.podSpec]+others/maxInterruptions >= attempts && !slices.Contains(podSpecs, r.podSpec) {
+			podSpecs = append(podSpecs, r.podSpec)
+		}
+	}
+	return podSpecs
+}
+
+// surelyFailedLast says that the manager has acted on a failure, and that no run can have outdated it.
+func (m *Model) surelyFailedLast(n *node) bool {
+	return n.failure != nil && !slices.ContainsFunc(m.runs[n.UID], func(r *run) bool {
+		return r.succeeded && (r.rule != n.failure.rule || !r.createdAt.Before(n.failure.dueAt))
+	})
+}
+
+// passedSince says that the manager may have learned, after a moment, of a pass on another node of a machine type.
+func (m *Model) passedSince(podSpec, machineType string, node types.UID, moment time.Time) bool {
+	return slices.ContainsFunc(m.passes, func(r *run) bool {
+		alike := r.podSpec == podSpec && r.machineType == machineType && r.node != node
+		return alike && (r.judgedAt.IsZero() || !r.judgedAt.Before(moment))
+	})
+}
+
+// failedAt is the earliest moment at which a failed test may have got its result.
+func (m *Model) failedAt(n *node, rule types.UID, check int, s standing) time.Time {
+	for _, r := range m.runsSince(n, rule, check, s.dueAt[check].earliest) {
+		if r.podSpec == s.tests[check].podSpec && m.mayHaveFailed(r) {
+			return r.createdAt
+		}
+	}
+	return s.dueAt[check].earliest
+}
+
+func (m *Model) mayBeOwnFailure(n *node, rule types.UID, check int, s standing) bool {
+	return m.passedSince(s.tests[check].podSpec, n.machineType(), n.UID, m.failedAt(n, rule, check, s))
+}
+
+// podSpecs returns those that the manager may take for the present one. A missing template gives an empty one.
+func (v view) podSpecs() []string {
+	return remember(v, question{about: "pod specs"}, func() (all []string) {
+		for _, found := range states(v, apiserver.PodTemplates, func(*corev1.PodTemplate) bool { return true }) {
+			if all = append(all, ""); len(found) > 0 {
+				all[len(all)-1] = found[0].Template.Spec.Containers[0].Image
+			}
+		}
+		return all
+	})
 }

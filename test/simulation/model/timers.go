@@ -7,9 +7,6 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
-// The timers are checked by the status of conditions alone. That is written in the node, so the model knows from
-// when the manager can have seen it at the earliest.
-
 func (r rule) statusMet(n *node) bool {
 	if r.Spec.ConditionPolicy == v1alpha1.ConditionPolicyAnyOf && len(r.Spec.Conditions) > 0 {
 		return slices.ContainsFunc(r.Spec.Conditions, n.hasStatus)
@@ -33,24 +30,35 @@ func (n *node) stillAt(moment time.Time, is func(*node) bool) bool {
 	return true
 }
 
-func (w write) tooSoonToRelease(r rule) bool {
-	n, wait := w.before, r.Spec.ReleaseAfter
-	if wait == nil || !n.holds(r.UID) || r.spent(n) || w.store.RestoredAt().After(n.record[r.UID].HeldSince) {
+// settles keeps a node that passes held, for releaseAfter. That is checked by the status of conditions alone.
+func (d *decision) settles() bool {
+	wait := d.r.Spec.ReleaseAfter
+	if wait == nil || !d.wasHeld || d.spent() || d.atRest {
 		return false
 	}
-	w.Checked["releases under releaseAfter"]++
-	return n.stillAt(w.now.Add(-wait.Duration), func(n *node) bool { return !r.statusMet(n) })
+	failing := func(n *node) bool { return !d.r.statusMet(n) }
+	restored := d.store.RestoredAt().After(d.heldSince.earliest)
+	return !restored && d.n.stillAt(d.now.Add(-wait.Duration), failing) || d.maybe()
 }
 
-func (w write) tooSoonToHold(r rule) bool {
-	n, wait := w.before, r.Spec.HoldAfter
-	aged := slices.ContainsFunc(r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool {
+// tooSoonToHold says that nothing had gone wrong with the node by the time at which holdAfter must have begun.
+func (d *decision) tooSoonToHold() bool {
+	wait := d.r.Spec.HoldAfter
+	aged := slices.ContainsFunc(d.r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool {
 		return c.MaxHeartbeatAge != nil
 	})
-	restored := !w.store.RestoredAt().IsZero()
-	if wait == nil || aged || restored || len(r.Spec.Checks) > 0 || r.Spec.RearmOnReboot || r.joining(n, w.Decided) {
+	// These fail by time alone, or for what happened long ago.
+	if wait == nil || aged || d.r.hasDaemonSets() || d.awaitsTest() || d.rebooted != nil {
 		return false
 	}
-	w.Checked["holds under holdAfter"]++
-	return n.stillAt(w.now.Add(-wait.Duration), r.statusMet)
+	begun := d.now.Add(-wait.Duration)
+	if len(d.r.Spec.Checks) == 0 && d.store.RestoredAt().IsZero() {
+		return d.n.stillAt(begun, d.r.statusMet)
+	}
+	if d.passedAt.IsZero() || d.store.RestoredAt().After(d.passedAt) {
+		return false
+	}
+	return !slices.ContainsFunc(d.setbacks(d.r), func(s setback) bool {
+		return !s.at.Before(d.passedAt) && !s.at.After(begun)
+	})
 }
