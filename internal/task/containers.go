@@ -48,6 +48,8 @@ func every(statuses []corev1.ContainerStatus, test func(corev1.ContainerStatus) 
 	return len(statuses) > 0 && !slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool { return !test(s) })
 }
 
+func isRunning(status corev1.ContainerStatus) bool { return status.State.Running != nil }
+
 func hasEnded(status corev1.ContainerStatus) bool { return status.State.Terminated != nil }
 
 func hasStarted(status corev1.ContainerStatus) bool {
@@ -77,8 +79,7 @@ func (c containers) started() int {
 // running says that the test's time runs: an init container does, or no main container still waits.
 func (c containers) running() bool {
 	begun := func(s corev1.ContainerStatus) bool { return hasStarted(s) || hasEnded(s) }
-	return slices.ContainsFunc(c.init, func(s corev1.ContainerStatus) bool { return s.State.Running != nil }) ||
-		every(c.main, begun)
+	return slices.ContainsFunc(c.init, isRunning) || every(c.main, begun)
 }
 
 // outlived says that the test is over, and that only injected containers keep the pod from ending.

@@ -21,6 +21,9 @@ const HaltDeadline = 1
 
 const detailLimit = 300
 
+// deadlineExceeded is the reason of a pod that the kubelet ends at its activeDeadlineSeconds.
+const deadlineExceeded = "DeadlineExceeded"
+
 // PodState is what a test's pod says about its task.
 type PodState int
 
@@ -98,7 +101,7 @@ func ReadPod(source *corev1.Pod) *Pod {
 		Task: types.UID(source.Annotations[v1alpha1.TestTaskAnnotation]),
 		Step: own.started(), Took: own.took(), Output: own.output(),
 		Deadline:  time.Duration(ptr.Deref(source.Spec.ActiveDeadlineSeconds, 0)) * time.Second,
-		Ended:     source.Status.Phase == corev1.PodSucceeded || source.Status.Phase == corev1.PodFailed,
+		Ended:     podEnded(&source.Status, own),
 		Removable: ptr.Equal(source.DeletionGracePeriodSeconds, new(int64(0))),
 	}
 	if source.DeletionTimestamp != nil {
@@ -107,6 +110,14 @@ func ReadPod(source *corev1.Pod) *Pod {
 	pod.State, pod.Detail = pod.read(source, own)
 	pod.Detail = text.Plain(pod.Detail, detailLimit)
 	return pod
+}
+
+// podEnded waits for the containers' times. A busy kubelet may first report a pod's expiry, and only then their end.
+func podEnded(status *corev1.PodStatus, own containers) bool {
+	if status.Reason == deadlineExceeded && slices.ContainsFunc(own.all(), isRunning) {
+		return false
+	}
+	return status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
 }
 
 func (p *Pod) read(source *corev1.Pod, own containers) (PodState, string) {
@@ -122,7 +133,7 @@ func (p *Pod) read(source *corev1.Pod, own containers) (PodState, string) {
 	case evicted(source):
 		disruption := podCondition(source, corev1.DisruptionTarget)
 		return PodRemoved, "its pod was evicted: " + cmp.Or(statusText(status), disruption.Message, disruption.Reason)
-	case status.Reason == "DeadlineExceeded" && p.Ended: // A test that traps SIGTERM may exit with 0, and prove nothing.
+	case status.Reason == deadlineExceeded && p.Ended: // A test that traps SIGTERM may exit with 0, and prove nothing.
 		return PodExpired, blocked(source)
 	case p.Ended || own.outlived() && status.Reason == "":
 		return readEnd(source, own)

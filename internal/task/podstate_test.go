@@ -79,6 +79,8 @@ func TestOnlyAContainerOfTheTemplateDecidesATest(t *testing.T) {
 		mains(well, exited("mesh", "exitCode: 1")) + "phase: Failed":                      {PodSucceeded, ""},
 		mains(exited("main", "exitCode: 1"), meshRuns) + "phase: Running":                 {PodFailed, "exited with 1"},
 		mains(well, meshRuns) + "phase: Running, reason: DeadlineExceeded":                {PodRunning, ""},
+		mains(state("main", "running: {}")) + "phase: Failed, reason: DeadlineExceeded":   {PodRunning, ""},
+		inits(state("init", "running: {}")) + "phase: Failed, reason: DeadlineExceeded":   {PodRunning, ""},
 		mains(well) + "phase: Succeeded, reason: DeadlineExceeded":                        {PodExpired, ""},
 		mains(well) + disrupted + "phase: Succeeded":                                      {PodRemoved, ""},
 		mains(well) + strings.Replace(disrupted, "True", "False", 1) + "phase: Succeeded": {PodSucceeded, ""},
