@@ -35,6 +35,7 @@ const (
 	MaxEvaluatedRules    = 100
 	MaxEvaluationMessage = 10240
 	MaxHistoryEntries    = 50
+	MaxEndedHolds        = 50
 )
 
 // NodeReadinessEvaluation is what the rules have found on one node. It has the Node's name, and is owned by it.
@@ -103,6 +104,16 @@ type NodeReadinessEvaluationStatus struct {
 	// +kubebuilder:validation:MaxItems=50
 	// +optional
 	History []HistoryEntry `json:"history,omitempty"`
+
+	// When each rule has held the node, and for what: the holds that go on, and the last 50 that have ended.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=150
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+
+	// The node's last boot ID. It shows a reboot that no controller has seen.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
 }
 
 // NodeState says whether the rules let pods onto a node.
@@ -241,3 +252,47 @@ type HistoryEntry struct {
 	// The event's message.
 	Message string `json:"message"`
 }
+
+// Hold is a time during which one rule held the node for one cause.
+type Hold struct {
+	// The rule's name.
+	Rule string `json:"rule"`
+
+	// What the node was held for.
+	Cause HoldCause `json:"cause"`
+
+	// When that began.
+	From metav1.Time `json:"from"`
+
+	// When it ended. Unset until then.
+	// +optional
+	To *metav1.Time `json:"to,omitempty"`
+
+	// What was seen at first, if a node in service failed a condition or a check, or was quarantined.
+	// +optional
+	Failure string `json:"failure,omitempty"`
+}
+
+// HoldCause is the first thing that a held node lacks.
+type HoldCause struct {
+	// Quarantine, Condition, Check, FailedTest, Test (one that is due), ReleaseAfter or Unknown.
+	Kind HoldKind `json:"kind"`
+
+	// The condition's type or the check's name.
+	// +optional
+	Name string `json:"name,omitempty"`
+}
+
+// HoldKind is what sort of thing a held node lacks.
+type HoldKind string
+
+// The kinds. A hold has the first that applies.
+const (
+	HoldQuarantine   HoldKind = "Quarantine"
+	HoldCondition    HoldKind = "Condition"
+	HoldCheck        HoldKind = "Check"
+	HoldFailedTest   HoldKind = "FailedTest"
+	HoldTest         HoldKind = "Test"
+	HoldReleaseAfter HoldKind = "ReleaseAfter"
+	HoldUnknown      HoldKind = "Unknown"
+)

@@ -96,6 +96,8 @@ const (
 	ReasonTaintAdopted     = "TaintAdopted"
 	ReasonDeadlineExceeded = "ReadinessDeadlineExceeded"
 	ReasonNodeQuarantined  = "NodeQuarantined"
+	ReasonQuarantineEnded  = "QuarantineEnded"
+	ReasonNodeRebooted     = "NodeRebooted"
 	ReasonRechecked        = "Rechecked"
 	ReasonHeldNodeDeleted  = "HeldNodeDeleted"
 	ReasonInvalidRecheck   = "InvalidRecheck"

@@ -88,6 +88,10 @@ type NodeReadinessTaskSpec struct {
 	// +optional
 	HeldSince *metav1.Time `json:"heldSince,omitempty"`
 
+	// What the node was held for. Set for the action Replace.
+	// +optional
+	HeldFor HoldCause `json:"heldFor,omitzero"`
+
 	// The test check that is run, or for whose failure the node is replaced.
 	// +optional
 	Check string `json:"check,omitempty"`

@@ -1,11 +1,18 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
+
+// conditionMessageLimit bounds what is quoted of a condition's message.
+const conditionMessageLimit = 200
 
 // Change is something that a plan does and people should hear of.
 type Change struct {
@@ -20,8 +27,8 @@ type Change struct {
 
 // ChangeReasons lists the reasons of changes, causes before their effects.
 var ChangeReasons = []string{
-	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestPassed,
-	v1alpha1.ReasonNodeQuarantined,
+	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonQuarantineEnded,
+	v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestPassed, v1alpha1.ReasonNodeQuarantined,
 	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded,
 	v1alpha1.ReasonTaintRemoved,
 }
@@ -38,6 +45,8 @@ func (c Change) Headline() string {
 	switch c.Reason {
 	case v1alpha1.ReasonNodeQuarantined:
 		return fmt.Sprintf("Node quarantined by rule '%s'", c.Rule)
+	case v1alpha1.ReasonQuarantineEnded:
+		return fmt.Sprintf("Quarantine by rule '%s' ended", c.Rule)
 	case v1alpha1.ReasonRechecked:
 		return fmt.Sprintf("Node rechecked by rule '%s'", c.Rule)
 	case v1alpha1.ReasonInvalidRecheck:
@@ -88,7 +97,7 @@ func (d *decision) describe(r *ruling) {
 	lifted := r.lifts && r.WasTainted && !r.Tainted
 	switch {
 	case r.Held && !r.WasTainted:
-		d.note(r, v1alpha1.ReasonTaintAdded, r.Why())
+		d.note(r, v1alpha1.ReasonTaintAdded, d.whyHeld(r))
 	case !lifted || !r.WasHeld && d.record.Rules.owns(r.Rule.Taint):
 	case r.expired:
 		d.note(r, v1alpha1.ReasonTaintRemoved, whyWaived)
@@ -102,14 +111,66 @@ func (d *decision) describeEntry(r *ruling) {
 		d.note(r, v1alpha1.ReasonNodeQuarantined, r.entry.Quarantine.Cause)
 	}
 	if r.expired && r.overdueByTest() {
-		d.note(r, v1alpha1.ReasonDeadlineExceeded, "overdue at once, because a test has failed; "+r.lacks())
+		d.note(r, v1alpha1.ReasonDeadlineExceeded, "overdue at once, because a test has failed; "+d.lacks(r))
 	} else if r.expired {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
-		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, r.lacks()))
+		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, d.lacks(r)))
 	}
 	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.Rules.owns(r.Rule.Taint) || d.registered(r)) {
-		d.note(r, v1alpha1.ReasonTaintAdopted, r.Why())
+		d.note(r, v1alpha1.ReasonTaintAdopted, d.whyHeld(r))
 	}
+}
+
+func (d *decision) whyHeld(r *ruling) string {
+	if r.State == StateHeld {
+		return d.lacks(r)
+	}
+	return r.Why()
+}
+
+// lacks is the verdict's, with the conditions' own messages.
+func (d *decision) lacks(r *ruling) string {
+	var reasons []string
+	for _, finding := range r.Unmet() {
+		reasons = append(reasons, finding.Quoting(d.node))
+	}
+	return cmp.Or(strings.Join(reasons, "; "), r.lacks())
+}
+
+// Quoting adds a condition's own message to the finding. That may change with each heartbeat, so it is only for
+// what is written once.
+func (f Finding) Quoting(node *corev1.Node) string {
+	seen := conditionOf(node, f.Name)
+	if f.Kind != v1alpha1.RequirementCondition || seen == nil || seen.Message == "" {
+		return f.String()
+	}
+	return f.String() + ` (it says "` + text.Plain(seen.Message, conditionMessageLimit) + `")`
+}
+
+// describeEndedQuarantines leaves out one that another rule has taken over.
+func (d *decision) describeEndedQuarantines(after Entries) {
+	for _, key := range d.record.Rules.keys() {
+		if q := d.record.Rules[key].Quarantine; !q.Active() || after.keep(q) {
+			continue
+		}
+		why := "the node has rebooted"
+		if rule := d.rules[key]; rule == nil || rule.Deleting {
+			why = whyDeleted
+		} else if d.recheck.Concerns(rule) {
+			why = "a recheck was asked for"
+		}
+		change := Change{Reason: v1alpha1.ReasonQuarantineEnded, Rule: text.Plain(key.Name(), 253), Why: why}
+		d.plan.Changes = append(d.plan.Changes, change)
+	}
+}
+
+func (es Entries) keep(q Quarantine) bool {
+	for _, entry := range es {
+		if entry.Quarantine.Since.Equal(q.Since) {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *decision) describeMissingRules() {

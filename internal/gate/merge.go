@@ -36,6 +36,7 @@ func (d *decision) merge(rulings []ruling) {
 		d.plan.Verdicts[i] = r.Verdict
 	}
 	d.describeMissingRules()
+	d.describeEndedQuarantines(record)
 }
 
 // forgetMissingRules drops what rules left behind that went without their finalizer.

@@ -43,10 +43,15 @@ var (
 		"Held nodes that do not pass a condition or check. The kind is condition or check. "+
 			"The label condition repeats the name of a condition, and is empty for a check.",
 		"rule", "kind", "name", "condition")
+	heldSeconds = define("held_seconds_total", Counter,
+		"Node-seconds for which the rule has held nodes. It grows while a hold lasts. Each second has one cause: "+
+			"Quarantine, Condition, Check, FailedTest, Test, ReleaseAfter or Unknown. The name is the condition's or check's.",
+		"rule", "cause", "name")
 	overdueNodes = define("overdue_nodes", Gauge,
 		"Nodes that were held past the rule's deadline, and have not passed since.", "rule")
 	waitingNodes = define("waiting_nodes", Gauge,
-		"Nodes that are failing but not tainted, because maxHeld or the default limit is reached.", "rule")
+		"Nodes that are failing but not tainted, because maxHeld or the default limit is reached. "+
+			"Those that only wait for their turn to be tested are left out.", "rule")
 	failedNodes   = define("failed_nodes", Gauge, "Nodes that the controller cannot update.", "rule")
 	bypassedNodes = define("bypassed_nodes", Gauge, "Selected nodes that are bypassed, or whose rule is.", "rule")
 

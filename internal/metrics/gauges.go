@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -74,6 +75,15 @@ func (g gauges) collectRule(e emitter, summary counts.Summary) {
 			condition = requirement.Name
 		}
 		e.emit(blockedNodes, sums.Blocked[requirement], rule.Name, lower(requirement.Kind), requirement.Name, condition)
+	}
+	for _, check := range rule.Spec.Checks {
+		if check.Test != nil {
+			e.emit(testFailedNodes, sums.FailedTests[check.Name], rule.Name, check.Name)
+		}
+	}
+	for cause, seconds := range g.Counts.HeldSeconds(rule, time.Now()) {
+		e <- prometheus.MustNewConstMetric(heldSeconds.desc(), prometheus.CounterValue, seconds,
+			rule.Name, string(cause.Kind), cause.Name)
 	}
 	if g.NodeStates {
 		bootstrapping := sums.Held * one(rule.BootstrapOnly())

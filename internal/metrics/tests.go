@@ -18,6 +18,8 @@ var (
 		"How long a test pod ran, by result: passed or failed.", "rule", "check", "result")
 	testQueue = define("test_queued_nodes", Gauge,
 		"Nodes whose test is waiting, because maxConcurrent is reached.", "rule", "check")
+	testFailedNodes = define("test_failed_nodes", Gauge,
+		"Selected nodes that have failed the test, and have no attempt left.", "rule", "check")
 	testPods = define("test_pods", Gauge, "Test pods that count towards maxConcurrent.", "rule", "check")
 )
 

@@ -40,6 +40,7 @@ type ReplaceNeed struct {
 	Rule      *gate.Rule
 	Answer    gate.Replacement
 	Why       string
+	HeldFor   v1alpha1.HoldCause
 	HeldSince time.Time
 	// Test is the one that has failed, if nothing else surely has.
 	Test     *gate.TestStatus
@@ -93,6 +94,7 @@ func (n *Node) add(v *gate.Verdict, before *Node, now time.Time) {
 	need := ReplaceNeed{Rule: v.Rule, Answer: v.Replacement(), HeldSince: v.HeldSince}
 	if need.Answer != gate.ReplacementNone {
 		need.Why = v.Why()
+		need.HeldFor, _ = v.HoldCause()
 	}
 	failed := slices.IndexFunc(v.Tests, func(t gate.TestStatus) bool { return t.State == gate.TestFailed })
 	if failed >= 0 && !v.FailsBesideTests() {

@@ -113,6 +113,7 @@ func (p *planner) newReplacement(node *Node, need *ReplaceNeed) *Task {
 		earlier++
 	}
 	t := newTask(numbered(name, earlier), v1alpha1.TaskActionReplace, node, need.Rule, need.HeldSince)
+	t.Spec.HeldFor = need.HeldFor
 	t.Status.Cause = text.Plain(need.Why, gate.FailureLimit)
 	if need.Test != nil {
 		t.Spec.Check = need.Test.Check

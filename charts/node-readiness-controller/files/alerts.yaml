@@ -44,10 +44,20 @@ spec:
       for: 5m
       labels:
         severity: warning
+    - alert: NodeReadinessTestFailed
+      annotations:
+        description: 'Nodes that have failed test {{ $labels.check }} of rule {{ $labels.rule
+          }}, and have no attempt left: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinesstestfailed
+        summary: Nodes have failed the test of a node readiness rule.
+      expr: max by (cluster, rule, check) (node_readiness_test_failed_nodes) > 0
+      for: 5m
+      labels:
+        severity: warning
     - alert: NodeReadinessReplacementPaused
       annotations:
         description: Rule {{ $labels.rule }} has used up its maxReplacements, and
-          no new node has passed since.
+          asks for no more.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
         summary: A node readiness rule has stopped replacing new nodes that fail.
       expr: max by (cluster, rule) (node_readiness_replacements_left) == 0

@@ -274,7 +274,7 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 12,
+            "w": 8,
             "x": 0,
             "y": 5
           },
@@ -314,8 +314,8 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 12,
-            "x": 12,
+            "w": 8,
+            "x": 8,
             "y": 5
           },
           "targets": [
@@ -333,6 +333,42 @@ data:
               "custom": {
                 "lineInterpolation": "stepAfter"
               }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 35,
+          "type": "timeseries",
+          "title": "Node-hours held per hour",
+          "description": "Each held node counts for one cause, so the causes of a rule add up.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 5
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (rule, cause, name) (max by (rule, cause, name, instance) (rate(node_readiness_held_seconds_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval]))) > 0",
+              "legendFormat": "{{rule}}: {{cause}} {{name}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
             },
             "overrides": []
           },
@@ -948,7 +984,7 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 8,
+            "w": 6,
             "x": 0,
             "y": 49
           },
@@ -984,8 +1020,8 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 8,
-            "x": 8,
+            "w": 6,
+            "x": 6,
             "y": 49
           },
           "targets": [
@@ -1025,8 +1061,8 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 8,
-            "x": 16,
+            "w": 6,
+            "x": 12,
             "y": 49
           },
           "targets": [
@@ -1039,6 +1075,46 @@ data:
               "refId": "B",
               "expr": "max by (rule, check) (node_readiness_test_pods{cluster=\"$cluster\", rule=~\"$rule\"})",
               "legendFormat": "{{rule}}, {{check}}: pods"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 34,
+          "type": "timeseries",
+          "title": "Nodes with a failed test",
+          "description": "They have no attempt left, and stay held until a recheck or a new PodTemplate.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 6,
+            "x": 18,
+            "y": 49
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule, check) (node_readiness_test_failed_nodes{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}, {{check}}"
             }
           ],
           "fieldConfig": {

@@ -50,6 +50,15 @@ spec:
         summary: Nodes are in quarantine under a node readiness rule.
         description: "Nodes that failed rule {{ $labels.rule }} too often, and are held until a recheck: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
+    - alert: NodeReadinessTestFailed
+      expr: max by (cluster, rule, check) (node_readiness_test_failed_nodes) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Nodes have failed the test of a node readiness rule.
+        description: "Nodes that have failed test {{ $labels.check }} of rule {{ $labels.rule }}, and have no attempt left: {{ $value }}."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinesstestfailed
     - alert: NodeReadinessReplacementPaused
       expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
       for: 15m
@@ -57,7 +66,7 @@ spec:
         severity: warning
       annotations:
         summary: A node readiness rule has stopped replacing new nodes that fail.
-        description: "Rule {{ $labels.rule }} has used up its maxReplacements, and no new node has passed since."
+        description: "Rule {{ $labels.rule }} has used up its maxReplacements, and asks for no more."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
     - alert: NodeReadinessUnclaimedTaint
       expr: max by (cluster, taint) (node_readiness_unclaimed_nodes) > 0

@@ -81,6 +81,19 @@ spec:
                 description: The test check that is run, or for whose failure the
                   node is replaced.
                 type: string
+              heldFor:
+                description: What the node was held for. Set for the action Replace.
+                properties:
+                  kind:
+                    description: Quarantine, Condition, Check, FailedTest, Test (one
+                      that is due), ReleaseAfter or Unknown.
+                    type: string
+                  name:
+                    description: The condition's type or the check's name.
+                    type: string
+                required:
+                - kind
+                type: object
               heldSince:
                 description: Since when the rule had held the node.
                 format: date-time

@@ -70,6 +70,10 @@ spec:
           status:
             description: What the controller last saw.
             properties:
+              bootID:
+                description: The node's last boot ID. It shows a reboot that no controller
+                  has seen.
+                type: string
               conditions:
                 description: Evaluated and Available.
                 items:
@@ -153,6 +157,49 @@ spec:
                   - time
                   type: object
                 maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              holds:
+                description: 'When each rule has held the node, and for what: the
+                  holds that go on, and the last 50 that have ended.'
+                items:
+                  description: Hold is a time during which one rule held the node
+                    for one cause.
+                  properties:
+                    cause:
+                      description: What the node was held for.
+                      properties:
+                        kind:
+                          description: Quarantine, Condition, Check, FailedTest, Test
+                            (one that is due), ReleaseAfter or Unknown.
+                          type: string
+                        name:
+                          description: The condition's type or the check's name.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    failure:
+                      description: What was seen at first, if a node in service failed
+                        a condition or a check, or was quarantined.
+                      type: string
+                    from:
+                      description: When that began.
+                      format: date-time
+                      type: string
+                    rule:
+                      description: The rule's name.
+                      type: string
+                    to:
+                      description: When it ended. Unset until then.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - from
+                  - rule
+                  type: object
+                maxItems: 150
                 type: array
                 x-kubernetes-list-type: atomic
               rules:
@@ -1645,6 +1692,19 @@ spec:
                 description: The test check that is run, or for whose failure the
                   node is replaced.
                 type: string
+              heldFor:
+                description: What the node was held for. Set for the action Replace.
+                properties:
+                  kind:
+                    description: Quarantine, Condition, Check, FailedTest, Test (one
+                      that is due), ReleaseAfter or Unknown.
+                    type: string
+                  name:
+                    description: The condition's type or the check's name.
+                    type: string
+                required:
+                - kind
+                type: object
               heldSince:
                 description: Since when the rule had held the node.
                 format: date-time

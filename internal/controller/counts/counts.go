@@ -26,6 +26,9 @@ type Counts struct {
 	// Blocked counts held nodes by unmet requirement, and Shared counts nodes by the other rule.
 	Blocked map[Requirement]int
 	Shared  map[string]int
+	// HeldFor counts each held node once, and FailedTests counts nodes by check.
+	HeldFor     map[v1alpha1.HoldCause]int
+	FailedTests map[string]int
 }
 
 // DryRun counts what enforcing a rule would do, were there no limit.
@@ -60,12 +63,15 @@ func Requirements(rule *gate.Rule) []Requirement {
 func newCounts() Counts {
 	return Counts{
 		Blocked: map[Requirement]int{}, Shared: map[string]int{}, Waiting: map[gate.Limit]int{},
+		HeldFor: map[v1alpha1.HoldCause]int{}, FailedTests: map[string]int{},
 		Problems: map[gate.Problem]int{}, DryRun: DryRun{Claims: map[limiter.Claim]int{}},
 	}
 }
 
 func (c Counts) clone() Counts {
 	c.Blocked = maps.Clone(c.Blocked)
+	c.HeldFor = maps.Clone(c.HeldFor)
+	c.FailedTests = maps.Clone(c.FailedTests)
 	c.Shared = maps.Clone(c.Shared)
 	c.Waiting = maps.Clone(c.Waiting)
 	c.Problems = maps.Clone(c.Problems)
@@ -111,6 +117,10 @@ func (c *Counts) add(row *Row, sign int) {
 		if row.WouldAdd && row.Limit != gate.NoLimit {
 			addTo(c.DryRun.Claims, limiter.Claim{Limit: row.Limit, Unschedulable: row.Unschedulable}, sign)
 		}
+	}
+	addTo(c.HeldFor, row.HeldFor, when(row.Held))
+	for _, check := range row.FailedTests {
+		addTo(c.FailedTests, check, sign)
 	}
 	for _, other := range row.SharedWith {
 		addTo(c.Shared, other, sign)

@@ -16,6 +16,8 @@ type Row struct {
 	Statuses   []corev1.ConditionStatus
 	Unmet      []v1alpha1.Unmet
 	SharedWith []string
+	// FailedTests names the tests that have no attempt left.
+	FailedTests []string
 }
 
 // RowState is the part of a row that compares with ==.
@@ -26,6 +28,8 @@ type RowState struct {
 	WouldAdd, WouldLift                       bool
 	Limit                                     gate.Limit
 	Exempt, AwaitsTurn                        bool
+	// HeldFor is set for a node that is held.
+	HeldFor v1alpha1.HoldCause
 	// Problem is the first of the checks' problems on this node, if there is one.
 	Problem gate.Problem
 	// Unfinished says that a deleted rule may still have something on the node.
@@ -63,15 +67,27 @@ func newRow(v *gate.Verdict, failure string) *Row {
 	if !row.Selected && !row.WouldLift && !row.Unfinished && !row.Failed() {
 		return nil
 	}
+	row.noteFindings(v)
+	return row
+}
+
+func (r *Row) noteFindings(v *gate.Verdict) {
+	if r.Held {
+		r.HeldFor, _ = v.HoldCause()
+	}
+	for _, test := range v.Tests {
+		if test.State == gate.TestFailed {
+			r.FailedTests = append(r.FailedTests, test.Check)
+		}
+	}
 	for _, finding := range v.Findings {
 		if finding.Kind == v1alpha1.RequirementCondition {
-			row.Statuses = append(row.Statuses, finding.Status)
+			r.Statuses = append(r.Statuses, finding.Status)
 		}
 	}
 	for _, finding := range v.Unmet() {
-		row.Unmet = append(row.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
+		r.Unmet = append(r.Unmet, v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason})
 	}
-	return row
 }
 
 // problemOf leaves out the nodes that nobody waits for.
@@ -100,5 +116,6 @@ func (r *Row) equal(other *Row) bool {
 		return r == other
 	}
 	return r.RowState == other.RowState && slices.Equal(r.Statuses, other.Statuses) &&
-		slices.Equal(r.Unmet, other.Unmet) && slices.Equal(r.SharedWith, other.SharedWith)
+		slices.Equal(r.Unmet, other.Unmet) && slices.Equal(r.SharedWith, other.SharedWith) &&
+		slices.Equal(r.FailedTests, other.FailedTests)
 }

@@ -25,6 +25,7 @@ type table struct {
 	id     tableID
 	rule   *gate.Rule
 	counts Counts
+	held   heldTime
 	// recent has rows to share. Nearly all nodes are in one of a few states.
 	recent [4]*Row
 }
@@ -82,6 +83,7 @@ func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now
 		if deferred[uid] || after.equal(before) {
 			continue
 		}
+		t.held.advance(t.counts.HeldFor, now)
 		t.counts.add(before, -1)
 		t.counts.add(after, 1)
 		known = known.with(cell{t.share(after), t.id, uint32(now.Unix())})

@@ -50,6 +50,13 @@ func missedChange(r ruleState) v1alpha1.HistoryEntry {
 	}
 }
 
+func missedReboot(s *state) v1alpha1.HistoryEntry {
+	return v1alpha1.HistoryEntry{
+		Time: *at(s.firstSeen), Reason: v1alpha1.ReasonNodeRebooted,
+		Message: "Node had rebooted when the controller started, and has the boot ID " + s.bootID,
+	}
+}
+
 func mergeHistory(stored, missed []v1alpha1.HistoryEntry, s *state) []v1alpha1.HistoryEntry {
 	history := slices.Concat(stored, missed)
 	news := entries(s.events, s.uid)

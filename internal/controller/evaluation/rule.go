@@ -19,11 +19,13 @@ import (
 // reasonLimit bounds a check's reason, so that the largest rules stay well within what etcd takes.
 const reasonLimit = 512
 
-// ruleState is one rule's entry in about 64 bytes. Its times are Unix seconds.
+// ruleState is one rule's entry in about 72 bytes. Its times are Unix seconds.
 type ruleState struct {
 	rule *gate.Rule
 	// result is the entry as JSON, without its times. Nodes that are alike share it.
 	result unique.Handle[string]
+	// hold is nil unless the rule holds the node.
+	hold *hold
 	// timing is of the last start-up that this process has seen.
 	timing                    *startup.Timing
 	firstSeen, resultChanged  int64
@@ -90,6 +92,7 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 			r.taintSince = v.HeldSince.Unix()
 		}
 	}
+	r.hold = o.hold(r, v)
 	r.timing = o.timing(r.timing, v)
 	r.joining = v.Phase.Joining() && (!v.Startup.Ends || !o.stored)
 
@@ -144,6 +147,7 @@ func result(v *gate.Verdict, tainted bool) v1alpha1.RuleEvaluation {
 var notHeld = map[gate.State]string{
 	gate.StateGrace:   "it has not failed for long enough",
 	gate.StateWaiting: "the limit on held nodes is reached",
+	gate.StateBusy:    "the taint would evict its work",
 	gate.StateSpared:  "a fact is unknown",
 	gate.StateWaived:  "the deadline released the node",
 }

@@ -1,6 +1,7 @@
 package evaluation
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -9,13 +10,24 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
+
+// bootIDLimit leaves room for a UUID. The API server does not validate a boot ID.
+const bootIDLimit = 64
 
 // state is what is known about one node. Its slices are replaced and never changed, so a copy can be read freely.
 type state struct {
 	// uid is empty until the node's first decision.
 	uid   types.UID
 	rules []ruleState
+	// firstSeen is when that was, in Unix seconds.
+	firstSeen int64
+	// bootID is the last that the node has had. sawReboot says that this process saw it change.
+	bootID    string
+	sawReboot bool
+	// ended has the holds whose end is not surely stored.
+	ended []*hold
 	// events are not stored yet. The first doubtful ones may be, as a write of them has failed.
 	events   []event
 	doubtful int
@@ -56,24 +68,41 @@ func (ss *states) observe(o *observation) bool {
 	ss.mu.Lock()
 	s := ss.of(o.node.Name)
 	before, known := s.rules, s.uid == o.node.UID
+	bootID := text.Plain(o.node.Status.NodeInfo.BootID, bootIDLimit)
+	newBoot := bootID != "" && bootID != s.bootID
 	ss.mu.Unlock()
 	if !known {
 		before = nil
 	}
 	rules := o.rules(before)
-	if known && slices.Equal(rules, before) {
+	if known && !newBoot && slices.Equal(rules, before) {
 		return false
 	}
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	s = ss.of(o.node.Name)
 	// An edit of a rule gives it another pointer, and may change nothing else.
-	news := !known || !slices.EqualFunc(rules, before, ruleState.sameNews)
-	s.uid, s.rules = o.node.UID, rules
+	news := !known || newBoot || !slices.EqualFunc(rules, before, ruleState.sameNews)
+	if !known {
+		s.meet(o)
+	}
+	s.sawReboot = s.sawReboot || newBoot && s.bootID != ""
+	s.bootID = cmp.Or(bootID, s.bootID)
+	s.rules = rules
+	s.endHolds(before, o.now)
 	if news {
 		s.noteChange(o.now)
 	}
 	return news
+}
+
+// meet forgets an earlier node of the same name.
+func (s *state) meet(o *observation) {
+	s.uid = o.node.UID
+	s.firstSeen = o.now.Unix()
+	s.bootID = ""
+	s.sawReboot = false
+	s.ended = nil
 }
 
 // record says whether the node has been decided.
@@ -152,7 +181,9 @@ func (ss *states) settle(name string, taken *state, stored version, err error) {
 		return
 	}
 	s.version, s.doubtful, s.events = stored, 0, s.events[sent:]
+	s.ended = slices.DeleteFunc(slices.Clone(s.ended), func(h *hold) bool { return slices.Contains(taken.ended, h) })
 	if s.changes == taken.changes {
+		s.ended = nil
 		s.pendingSince, s.events = 0, nil
 	}
 }

@@ -16,7 +16,12 @@ import (
 // neither. Merging the same rules into its result changes nothing.
 func merge(stored *v1alpha1.NodeReadinessEvaluationStatus, s *state) v1alpha1.NodeReadinessEvaluationStatus {
 	status := v1alpha1.NodeReadinessEvaluationStatus{Conditions: slices.Clone(stored.Conditions)}
+	status.BootID = cmp.Or(s.bootID, stored.BootID)
+	status.Holds = mergeHolds(stored.Holds, s)
 	var missed []v1alpha1.HistoryEntry
+	if stored.BootID != "" && stored.BootID != status.BootID && !s.sawReboot {
+		missed = append(missed, missedReboot(s))
+	}
 	for _, r := range listed(s.rules) {
 		before := &v1alpha1.RuleEvaluation{}
 		same := func(e v1alpha1.RuleEvaluation) bool { return e.RuleUID == r.rule.UID }

@@ -108,6 +108,7 @@ func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 	}
 	facts.Observer = now
 	d.facts = facts
+	p.reportReboot(d)
 	p.work.memory, d.took = d.Memory, time.Since(now.at)
 	return d
 }

@@ -23,6 +23,8 @@ var actions = map[string]string{
 	v1alpha1.ReasonTaintAdopted:     "AdoptTaint",
 	v1alpha1.ReasonDeadlineExceeded: "ReportOverdue",
 	v1alpha1.ReasonNodeQuarantined:  "Quarantine",
+	v1alpha1.ReasonQuarantineEnded:  "Quarantine",
+	v1alpha1.ReasonNodeRebooted:     "ReportReboot",
 	v1alpha1.ReasonTestPassed:       "RunTest",
 	v1alpha1.ReasonTestFailed:       "RunTest",
 	v1alpha1.ReasonRechecked:        "Recheck",
@@ -42,6 +44,7 @@ const failureLimit = 512
 type reported struct {
 	failure     string
 	bypass      string
+	bootID      string
 	recordFault bool
 }
 
@@ -60,6 +63,18 @@ func (p *pass) reportDecision(ctx context.Context, d *decision) {
 			verdicts[v.Rule.Name] = string(v.State) + ": " + v.Why()
 		}
 		debug.Info("Decided", "verdicts", verdicts, "writes", d.Writes())
+	}
+}
+
+// reportReboot needs no rule that acts on reboots, and so no record.
+func (p *pass) reportReboot(d *decision) {
+	before, bootID := p.work.reported.bootID, d.node.Status.NodeInfo.BootID
+	if bootID == "" || bootID == before {
+		return
+	}
+	p.work.reported.bootID = bootID
+	if before != "" && len(d.Verdicts) > 0 {
+		p.event(false, v1alpha1.ReasonNodeRebooted, "Node rebooted, and has the boot ID "+text.Plain(bootID, 64))
 	}
 }
 

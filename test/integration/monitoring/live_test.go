@@ -55,7 +55,8 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 		"RuleNotReady broken", "NodesOverdue late", "MaxHeldReached capped", "NodeWritesFailing refused",
 		"BypassLeftOn off", "RuleWritesFailing",
 	}
-	trouble = append(trouble, "NodesQuarantined flaps", "NodesOverdue swap", "ReplacementPaused swap", "UnclaimedTaint")
+	trouble = append(trouble, "NodesQuarantined flaps", "NodesOverdue swap", "ReplacementPaused swap", "UnclaimedTaint",
+		"TestFailed burn")
 	p.awaitAlerts(trouble...)
 	want := troubledDashboard()
 	p.awaitDashboard(want)
@@ -92,6 +93,7 @@ func createRules(e *harness.Env) map[string]*harness.Rule {
 	rules["flaps"], rules["swap"] = harness.NewRule("flaps", "flaps"), harness.NewRule("swap", "swap")
 	rules["burn"] = harness.NewTestRule("burn")
 	rules["burn"].Spec.Checks[0].Test.MaxConcurrent = new(int32(1))
+	rules["burn"].Spec.Checks[0].Test.Retries = new(int32(0))
 	e.Must(e.AllowTests(e.T.Context()))
 	e.Create(testcluster.NewPodTemplate("burn"))
 	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}
@@ -184,7 +186,10 @@ func troubledDashboard() map[string]span {
 		"Test runs per minute/burn, burn-in: failed": steps(1), "Test duration/burn, burn-in: median": positive,
 		"Test queue/burn, burn-in: queued": exactly(2), "Test queue/burn, burn-in: pods": exactly(1),
 
-		"Quarantined nodes/flaps": exactly(1), "Replacements left/swap": exactly(0),
+		"Nodes with a failed test/burn, burn-in":                         exactly(1),
+		"Node-hours held per hour/burn: FailedTest burn-in":              positive,
+		"Node-hours held per hour/boot: Condition " + harness.AgentReady: positive,
+		"Quarantined nodes/flaps":                                        exactly(1), "Replacements left/swap": exactly(0),
 		"Replacements requested per hour/swap":                                        steps(60),
 		"Nodes with a taint that no rule manages/readiness.k8s.io/retired:NoSchedule": exactly(1),
 

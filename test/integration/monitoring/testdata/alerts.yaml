@@ -158,6 +158,20 @@ tests:
       exp_annotations: {description: "Nodes that failed rule bad too often, and are held until a recheck: 2."}
   - {eval_time: 8m, alertname: NodeReadinessNodesQuarantined}
 
+- name: a failed test fires once for two scrapes, until the recheck; a node that is soon replaced does not
+  interval: 1m
+  input_series:
+  - {series: 'node_readiness_test_failed_nodes{rule="gpu", check="burn", job="a"}', values: 2x6 0x3}
+  - {series: 'node_readiness_test_failed_nodes{rule="gpu", check="burn", job="b"}', values: 2x6 0x3}
+  - {series: 'node_readiness_test_failed_nodes{rule="gpu", check="disk"}', values: 1x2 0x7}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NodeReadinessTestFailed}
+  - eval_time: 5m
+    alertname: NodeReadinessTestFailed
+    exp_alerts:
+    - exp_labels: {severity: warning, rule: gpu, check: burn}
+      exp_annotations: {description: "Nodes that have failed test burn of rule gpu, and have no attempt left: 2."}
+  - {eval_time: 8m, alertname: NodeReadinessTestFailed}
 - name: a budget that stays used up fires; one that a new node soon gives back does not
   interval: 1m
   input_series:
@@ -169,7 +183,7 @@ tests:
     alertname: NodeReadinessReplacementPaused
     exp_alerts:
     - exp_labels: {severity: warning, rule: bad-image}
-      exp_annotations: {description: "Rule bad-image has used up its maxReplacements, and no new node has passed since."}
+      exp_annotations: {description: "Rule bad-image has used up its maxReplacements, and asks for no more."}
 
 - name: a taint that stays unclaimed fires; one whose label arrives late does not
   interval: 1m
