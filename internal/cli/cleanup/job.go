@@ -23,6 +23,7 @@ import (
 type job struct {
 	rules      []*gate.Rule
 	finalizers []string
+	leftovers  *leftovers
 	now        time.Time
 }
 
@@ -40,6 +41,9 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 		if slices.Contains(source.Finalizers, v1alpha1.Finalizer) {
 			j.finalizers = append(j.finalizers, source.Name)
 		}
+	}
+	if j.leftovers, err = findLeftovers(ctx, client, report); err != nil {
+		return nil, err
 	}
 	report.Finalizers, report.Nodes = j.finalizers, []string{}
 	report.Lift, report.Leave = nodesByTaint{}, nodesByTaint{}
@@ -88,6 +92,10 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 		if err := cancelReplacement(ctx, client, name); err != nil {
 			return err
 		}
+	}
+	// Nor may its new pods meet a test.
+	if err := j.leftovers.clear(ctx, client); err != nil {
+		return fmt.Errorf("all taints stay; fix this and run it again: %w", err)
 	}
 	written := client.WriteNodes(ctx, nodes, j.plan)
 	failed := slices.DeleteFunc(written, func(w cluster.Written) bool { return w.Err == nil })

@@ -23,6 +23,9 @@ type Report struct {
 	Leave nodesByTaint `json:"leave"`
 	// Replacements names the nodes that lose the condition which requests their replacement.
 	Replacements []string `json:"replacements,omitempty"`
+	// TestPods, as namespace/name, are deleted. Tasks have not ended, and are canceled.
+	TestPods []string `json:"testPods,omitempty"`
+	Tasks    []string `json:"tasks,omitempty"`
 	// Finalizers names the rules that lose theirs.
 	Finalizers []string `json:"finalizers"`
 	command.Gaps
@@ -55,7 +58,9 @@ func (r *Report) add(decided *cluster.Decided) {
 	}
 }
 
-func (r *Report) empty() bool { return len(r.Nodes) == 0 && len(r.Finalizers) == 0 }
+func (r *Report) empty() bool {
+	return len(r.Nodes)+len(r.Finalizers)+len(r.TestPods)+len(r.Tasks) == 0
+}
 
 // Notices implements command.Report.
 func (r *Report) Notices() []string {
@@ -78,6 +83,12 @@ func (r *Report) Render(page *screen.Page) {
 	if len(r.Replacements) > 0 {
 		page.Item(2, screen.Warn.Cell("cancel"), "the request to replace %s: %s",
 			screen.Count(len(r.Replacements), "node"), page.List(r.Replacements))
+	}
+	if len(r.TestPods) > 0 {
+		page.Item(2, screen.Warn.Cell("delete"), "%s: %s", screen.Count(len(r.TestPods), "test pod"), page.List(r.TestPods))
+	}
+	if len(r.Tasks) > 0 {
+		page.Item(2, screen.Warn.Cell("cancel"), "%s: %s", screen.Count(len(r.Tasks), "task"), page.List(r.Tasks))
 	}
 	r.Lift.render(page, screen.Warn.Cell("remove"), "from")
 	if len(r.patched) > 0 {

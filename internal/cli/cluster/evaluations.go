@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
@@ -34,18 +35,23 @@ func (c *Client) Evaluation(ctx context.Context, node string) (*v1alpha1.NodeRea
 // EachEvaluation visits all evaluations, decoded into a type with only the fields that the caller needs. Those of
 // a large cluster are tens of MB, so they come from the API server's cache, and are decoded as they arrive.
 func EachEvaluation[T any](ctx context.Context, c *Client, visit func(*T)) error {
-	body, err := c.RuleAPI.Get().Resource(v1alpha1.EvaluationResource).Param("resourceVersion", "0").Stream(ctx)
+	err := stream(ctx, c.RuleAPI.Get().Resource(v1alpha1.EvaluationResource).Param("resourceVersion", "0"), visit)
 	if apierrors.IsNotFound(err) {
 		return ErrNoEvaluationCRD
-	}
-	if err == nil {
-		defer body.Close()
-		err = eachItem(json.NewDecoder(body), visit)
 	}
 	if err != nil {
 		return fmt.Errorf("list evaluations: %w", err)
 	}
 	return nil
+}
+
+func stream[T any](ctx context.Context, list *rest.Request, visit func(*T)) error {
+	body, err := list.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return eachItem(json.NewDecoder(body), visit)
 }
 
 func eachItem[T any](list *json.Decoder, visit func(*T)) error {
@@ -102,12 +108,16 @@ func (c *Client) NodeEvents(ctx context.Context, node string) ([]*corev1.Event, 
 // NodeNames lists the names of the nodes that match a label selector.
 func (c *Client) NodeNames(ctx context.Context, selector string) (map[string]bool, error) {
 	names := map[string]bool{}
-	err := Each(ctx, c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List,
-		metav1.ListOptions{LabelSelector: selector}, func(node *metav1.PartialObjectMetadata) { names[node.Name] = true })
-	if err != nil {
-		return nil, fmt.Errorf("list nodes: %w", err)
+	return names, c.EachNodeMetadata(ctx, selector, func(node *metav1.PartialObjectMetadata) { names[node.Name] = true })
+}
+
+// EachNodeMetadata visits the nodes that match a label selector.
+func (c *Client) EachNodeMetadata(ctx context.Context, selector string, visit func(*metav1.PartialObjectMetadata)) error {
+	list := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List
+	if err := Each(ctx, list, metav1.ListOptions{LabelSelector: selector}, visit); err != nil {
+		return fmt.Errorf("list nodes: %w", err)
 	}
-	return names, nil
+	return nil
 }
 
 // User returns the name under which the API server knows the caller.

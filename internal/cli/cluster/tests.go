@@ -92,13 +92,30 @@ func (t *TestInspection) add(blocker *gate.Problem, unseen error) {
 }
 
 func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gate.Problem, error) {
-	account, err := c.managerAccount(ctx)
+	lack, err := c.managerLacks(ctx, spec.Test.Namespace, testRights)
 	if err != nil {
 		return nil, fmt.Errorf("check the controller's permission to run tests: %w", err)
 	}
+	if lack == "" {
+		return nil, nil
+	}
+	return &gate.Problem{
+		Reason: v1alpha1.ReasonWatchForbidden, Check: spec.Name, Fix: check.TestRoleFix(spec.Test.Namespace),
+		Cause: lack + " in namespace " + spec.Test.Namespace,
+	}, nil
+}
+
+// managerLacks says which of some rights the manager does not have. It is empty if it has all.
+func (c *Client) managerLacks(
+	ctx context.Context, namespace string, rights []authorizationv1.ResourceAttributes,
+) (string, error) {
+	account, err := c.managerAccount(ctx)
+	if err != nil {
+		return "", err
+	}
 	var missing []string
-	for _, right := range testRights {
-		right.Namespace = spec.Test.Namespace
+	for _, right := range rights {
+		right.Namespace = namespace
 		review, err := c.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
@@ -107,20 +124,16 @@ func (c *Client) checkTestRights(ctx context.Context, spec v1alpha1.Check) (*gat
 			},
 		}, metav1.CreateOptions{})
 		if err != nil {
-			return nil, fmt.Errorf("check the controller's permission to run tests: %w", err)
+			return "", err
 		}
 		if !review.Status.Allowed {
 			missing = append(missing, right.Verb+" "+right.Resource)
 		}
 	}
 	if len(missing) == 0 {
-		return nil, nil
+		return "", nil
 	}
-	return &gate.Problem{
-		Reason: v1alpha1.ReasonWatchForbidden, Check: spec.Name, Fix: check.TestRoleFix(spec.Test.Namespace),
-		Cause: fmt.Sprintf("the controller's service account %s may not %s in namespace %s",
-			account, strings.Join(missing, ", "), spec.Test.Namespace),
-	}, nil
+	return fmt.Sprintf("the controller's service account %s may not %s", account, strings.Join(missing, ", ")), nil
 }
 
 // managerAccount returns the service account of the controller's pods, or with no pod the shipped one.

@@ -93,6 +93,7 @@ func (e *exam) run(ctx context.Context) error {
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
 		{"taints", e.checkTaints}, {"registration", e.checkRegistration}, {"nodes", e.checkNodes},
 		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"dns", e.checkDNS}, {"tests", e.checkTests},
+		{"tasks", e.checkTasks},
 	} {
 		e.check = check.name
 		before := len(e.report.Findings)

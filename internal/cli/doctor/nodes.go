@@ -20,6 +20,7 @@ const nodeStuckAfter = 10 * time.Minute
 func (e *exam) checkNodes(context.Context) (string, error) {
 	for _, rule := range e.survey.Compiled {
 		e.checkStuck(rule)
+		e.checkFailedTests(rule)
 		quarantined := e.nodesWhere(rule, func(v *gate.Verdict) bool { return v.Quarantine.Active() })
 		if len(quarantined) > 0 {
 			e.find(Warning, "fix or replace each node; after a fix, run 'kubectl readiness recheck NODE'",
@@ -34,7 +35,7 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 		}
 	}
 	e.checkRequests()
-	return "no node is stuck, in quarantine or waiting to be replaced", cmp.Or(e.noRules, e.noNodes)
+	return "no node is stuck, in quarantine or waiting to be replaced, and none has failed a test", cmp.Or(e.noRules, e.noNodes)
 }
 
 // checkStuck reports the nodes that a rule has held too long, once for each cause.
@@ -65,15 +66,33 @@ func (e *exam) checkStuck(rule *gate.Rule) {
 	}
 }
 
+// checkFailedTests needs no patience: no time helps a test that has no attempt left.
+func (e *exam) checkFailedTests(rule *gate.Rule) {
+	for _, check := range rule.Spec.Checks {
+		failed := e.nodesWhere(rule, func(v *gate.Verdict) bool {
+			return slices.ContainsFunc(v.Tests, func(t gate.TestStatus) bool { return t.Check == check.Name && hasFailed(t) })
+		})
+		if len(failed) > 0 {
+			e.find(Problem, "run 'kubectl readiness explain node "+failed[0]+"'; "+
+				"fix and recheck the node, replace it, or correct the test's PodTemplate",
+				"test %s of rule %s has failed on %s", check.Name, rule.Name, some(failed))
+		}
+	}
+}
+
+func hasFailed(test gate.TestStatus) bool { return test.State == gate.TestFailed }
+
 // waitsForAPerson is false for a held node that is making progress, that nobody is waiting for, or that has a
 // finding of its own.
 func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
 	outOfUse := decided.Node.DeletionTimestamp != nil || v.Unschedulable && !v.Phase.Joining()
-	reported := v.Quarantine.Active() || nodestate.WhyReplaced(decided.Node) != ""
+	reported := v.Quarantine.Active() || nodestate.WhyReplaced(decided.Node) != "" ||
+		slices.ContainsFunc(v.Tests, hasFailed)
 	testing := slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool {
 		return test.State == gate.TestQueued || test.State == gate.TestStarting || test.State == gate.TestRunning
 	})
-	progressing := (testing || v.State == gate.StateSettling) && !v.Overdue
+	awaitsWork := v.OnlyAwaitsTest() && nodestate.TestWork(v) != ""
+	progressing := (testing || awaitsWork || v.State == gate.StateSettling) && !v.Overdue
 	return !outOfUse && !reported && !progressing
 }
 

@@ -79,6 +79,7 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 var controllerFixes = map[string]string{
 	v1alpha1.ReasonWatchForbidden:       "add that permission to the controller's ClusterRole, or apply the release's role",
 	v1alpha1.ReasonReplacementForbidden: "add the permissions for Replace, or use the action Report",
+	v1alpha1.ReasonTaskForbidden:        "apply the release's role",
 	v1alpha1.ReasonAnnotationsFull:      "remove or shorten a large annotation on those nodes",
 	v1alpha1.ReasonWatchNotSynced:       "wait a moment",
 	v1alpha1.ReasonWatchFailed:          "check the API server",
@@ -101,11 +102,20 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 		{v1alpha1.ConditionLimited,
 			"fix the failing nodes or the rule; 'kubectl readiness status " + rule.Name + "' says what fails"},
 	} {
+		if c.condition == v1alpha1.ConditionLimited && e.onlyTestsWait(rule) {
+			continue
+		}
 		found := meta.FindStatusCondition(source.Status.Conditions, c.condition)
 		if found != nil && found.Status == metav1.ConditionTrue {
 			e.find(Warning, c.fix, "rule %s reports %s: %s", rule.Name, c.condition, found.Message)
 		}
 	}
+}
+
+// onlyTestsWait says that a rule's limit has nodes wait for their turn, and leaves none untainted that fails.
+func (e *exam) onlyTestsWait(rule *gate.Rule) bool {
+	failing := func(v *gate.Verdict) bool { return !v.Held && len(v.Unmet()) > 0 && !v.OnlyAwaitsTest() }
+	return len(e.nodesWhere(rule, nodestate.AwaitsTurn)) > 0 && len(e.nodesWhere(rule, failing)) == 0
 }
 
 // checkTaints runs without a CRD too: then every readiness taint is an orphan.

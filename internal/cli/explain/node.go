@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -13,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -89,6 +91,13 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 		}
 	}
 	report.fill(rules, &decided, &state)
+	weigher := client.Replacements(ctx, name)
+	tasks := sync.OnceValues(func() ([]*task.Task, error) { return client.NodeTasks(ctx, name) })
+	for i := range report.Rules {
+		rule := &report.Rules[i]
+		rule.NextSteps = append(rule.NextSteps, report.explainReplacement(weigher, &decided, rule)...)
+		report.readOutputs(tasks, node, rule)
+	}
 	for _, taint := range node.Spec.Taints {
 		if len(state.Holders(taint)) == 0 {
 			other := OtherTaint{taint.ToString(), meaningOf(node, taint, hidden)}
@@ -212,6 +221,7 @@ func (r *NodeRule) render(page *screen.Page, now time.Time) {
 		page.Item(2, outcomes[requirement.Outcome], "%s %s", kind, requirement.Name)
 		page.Item(7, screen.Normal.Cell("wanted"), "%s", requirement.Wanted)
 		page.Item(7, screen.Normal.Cell("seen  "), "%s", requirement.Seen)
+		requirement.renderOutput(page)
 	}
 	for _, step := range r.NextSteps {
 		page.Item(2, screen.Strong.Cell("Next"), "%s", step.Advice)

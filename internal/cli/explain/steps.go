@@ -56,7 +56,7 @@ func nextSteps(rules *cluster.Rules, node *corev1.Node, state *nodestate.Rule) [
 			steps = append(steps, step)
 		}
 	}
-	return slices.Concat(steps, deadlineSteps(state), replacementSteps(rules.Source(rule.Name), node, state))
+	return append(steps, deadlineSteps(state)...)
 }
 
 // stateStep says what to do about a state. The rule's note has already said what it means.

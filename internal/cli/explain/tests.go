@@ -3,6 +3,14 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -15,7 +23,7 @@ type Test struct {
 	State    gate.TestState `json:"state"`
 	Attempt  int64          `json:"attempt,omitempty"`
 	Attempts int64          `json:"attempts"`
-	// Output is the end of what the last failed attempt wrote.
+	// Output is the end of what the last failed attempt wrote. Without its task, it is the failure on record.
 	Output string `json:"output,omitempty"`
 	// Pod, as namespace/name, and the command for its Logs are set while it exists.
 	Pod  string `json:"pod,omitempty"`
@@ -37,10 +45,47 @@ func testOf(verdict *gate.Verdict, finding gate.Finding) *Test {
 		return nil
 	}
 	test := &Test{State: status.State, Attempt: int64(status.Entry.Attempt), Attempts: status.Attempts()}
+	test.Output = status.Entry.Failure
 	if status.Pod.Name != "" {
 		test.Pod, test.Logs = status.Pod.String(), podCommand("logs", status)+" --all-containers"
 	}
 	return test
+}
+
+// readOutputs takes them from the tasks, as the record has only the last few words.
+func (r *NodeReport) readOutputs(read func() ([]*task.Task, error), node *corev1.Node, rule *NodeRule) {
+	for i, requirement := range rule.Requirements {
+		if requirement.Test == nil || requirement.Test.Output == "" {
+			continue
+		}
+		tasks, err := read()
+		if err != nil {
+			r.Miss("could not see the whole output of test %s: %v", requirement.Name, err)
+			continue
+		}
+		entry := testStatus(rule.Verdict, rule.Verdict.Findings[i]).Entry
+		j := slices.IndexFunc(tasks, func(t *task.Task) bool {
+			return t.Spec.NodeUID == node.UID && t.Spec.RuleUID == rule.Verdict.Rule.UID && t.Spec.Check == requirement.Name &&
+				t.Status.Phase == v1alpha1.TaskFailed && task.EndedAt(t).Sub(entry.EndedAt).Abs() < time.Millisecond
+		})
+		if j < 0 {
+			r.Miss("could not see the whole output of test %s: its task is gone", requirement.Name)
+			continue
+		}
+		requirement.Test.Output = text.PlainLinesEnd(tasks[j].Status.Output, v1alpha1.MaxTaskOutput)
+	}
+}
+
+// renderOutput wraps no line, so that a table keeps its columns.
+func (r *Requirement) renderOutput(page *screen.Page) {
+	if r.Test == nil || strings.Contains(r.Seen, r.Test.Output) {
+		return
+	}
+	label := "output "
+	for line := range strings.SplitSeq(r.Test.Output, "\n") {
+		page.Line(7, screen.Row(label, line)...)
+		label = strings.Repeat(" ", len(label))
+	}
 }
 
 func podCommand(verb string, test *gate.TestStatus) string {

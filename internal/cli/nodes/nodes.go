@@ -95,13 +95,19 @@ func (r *Report) Render(page *screen.Page) {
 	if len(r.Nodes) == 0 {
 		return
 	}
-	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "HELD-BY", "FOR", "TAINTS", "REASON")}
+	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "HELD-BY", "FOR", "TAINTS", "TESTS", "REASON")}
 	for i := range r.Nodes {
 		rows = append(rows, r.row(&r.Nodes[i], page.Wide))
 	}
-	const taintsColumn = 4
-	for i := 0; i < len(rows) && !page.Wide; i++ {
-		rows[i] = slices.Delete(rows[i], taintsColumn, taintsColumn+1)
+	const taintsColumn, testsColumn = 4, 5
+	hasTests := slices.ContainsFunc(r.Nodes, func(node nodestate.Node) bool { return node.Tests != "" })
+	for i := range rows {
+		if !hasTests {
+			rows[i] = slices.Delete(rows[i], testsColumn, testsColumn+1)
+		}
+		if !page.Wide {
+			rows[i] = slices.Delete(rows[i], taintsColumn, taintsColumn+1)
+		}
 	}
 	page.Table(0, rows)
 }
@@ -136,7 +142,7 @@ func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
 	}
 	slices.Sort(taints)
 	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age,
-		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), reason(node))
+		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), cmp.Or(string(node.Tests), "-"), reason(node))
 	row[1] = node.Status.Cell()
 	return row
 }

@@ -52,6 +52,7 @@ type Rule struct {
 	Held bool `json:"held"`
 	// HeldSince is from the node's record, and zero until the controller has written one.
 	HeldSince time.Time `json:"heldSince,omitzero"`
+	Tests     Tests     `json:"tests,omitempty"`
 	// Unmet is empty for a node that passes, and once its bootstrap is complete.
 	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
 
@@ -73,6 +74,7 @@ type Node struct {
 	State  gate.State `json:"state"`
 	// Held says that a readiness taint is on the node.
 	Held  bool   `json:"held"`
+	Tests Tests  `json:"tests,omitempty"`
 	Rules []Rule `json:"rules"`
 	// UnclaimedTaints have a permitted prefix, but no rule selects the node for them or owns them.
 	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
@@ -120,6 +122,7 @@ func Of(decided *cluster.Decided) Node {
 func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule {
 	rule := Rule{
 		Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v,
+		Tests: testsOf(v),
 	}
 	rule.Held = v.WasTainted && v.Held || rule.State == LiftPending
 	rule.Status = StatusOf(decided, v, rule.Held)
@@ -169,6 +172,10 @@ func (n *Node) sumUp() {
 	}
 	n.Held = unclaimed || slices.ContainsFunc(n.Rules, func(r Rule) bool { return r.Held })
 	n.Status, n.Reason = n.mostUrgent()
+	n.Tests = ""
+	for _, rule := range n.Rules {
+		n.Tests = n.Tests.worst(rule.Tests)
+	}
 }
 
 func (n *Node) mostUrgent() (Status, string) {

@@ -109,6 +109,9 @@ func (r *Rule) whyNotTainted() string {
 }
 
 func (r *Rule) whyReleased() string {
+	if r.AwaitsTurn() {
+		return r.whyNotItsTurn()
+	}
 	switch r.State {
 	case gate.StateBypassed:
 		return r.Verdict.Why()

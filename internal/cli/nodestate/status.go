@@ -23,7 +23,7 @@ const (
 	Failing Status = "Failing"
 	// Unknown is a node that is not tainted, and of which this program cannot see whether it passes.
 	Unknown Status = "Unknown"
-	// Released is a node that is not tainted, and has no need to be.
+	// Released is a node that is not tainted, and passes or only waits for its turn to be tested.
 	Released Status = "Released"
 	// NotSelected is a node that the rule has nothing to do with.
 	NotSelected Status = "NotSelected"
@@ -61,6 +61,8 @@ func StatusOf(decided *cluster.Decided, v *gate.Verdict, held bool) Status {
 		return Released
 	case decided.Rules.Hides(v):
 		return Unknown
+	case AwaitsTurn(v):
+		return Released
 	}
 	return Failing
 }

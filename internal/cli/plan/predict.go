@@ -46,6 +46,7 @@ func (p *planner) predict(ctx context.Context) error {
 	}
 	p.report.Unseen = append(p.report.Unseen, after.Unseen()...)
 	grant(survey, planned)
+	weigher := p.client.Replacements(ctx, "")
 	for _, rule := range planned {
 		rule.findClashes(applied)
 		if err == nil {
@@ -53,10 +54,12 @@ func (p *planner) predict(ctx context.Context) error {
 		}
 		rule.warn(survey, p.problems(rule, survey))
 		p.planTests(ctx, rule, survey)
+		p.planReplacements(weigher, rule, survey)
 	}
 	if err := p.findLockedOut(ctx, planned, survey); err != nil {
 		return err
 	}
+	p.checkTasks(ctx, planned)
 	return p.findEvictions(ctx, planned)
 }
 
@@ -128,6 +131,8 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 			n.Keep = append(n.Keep, name)
 		case v.WasTainted && !v.Tainted && v.Writes:
 			n.Release = append(n.Release, name)
+		case v.State == gate.StateWaiting && v.AwaitsTurn():
+			n.TestAwaitsTurn = append(n.TestAwaitsTurn, name)
 		case v.State == gate.StateWaiting:
 			n.Spare = append(n.Spare, name)
 			n.limit = max(n.limit, v.Limit)
@@ -139,9 +144,6 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 }
 
 func (n *Nodes) noteLifeCycle(name string, v *gate.Verdict) {
-	if v.Replacement() == gate.ReplacementWanted {
-		n.Replace = append(n.Replace, name)
-	}
 	if v.Quarantine.Active() {
 		n.Quarantined = append(n.Quarantined, name)
 	}

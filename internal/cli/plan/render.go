@@ -51,6 +51,12 @@ func (r *Rule) render(page *screen.Page) {
 	}
 }
 
+func nodeLine(page *screen.Page, cell screen.Cell, names []string, note string) {
+	if len(names) > 0 {
+		page.Item(2, cell, "%s%s: %s", screen.Count(len(names), "node"), note, page.List(names))
+	}
+}
+
 func (r *Rule) renderNodes(page *screen.Page) {
 	n := r.Nodes
 	if r.DryRun {
@@ -60,11 +66,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	if n.Selected > 0 {
 		page.Item(2, label(screen.Strong, "Result"), "%s", n.Statuses)
 	}
-	line := func(cell screen.Cell, names []string, note string) {
-		if len(names) > 0 {
-			page.Item(2, cell, "%s%s: %s", screen.Count(len(names), "node"), note, page.List(names))
-		}
-	}
+	line := func(cell screen.Cell, names []string, note string) { nodeLine(page, cell, names, note) }
 	if len(n.Taint)+len(n.Release)+len(n.Unread) == 0 {
 		page.Item(2, label(screen.Good, "Changes"), "no node's taints")
 	}
@@ -85,7 +87,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 		" not tainted, because "+n.limit.Name(r.written)+" is reached (the controller chooses which)")
 	line(label(screen.Bad, "Failing"), n.Unknown, " not tainted, because the result is unknown")
 	line(label(screen.Warn, "Unknown"), n.Unread, " may be tainted or released, as this command could not read a check")
-	line(label(screen.Bad, "Replaces"), n.Replace, " overdue, as far as maxReplacements allows")
+	n.renderReplacements(page)
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
 	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under a limit")
 }

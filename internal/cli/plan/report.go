@@ -84,14 +84,22 @@ type Nodes struct {
 	Unknown []string `json:"unknown"`
 	// Unread depends on a check that this program could not read, so it may be tainted or released.
 	Unread []string `json:"unread,omitempty"`
-	// Replace is overdue, and has failed since it was created. The budget or a pod may still keep it.
+	// Replace is overdue, and has failed since it was created. The budget may still keep it.
 	Replace []string `json:"replace,omitempty"`
+	// ReplaceAwaitsWork is overdue too, but not idle. NotReplaced has a veto, or may not be at fault.
+	ReplaceAwaitsWork []string `json:"replaceAwaitsWork,omitempty"`
+	NotReplaced       []Spared `json:"notReplaced,omitempty"`
+	// ReplaceUnread is overdue, and this program could not read all that decides about its replacement.
+	ReplaceUnread []string `json:"replaceUnread,omitempty"`
 	// Quarantined counts as failing until a recheck, whatever the rule is edited to.
 	Quarantined []string `json:"quarantined,omitempty"`
 	// Unschedulable is the part of Taint, Keep and Spare that is in service, and takes no pods anyway.
 	Unschedulable []string `json:"unschedulable,omitempty"`
-	// Test is held with a run of a test due.
+	// Test is held and idle, with a run of a test due.
 	Test []string `json:"test,omitempty"`
+	// TestAwaitsWork has a test due, and is not idle. TestAwaitsTurn has one due, and the limit has no room.
+	TestAwaitsWork []string `json:"testAwaitsWork,omitempty"`
+	TestAwaitsTurn []string `json:"testAwaitsTurn,omitempty"`
 
 	// reason is why the first of the nodes to taint fails.
 	reason string

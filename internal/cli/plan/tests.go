@@ -3,9 +3,11 @@ package plan
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -26,8 +28,26 @@ func (p *planner) planTests(ctx context.Context, rule *Rule, survey *cluster.Sur
 	}
 	for i := range survey.Nodes {
 		v := verdictOf(&survey.Nodes[i], rule.settled)
-		if v.Held && slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool { return test.State.Due() }) {
-			rule.Nodes.Test = append(rule.Nodes.Test, survey.Nodes[i].Node.Name)
+		switch name := survey.Nodes[i].Node.Name; {
+		case nodestate.TestWork(v) != "":
+			rule.Nodes.TestAwaitsWork = append(rule.Nodes.TestAwaitsWork, name)
+		case v.Held && slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool { return test.State.Due() }):
+			rule.Nodes.Test = append(rule.Nodes.Test, name)
+		}
+	}
+}
+
+// checkTasks warns the rules that need tasks if the controller could run none.
+func (p *planner) checkTasks(ctx context.Context, planned []*Rule) {
+	inspect := sync.OnceValues(func() (*gate.Problem, error) { return p.client.InspectTasks(ctx) })
+	for _, rule := range planned {
+		if !cluster.NeedsTasks(rule.settled) {
+			continue
+		}
+		if problem, err := inspect(); err != nil {
+			p.report.Miss("could not %v", err)
+		} else if problem != nil {
+			rule.Warnings = append(rule.Warnings, "no test or replacement could start: "+problem.Message())
 		}
 	}
 }
@@ -50,4 +70,6 @@ func (r *Rule) renderTests(page *screen.Page) {
 	case r.written.HasTests():
 		page.Item(2, label(screen.Normal, "Tests"), "each node that joins, and no node now")
 	}
+	nodeLine(page, label(screen.Normal, "Waits"), r.Nodes.TestAwaitsWork, " with a test due, until the work there has ended")
+	nodeLine(page, label(screen.Normal, "Waits"), r.Nodes.TestAwaitsTurn, " with a test due, until the limit has room")
 }

@@ -77,8 +77,9 @@ func (p *planner) findEvictions(ctx context.Context, planned []*Rule) error {
 	for _, rule := range planned {
 		if rule.Nodes != nil && rule.settled.Taint.Effect == corev1.TaintEffectNoExecute {
 			atRisk := rule.Nodes.Taint
-			if rule.EvictionsUncertain = len(atRisk) > 0 && len(rule.Nodes.Spare) > 0; rule.EvictionsUncertain {
-				atRisk = slices.Concat(atRisk, rule.Nodes.Spare)
+			waiting := slices.Concat(rule.Nodes.Spare, rule.Nodes.TestAwaitsTurn)
+			if rule.EvictionsUncertain = len(atRisk) > 0 && len(waiting) > 0; rule.EvictionsUncertain {
+				atRisk = slices.Concat(atRisk, waiting)
 			}
 			for _, node := range atRisk {
 				tainting[node] = append(tainting[node], rule)

@@ -31,8 +31,10 @@ func New(env *command.Env) *cobra.Command {
 		Long: `End a quarantine, and check and test nodes again.
 
 The rules forget what they know about the nodes: quarantines, failures, test
-results, missed deadlines and completed bootstraps. The command only sets an
-annotation, so the controller must be running.`,
+results, missed deadlines and completed bootstraps. Nodes in service are held
+for a test a few at a time, within the rule's limit, and a test starts only once
+its node is idle. The command only sets an annotation, so the controller must be
+running.`,
 		Example: `  kubectl readiness recheck worker-7
   kubectl readiness recheck -l pool=gpu --rule burn-in
   kubectl readiness recheck --rule cni --rule storage`,

@@ -2,16 +2,21 @@ package recheck
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
 // Report is the command's result.
 type Report struct {
 	Nodes []Node `json:"nodes"`
 	command.Gaps
+
+	// tests says that one of the rules has a test.
+	tests bool
 }
 
 // Node is what became of one node.
@@ -30,6 +35,9 @@ func (r *request) report(results []cluster.Written) *Report {
 			node.Error = result.Err.Error()
 		} else {
 			node.Rules = r.rulesOn(result.Node)
+			report.tests = report.tests || slices.ContainsFunc(r.rules, func(rule *gate.Rule) bool {
+				return rule.HasTests() && slices.Contains(node.Rules, rule.Name)
+			})
 		}
 		report.Nodes = append(report.Nodes, node)
 	}
@@ -51,6 +59,9 @@ func (r *Report) Render(page *screen.Page) {
 	}
 	if len(asked) > 0 {
 		page.Text(0, "Asked for a recheck of %s: %s.", screen.Count(len(asked), "node"), page.List(asked))
+		if r.tests {
+			page.Text(0, "A test starts once its node is idle, and nodes in service take turns within the rule's limit.")
+		}
 		page.Text(0, "To see the result, run 'kubectl readiness nodes'.")
 	}
 }

@@ -37,6 +37,7 @@ func (r *Report) Render(page *screen.Page) {
 		page.Heading(screen.Strong.Cell(rule.Name), nodestate.Summary(rule.rule))
 		rule.renderBar(page)
 		rule.renderGroups(page)
+		rule.renderTests(page)
 		rule.renderNotes(page)
 		rule.renderReplacements(page)
 		for _, problem := range rule.Problems {
@@ -108,6 +109,22 @@ func (r *Rule) renderGroups(page *screen.Page) {
 			page.Item(2, status.Style().Cell(label), "%s", group.Cause)
 			page.Text(2+len(label)+1, "on %s", page.List(group.Nodes))
 		}
+	}
+}
+
+func (r *Rule) renderTests(page *screen.Page) {
+	var parts []string
+	for _, tests := range nodestate.AllTests {
+		if r.Tests[tests] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", r.Tests[tests], strings.ToLower(string(tests))))
+		}
+	}
+	if len(parts) > 0 {
+		page.Item(2, screen.Normal.Cell("Tests:"), "%s", strings.Join(parts, ", "))
+	}
+	if len(r.AwaitingTurn) > 0 {
+		page.Item(2, screen.Normal.Cell("Waiting for a turn:"), "%s in service with a test due: %s",
+			screen.Count(len(r.AwaitingTurn), "node"), page.List(r.AwaitingTurn))
 	}
 }
 

@@ -42,6 +42,10 @@ type Rule struct {
 	Nodes v1alpha1.NodeCounts `json:"nodes"`
 	// States counts the nodes in each state.
 	States map[gate.State]int `json:"states"`
+	// Tests counts the nodes by how their tests stand.
+	Tests map[nodestate.Tests]int `json:"tests,omitempty"`
+	// AwaitingTurn names the released nodes that stay in service until they can be tested.
+	AwaitingTurn []string `json:"awaitingTurn,omitempty"`
 	// Unschedulable counts the held nodes in service that take no pods anyway.
 	Unschedulable int `json:"unschedulable,omitempty"`
 	// Replacements is the budget that the controller last reported.
@@ -103,7 +107,7 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 	r := &Rule{
 		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(),
 		DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
-		States: map[gate.State]int{}, rule: rule,
+		States: map[gate.State]int{}, Tests: map[nodestate.Tests]int{}, rule: rule,
 		Statuses: nodestate.Tally{nodestate.Held: 0, nodestate.Failing: 0, nodestate.Unknown: 0, nodestate.Released: 0},
 	}
 	if rule.Bypass.Active(survey.Now) {
@@ -155,6 +159,7 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	if slices.Contains(unreleased, s.Status) {
 		r.groups.Add(node, &s)
 	}
+	r.countTests(node, s)
 	if s.Verdict.State == gate.StateHeld {
 		if r.DryRun {
 			r.WouldHold++
@@ -162,6 +167,15 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 		for _, unmet := range s.Unmet {
 			r.block(node, unmet)
 		}
+	}
+}
+
+func (r *Rule) countTests(node string, s nodestate.Rule) {
+	if s.Tests != "" {
+		r.Tests[s.Tests]++
+	}
+	if s.AwaitsTurn() {
+		r.AwaitingTurn = append(r.AwaitingTurn, node)
 	}
 }
 

@@ -30,6 +30,8 @@ type Report struct {
 	Failing  []nodestate.Node `json:"failing,omitempty"`
 	Unknown  []nodestate.Node `json:"unknown,omitempty"`
 	Waiting  []nodestate.Node `json:"waiting"`
+	// AwaitingTurn is the part of Released that stays in service until it can be tested.
+	AwaitingTurn []string `json:"awaitingTurn,omitempty"`
 	command.Gaps
 }
 
@@ -56,15 +58,17 @@ func New(env *command.Env) *cobra.Command {
 		Long: `Wait until nodes are released: the nodes that you name, or else all nodes.
 
 It ends when no node has a readiness taint or is about to get one. Nodes that
-are not tainted, but are failing or unknown, are listed; add --passing to wait
-for them too. It also waits for a named node that does not exist yet.`,
+are not tainted, but are failing, unknown or still to be tested, are listed; add
+--passing to wait for them too. It also waits for a named node that does not
+exist yet.`,
 		Example: `  kubectl readiness wait worker-7 --timeout 5m
   kubectl readiness wait --rule gpu`,
 		ValidArgsFunction: env.CompleteNodes,
 		RunE:              env.Run(o.run),
 	}
 	cmd.Flags().StringVar(&o.rule, "rule", "", "Wait only for this rule")
-	cmd.Flags().BoolVar(&o.passing, "passing", false, "Also wait for nodes that are not tainted, but failing or unknown")
+	cmd.Flags().BoolVar(&o.passing, "passing", false,
+		"Also wait for nodes that are not tainted, but failing, unknown or still to be tested")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", defaultTimeout, "How long to wait; 0 checks once")
 	command.CompleteFlag(cmd, "rule", env.CompleteRules)
 	o.format.AddFlag(cmd)
@@ -139,6 +143,9 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 			report.Failing = append(report.Failing, node)
 		case node.Status == nodestate.Unknown:
 			report.Unknown = append(report.Unknown, node)
+		case awaitsTurn(&node):
+			report.Released = append(report.Released, node.Name)
+			report.AwaitingTurn = append(report.AwaitingTurn, node.Name)
 		case rule == nil || len(o.names) > 0 || node.Concerned():
 			report.Released = append(report.Released, node.Name)
 		}
@@ -155,10 +162,14 @@ func (o *options) tally(survey *cluster.Survey, rule *gate.Rule) *Report {
 }
 
 func (o *options) waitsFor(node *nodestate.Node) bool {
-	if o.passing && (node.Status == nodestate.Failing || node.Status == nodestate.Unknown) {
+	if o.passing && (node.Status == nodestate.Failing || node.Status == nodestate.Unknown || awaitsTurn(node)) {
 		return true
 	}
 	return node.Held || slices.ContainsFunc(node.Rules, aboutToTaint)
+}
+
+func awaitsTurn(node *nodestate.Node) bool {
+	return slices.ContainsFunc(node.Rules, nodestate.Rule.AwaitsTurn)
 }
 
 // aboutToTaint says that a failing node is untainted only for the moment. That is so under a limit too, until
@@ -185,6 +196,10 @@ func (r *Report) count() string {
 func (r *Report) Render(page *screen.Page) {
 	if r.done() && len(r.Released) > 0 {
 		page.Text(0, "%s released: %s", screen.Count(len(r.Released), "node"), page.List(r.Released))
+	}
+	if r.done() && len(r.AwaitingTurn) > 0 {
+		page.Text(0, "%s still to be tested: %s. To wait for that too, add --passing.",
+			screen.Count(len(r.AwaitingTurn), "node"), page.List(r.AwaitingTurn))
 	}
 	if r.done() && len(r.Failing) > 0 {
 		page.Text(0, "%s failing but not tainted. To wait for those too, add --passing.",
