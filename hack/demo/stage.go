@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -124,6 +125,7 @@ func (s *stage) endTest(node string, exitCode int32, output string) {
 	s.await("a test's pod on "+node, func(ctx context.Context) (bool, error) {
 		err := s.cluster.Client.List(ctx, &pods,
 			client.InNamespace(testcluster.TestNamespace), client.MatchingFields{"spec.nodeName": node})
+		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending })
 		return len(pods.Items) > 0, err
 	})
 	s.say("  > the test's pod on %s exits with %d", node, exitCode)

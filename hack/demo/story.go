@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -149,7 +150,13 @@ func (s *stage) burnIn() {
 	s.endTest("gpu-2", 0, "")
 	s.showEvent("gpu-2", v1alpha1.ReasonTaintRemoved, "burn-in")
 	s.endTest("gpu-3", 1, "GPU 5: 1824 errors under load")
-	s.showEvent("gpu-3", v1alpha1.ReasonTestFailed, "burn-in")
+	s.say("  > one failure may be a flake, so the test runs again")
+	s.endTest("gpu-3", 1, "GPU 5: 1790 errors under load")
+	s.awaitRule("burn-in", func(status v1alpha1.NodeReadinessRuleStatus) bool {
+		return slices.ContainsFunc(status.NodeEvaluations, func(node v1alpha1.NodeEvaluation) bool {
+			return len(node.Unmet) > 0 && strings.Contains(node.Unmet[0].Reason, "1790")
+		})
+	})
 	s.plugin("explain", "node", "gpu-3")
 }
 
@@ -162,6 +169,7 @@ func (s *stage) lookBack() {
 	})
 	s.plugin("startup")
 	s.plugin("history", "gpu-2")
+	s.plugin("history", "--rule", "burn-in")
 }
 
 func (s *stage) playground() {

@@ -49,8 +49,8 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 		"pod web is scheduled on worker-1",
 		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited: The rule holds 5 nodes",
 		"5 held  ! 45 failing but not tainted",
-		"removed by rule", "Node gpu-3 is held by burn-in", "GPU 5", "kubectl logs",
-		"Slowest nodes", "TestPassed", "delete rule gpu", "no taints", "That is all",
+		"removed by rule", "Node gpu-3 is held by burn-in", "failed on attempt 2 of 2", "kubectl logs",
+		"Slowest nodes", "TestPassed", "test burn-in: container", "node-hours", "delete rule gpu", "no taints", "That is all",
 	}
 	run(t, func(line string, _ *os.Process) {
 		if t.Log(line); len(want) > 0 && strings.Contains(line, want[0]) {

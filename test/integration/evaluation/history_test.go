@@ -52,7 +52,7 @@ func testHistory(e env) {
 	}
 	equal(e, "the story", want, e.story(node))
 	e.refuses("node nowhere does not exist", "history", "nowhere")
-	e.refuses("name one node", "history")
+	e.refuses("name one node", "history", "a", "b")
 }
 
 func testHistoryOfAReusedName(e env) {

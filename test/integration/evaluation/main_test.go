@@ -217,7 +217,8 @@ func TestUnderOneManager(t *testing.T) {
 		"bootstrap start-up":     testStartup(v1alpha1.EnforcementModeBootstrapOnly),
 		"no start-up":            testNoStartup,
 		"start-up ended by hand": testStartupEndedByHand, "start-up ended by a deadline": testStartupEndedByDeadline,
-		"history of a reused name": testHistoryOfAReusedName,
+		"history of a reused name": testHistoryOfAReusedName, "history of a replaced node": testHistoryOfAReplacedNode,
+		"holds by cause": testHoldsByCause, "reboots and messages": testRebootsAndMessages,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -93,7 +93,6 @@ func createRules(e *harness.Env) map[string]*harness.Rule {
 	rules["flaps"], rules["swap"] = harness.NewRule("flaps", "flaps"), harness.NewRule("swap", "swap")
 	rules["burn"] = harness.NewTestRule("burn")
 	rules["burn"].Spec.Checks[0].Test.MaxConcurrent = new(int32(1))
-	rules["burn"].Spec.Checks[0].Test.Retries = new(int32(0))
 	e.Must(e.AllowTests(e.T.Context()))
 	e.Create(testcluster.NewPodTemplate("burn"))
 	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}

@@ -46,7 +46,7 @@ func planTests(o operator) {
 
 func explainTests(o operator) {
 	rule := harness.NewTestRule("burn")
-	rule.Spec.Checks[0].Test.MaxConcurrent, rule.Spec.Checks[0].Test.Retries = new(int32(1)), 1
+	rule.Spec.Checks[0].Test.MaxConcurrent, rule.Spec.Checks[0].Test.Retries = new(int32(1)), new(int32(1))
 	o.Create(testcluster.NewPodTemplate(rule.Name), rule, harness.NewNode("burn-1", rule.Name))
 	pod := o.AwaitTestPod("burn-1")
 	o.run(0, "explain node burn-1").says("attempt 1 of 2 is starting", "kubectl describe pod -n node-tests "+pod.Name)
@@ -64,7 +64,7 @@ func explainTests(o operator) {
 	o.run(0, "explain node burn-2").omits("\x1b").says("failed on attempt 2 of 2", "exited with 7: ok [2JGPU 5: FAULTY",
 		"kubectl logs -n node-tests "+pod.Name, "kubectl readiness recheck burn-2 --rule burn")
 	equal(o.T, "the test in JSON", &explain.Test{
-		State: gate.TestFailed, Attempt: 2, Attempts: 2, Output: "ok [2JGPU 5: FAULTY",
+		State: gate.TestFailed, Attempt: 2, Attempts: 2, Output: "ok\n [2JGPU 5: FAULTY",
 		Pod: "node-tests/" + pod.Name, Logs: "kubectl logs -n node-tests " + pod.Name + " --all-containers",
 	}, decode[explain.NodeReport](o.run(0, "explain node burn-2 -o json")).Rules[0].Requirements[0].Test)
 	o.DeleteAndWait(rule)
