@@ -55,7 +55,7 @@ func (p *pass) plan(ctx context.Context, next step) *decision {
 	if !errors.Is(unconfirmed, rulecache.ErrBehind) {
 		d.unconfirmed = unconfirmed
 	}
-	return p.work.attempts.narrow(d.without(p.doubts.behind))
+	return p.work.attempts.narrow(d.without(p.doubts.remaining(d)))
 }
 
 // reserve returns the answers that change the decision.

@@ -21,7 +21,7 @@ type doubts struct {
 func (p *pass) verify(ctx context.Context, d *decision) (looked bool) {
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]
-		if !v.Writes || slices.Contains(p.doubts.settled, v.Rule) || !lasting(v) && !heldForCheck(v) {
+		if !v.Writes || slices.Contains(p.doubts.settled, v.Rule) || !needsProof(v) {
 			continue
 		}
 		p.endTurn()
@@ -33,6 +33,16 @@ func (p *pass) verify(ctx context.Context, d *decision) (looked bool) {
 	}
 	return looked
 }
+
+// remaining returns the taints that must still wait. The node may have rebooted or been replaced since the look, and
+// one that is joining gets its taint at once.
+func (ds *doubts) remaining(d *decision) []gate.TaintID {
+	return slices.DeleteFunc(slices.Clone(ds.behind), func(taint gate.TaintID) bool {
+		return !slices.ContainsFunc(d.Verdicts, func(v gate.Verdict) bool { return v.Rule.Taint == taint && needsProof(&v) })
+	})
+}
+
+func needsProof(v *gate.Verdict) bool { return lasting(v) || heldForCheck(v) }
 
 func newlyHeld(v *gate.Verdict) bool { return v.Held && !v.WasHeld && !v.Phase.Joining() }
 
