@@ -26,6 +26,8 @@ type pods struct {
 
 	// stop belongs to the planner, and returns once the watch has ended.
 	stop func()
+	// lastLook, also the planner's, says that the watch began after its need had ended.
+	lastLook bool
 
 	mu     sync.Mutex
 	byNode map[string][]pod
@@ -53,11 +55,16 @@ func (c *Controller) reviewWatch(ctx context.Context) {
 	isTest := func(t *task.Task) bool { return t.Spec.Test != nil }
 	needed := c.pods.wanted.Swap(false) || slices.ContainsFunc(c.Rules.Snapshot().Rules, (*gate.Rule).HasTests) ||
 		slices.ContainsFunc(c.ledger().Active(), isTest)
+	c.pods.lastLook = c.pods.lastLook && !needed
 	switch running := c.pods.watch.Load() != nil; {
 	case needed && !running:
 		c.watchPods(ctx)
 	case !needed && running && c.pods.health() == nil && len(c.pods.all()) == 0:
 		c.pods.stop()
+		// It may have gone silent, and missed a pod. A new one begins with a list.
+		if c.pods.lastLook = !c.pods.lastLook; c.pods.lastLook {
+			c.watchPods(ctx)
+		}
 	}
 }
 
