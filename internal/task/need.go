@@ -160,13 +160,18 @@ func (n *Node) UseOf(pod *Pod, t *Task) PodUse {
 	for i := 0; n != nil && i < len(n.Tests); i++ {
 		switch need := &n.Tests[i]; {
 		case !strings.HasPrefix(pod.Name, attemptName(n.UID, need.Rule.UID, need.Check, need.Entry)):
-		case t != nil && t.Status.Phase == v1alpha1.TaskFailed, t == nil && need.State == gate.TestFailed:
+		case t != nil && t.Status.Phase == v1alpha1.TaskFailed && !need.voids(t), t == nil && need.State == gate.TestFailed:
 			return PodHasLogs
 		case t == nil && pod.Task == "" && need.Stop == "":
 			return PodAwaitsTask
 		}
 	}
 	return PodUnused
+}
+
+// voids says that a task ran under another pod spec, and that the attempt is made again.
+func (n *TestNeed) voids(t *Task) bool {
+	return n.State.Due() && n.PodSpec != "" && n.PodSpec != t.Spec.Test.PodSpec
 }
 
 // Confirms says that a need, found again from live facts, rests on no failure that the known one has not weighed.
