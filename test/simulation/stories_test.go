@@ -143,6 +143,37 @@ func TestANodeThatIsOverdueAlreadyIsReleasedFromItsTestToo(t *testing.T) {
 		wait(5*time.Second), deadline(v1alpha1.DeadlineActionRelease), wait(time.Minute))
 }
 
+func TestThePodOfAFailureThatANewTemplateVoidsIsDeleted(t *testing.T) {
+	tellOfTests(t,
+		setFact(nodeName(0), machineFact, hangingMachine), driverRule(withTest), recheck, wait(3*time.Second),
+		putTemplate(template{truth: mistypedTest, tolerant: true}), wait(time.Minute))
+}
+
+func TestATestPodThatASilentWatchMissedIsDeleted(t *testing.T) {
+	tellOfTests(t,
+		driverRule(withTest), wait(time.Second),
+		interrupt(apiserver.Scope{Resource: apiserver.Pods}, apiserver.Silence), recheck, wait(15*time.Second), deleteRule)
+}
+
+func TestANewNodeDoesNotWaitForADoubtAboutItsPredecessor(t *testing.T) {
+	evicts := func(s *spec) {
+		withTest(s)
+		s.Taint.Effect = corev1.TaintEffectNoExecute
+	}
+	pods := apiserver.Scope{Verbs: lists, Resource: apiserver.Pods}
+	otherRule := &v1alpha1.NodeReadinessRule{ObjectMeta: metav1.ObjectMeta{Name: ruleName(1)}, Spec: spec{
+		NodeSelector: withLabel("pool", "a"), EnforcementMode: v1alpha1.EnforcementModeContinuous,
+		Taint:      v1alpha1.Taint{Key: ruleTaints[1].Key, Effect: ruleTaints[1].Effect},
+		Conditions: []v1alpha1.ConditionRequirement{{Type: driver.name, RequiredStatus: corev1.ConditionTrue}},
+	}}
+	tellOfTests(t,
+		driverRule(evicts), change(func(w world) { w.Put(apiserver.Rules, otherRule) }, "another rule is applied"),
+		wait(time.Second),
+		inject(apiserver.Fault{Scope: pods, Effect: apiserver.Hang, For: time.Second}),
+		inject(apiserver.Fault{Scope: pods, Effect: apiserver.Fail, For: 5 * time.Second}),
+		recheck, wait(time.Second/2), joinPool(nodeName(0), "a"), wait(10*time.Second))
+}
+
 func TestARuleThatARestoreBringsBackKeepsItsTaints(t *testing.T) {
 	g, rules := new(generator), apiserver.Scope{Verbs: watches, Resource: apiserver.Rules}
 	tell(t,
