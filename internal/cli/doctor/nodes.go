@@ -91,7 +91,8 @@ func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
 	testing := slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool {
 		return test.State == gate.TestQueued || test.State == gate.TestStarting || test.State == gate.TestRunning
 	})
-	awaitsWork := v.OnlyAwaitsTest() && nodestate.TestWork(v) != ""
+	// What this program may not read is among the report's gaps, and may well be a test that runs.
+	awaitsWork := v.OnlyAwaitsTest() && (nodestate.TestWork(v) != "" || decided.Rules.Hides(v))
 	progressing := (testing || awaitsWork || v.State == gate.StateSettling) && !v.Overdue
 	return !outOfUse && !reported && !progressing
 }

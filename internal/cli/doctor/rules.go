@@ -115,7 +115,8 @@ func (e *exam) checkSafeguards(rule *gate.Rule, source *v1alpha1.NodeReadinessRu
 // onlyTestsWait says that a rule's limit has nodes wait for their turn, and leaves none untainted that fails.
 func (e *exam) onlyTestsWait(rule *gate.Rule) bool {
 	failing := func(v *gate.Verdict) bool { return !v.Held && len(v.Unmet()) > 0 && !v.OnlyAwaitsTest() }
-	return len(e.nodesWhere(rule, nodestate.AwaitsTurn)) > 0 && len(e.nodesWhere(rule, failing)) == 0
+	waiting := func(v *gate.Verdict) bool { return !v.Held && v.OnlyAwaitsTest() }
+	return len(e.nodesWhere(rule, waiting)) > 0 && len(e.nodesWhere(rule, failing)) == 0
 }
 
 // checkTaints runs without a CRD too: then every readiness taint is an orphan.

@@ -197,6 +197,13 @@ var outcomes = map[gate.Outcome]screen.Cell{
 	gate.Pass: screen.Good.Cell("ok  "), gate.Fail: screen.Bad.Cell("FAIL"), gate.Unknown: screen.Warn.Cell("??  "),
 }
 
+func (r *Requirement) mark() screen.Cell {
+	if r.Outcome == gate.Fail && r.Test != nil && r.Test.State.Due() {
+		return screen.Warn.Cell("due ")
+	}
+	return outcomes[r.Outcome]
+}
+
 func (r *NodeRule) render(page *screen.Page, now time.Time) {
 	title, summary := r.Status.Style().Cell(r.Name+": "+r.Status.Words()), r.Taint+", deleted"
 	if !r.HeldSince.IsZero() {
@@ -218,7 +225,7 @@ func (r *NodeRule) render(page *screen.Page, now time.Time) {
 	}
 	for _, requirement := range r.Requirements {
 		kind := strings.ToLower(string(requirement.Kind))
-		page.Item(2, outcomes[requirement.Outcome], "%s %s", kind, requirement.Name)
+		page.Item(2, requirement.mark(), "%s %s", kind, requirement.Name)
 		page.Item(7, screen.Normal.Cell("wanted"), "%s", requirement.Wanted)
 		page.Item(7, screen.Normal.Cell("seen  "), "%s", requirement.Seen)
 		requirement.renderOutput(page)

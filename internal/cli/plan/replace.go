@@ -27,7 +27,7 @@ func (p *planner) planReplacements(weigher *cluster.Replacements, rule *Rule, su
 	for i := range survey.Nodes {
 		decided := &survey.Nodes[i]
 		name := decided.Node.Name
-		if verdictOf(decided, rule.settled).Replacement() != gate.ReplacementWanted {
+		if v := verdictOf(decided, rule.settled); !v.Selected || v.Replacement() != gate.ReplacementWanted {
 			continue
 		}
 		if task.Requested(decided.Node) && task.Paid(budget, decided.Node.UID) { // No veto withdraws a request.

@@ -1,7 +1,6 @@
 package plugin_test
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 	"testing"
@@ -51,9 +50,9 @@ func (o operator) owners(node string) (names []string) {
 	o.T.Helper()
 	record, err := gate.ReadRecord(o.Node(node))
 	o.Must(err)
-	for entry := range maps.Values(record) {
+	for key, entry := range record.Rules {
 		if entry.Holds() {
-			names = append(names, entry.Rule)
+			names = append(names, key.Name())
 		}
 	}
 	slices.Sort(names)

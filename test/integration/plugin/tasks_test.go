@@ -93,6 +93,7 @@ func testWaitingForATurn(o operator) {
 	o.run(0, "nodes").omits("Failing").says("old Released - - Untested",
 		"busy Released - - Due a test is due, and waits for the node's work to end: pod default/trainer",
 		"next Released - - Due a test is due, and waits for its turn under maxHeld (1)")
+	o.run(0, "explain node busy").omits("FAIL").says("due check burn-in", "pod default/trainer")
 	o.run(0, "wait next busy --timeout 0").omits("failing").says("2 nodes still to be tested")
 	o.run(2, "wait busy --passing --timeout 0")
 	o.run(0, "doctor").omits("failing", "Limited")

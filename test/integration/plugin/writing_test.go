@@ -125,7 +125,7 @@ func testReleaseRule(o operator) {
 	// A controller would now lift boot's taint from a-2 and mark it, and taint a-5. Neither was asked for.
 	o.SetAgent("a-2", corev1.ConditionTrue)
 	o.Create(harness.NewNode("a-5", "a"))
-	before, boot := o.versions(), o.Rule("boot").UID
+	before, boot := o.versions(), gate.KeyOf("boot", o.Rule("boot").UID)
 	held, err := gate.ReadRecord(o.Node("a-2"))
 	o.Must(err)
 
@@ -133,7 +133,7 @@ func testReleaseRule(o operator) {
 	equal(o.T, "taints", []string{"boot", "boot", ""}, []string{o.taints("a-2"), o.taints("a-3"), o.taints("a-5")})
 	record, err := gate.ReadRecord(o.Node("a-2"))
 	o.Must(err)
-	equal(o.T, "record", gate.Record{boot: held[boot]}, record)
+	equal(o.T, "record", gate.Entries{boot: held.Rules[boot]}, record.Rules)
 	equal(o.T, "annotations", []string{v1alpha1.BypassNoteAnnotation, v1alpha1.RecordAnnotation},
 		slices.Sorted(maps.Keys(o.Node("a-2").Annotations)))
 	after := o.versions()
