@@ -268,7 +268,7 @@ type Hold struct {
 	// +optional
 	To *metav1.Time `json:"to,omitempty"`
 
-	// What was seen at first, if a node in service failed a condition or a check, or was quarantined.
+	// What was seen at first, if the node was quarantined, or failed a condition or a check in service or overdue.
 	// +optional
 	Failure string `json:"failure,omitempty"`
 }

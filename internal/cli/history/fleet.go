@@ -47,7 +47,7 @@ type Subject struct {
 	Rule string `json:"rule"`
 }
 
-// Failure is a failed attempt of a test, or a hold of a node in service that failed something else.
+// Failure is a failed attempt of a test, or the hold of a node that failed something else, in service or overdue.
 type Failure struct {
 	Subject
 	Cause v1alpha1.HoldCause `json:"cause"`

@@ -1,6 +1,7 @@
 package evaluation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,21 +23,22 @@ type hold struct {
 	earliest int64
 }
 
-// hold returns the known one for as long as its cause lasts, so that states can be compared. A cause changes only
-// with the rule's entry, and so costs no write of its own.
+// hold returns the known one for as long as its cause lasts, so that states can be compared. A new one comes only
+// with a change of the rule's entry or with an event, and so costs no write of its own.
 func (o *observation) hold(r *ruleState, v *gate.Verdict) *hold {
 	if held := o.stored && v.Held || !o.stored && v.WasHeld; !held {
 		return nil
 	}
 	cause, finding := v.HoldCause()
-	if r.hold != nil && r.hold.cause == cause {
+	failed := finding.Outcome == gate.Fail && finding.Test == nil && (!v.Phase.Joining() || v.Overdue)
+	if r.hold != nil && r.hold.cause == cause && (r.hold.failure != "" || !failed) {
 		return r.hold
 	}
 	h := &hold{rule: v.Rule.Name, cause: cause, from: o.now.Unix(), earliest: o.now.Unix()}
 	if r.undecided() && !v.HeldSince.IsZero() {
 		h.earliest = min(h.from, v.HeldSince.Unix())
 	}
-	if finding.Outcome == gate.Fail && finding.Test == nil && !v.Phase.Joining() {
+	if failed {
 		h.failure = text.Plain(finding.Quoting(o.node), failureLimit)
 	}
 	return h
@@ -96,6 +98,7 @@ func (h *hold) addTo(holds []v1alpha1.Hold) []v1alpha1.Hold {
 		return holds
 	case last.Cause == h.cause:
 		last.To = next.To
+		last.Failure = cmp.Or(last.Failure, h.failure)
 		return holds
 	case next.To.Equal(&last.From):
 		return holds

@@ -145,3 +145,14 @@ func TestHoldsAndRebootsOutlastTheController(t *testing.T) {
 	e.say(stays, no, "the disk is full")
 	e.contains(e.awaitHolds(stays, agent, agent+"...")[1].Failure, `is False`, `it says "the disk is full"`)
 }
+
+func testAnOverdueNodeHasFailed(e env) {
+	rule := newRule("never-ready")
+	rule.Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: time.Second}}
+	node := e.join(rule).Name
+	e.awaitHistory(node, "TaintAdded", v1alpha1.ReasonDeadlineExceeded)
+	e.Eventually("it is among the failures", func() error {
+		failures := report[history.FleetReport](e, "history", "--rule", rule.Name).Failures
+		return harness.Want(len(failures) == 1 && strings.Contains(failures[0].Why, "not reported"), "%+v", failures)
+	})
+}

@@ -219,6 +219,7 @@ func TestUnderOneManager(t *testing.T) {
 		"start-up ended by hand": testStartupEndedByHand, "start-up ended by a deadline": testStartupEndedByDeadline,
 		"history of a reused name": testHistoryOfAReusedName, "history of a replaced node": testHistoryOfAReplacedNode,
 		"holds by cause": testHoldsByCause, "reboots and messages": testRebootsAndMessages,
+		"an overdue node has failed": testAnOverdueNodeHasFailed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,6 +2,7 @@ package plugin_test
 
 import (
 	"regexp"
+	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,10 +16,10 @@ import (
 
 // backdate makes it as if a node had been held for a while.
 func (o operator) backdate(name string, held time.Duration) {
-	node, since := o.Node(name), time.Now().Add(-held).UTC().Format(time.RFC3339)
+	node, since := o.Node(name), strconv.FormatInt(time.Now().Add(-held).UnixMilli(), 36)
 	o.Update(node, func() {
-		node.Annotations[v1alpha1.RecordAnnotation] = regexp.MustCompile(`"heldSince":"[^"]*"`).
-			ReplaceAllString(node.Annotations[v1alpha1.RecordAnnotation], `"heldSince":"`+since+`"`)
+		node.Annotations[v1alpha1.RecordAnnotation] = regexp.MustCompile(` stuck \w+"`).
+			ReplaceAllString(node.Annotations[v1alpha1.RecordAnnotation], ` stuck `+since+`"`)
 	})
 }
 
