@@ -178,8 +178,8 @@ spec:
                       - kind
                       type: object
                     failure:
-                      description: What was seen at first, if a node in service failed
-                        a condition or a check, or was quarantined.
+                      description: What was seen at first, if the node was quarantined,
+                        or failed a condition or a check in service or overdue.
                       type: string
                     from:
                       description: When that began.
