@@ -361,8 +361,8 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "sum by (rule, cause, name) (max by (rule, cause, name, instance) (rate(node_readiness_held_seconds_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval]))) > 0",
-              "legendFormat": "{{rule}}: {{cause}} {{name}}"
+              "expr": "label_join(sum by (rule, cause, name) (max by (rule, cause, name, instance) (rate(node_readiness_held_seconds_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval]))) > 0, \"held_for\", \" \", \"cause\", \"name\")",
+              "legendFormat": "{{rule}}: {{held_for}}"
             }
           ],
           "fieldConfig": {

@@ -131,9 +131,7 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 			n.Keep = append(n.Keep, name)
 		case v.WasTainted && !v.Tainted && v.Writes:
 			n.Release = append(n.Release, name)
-		case v.State == gate.StateWaiting && v.AwaitsTurn():
-			n.TestAwaitsTurn = append(n.TestAwaitsTurn, name)
-		case v.State == gate.StateWaiting:
+		case v.State == gate.StateWaiting && !v.AwaitsTurn():
 			n.Spare = append(n.Spare, name)
 			n.limit = max(n.limit, v.Limit)
 		case v.State == gate.StateSpared:

@@ -31,6 +31,8 @@ func (p *planner) planTests(ctx context.Context, rule *Rule, survey *cluster.Sur
 		switch name := survey.Nodes[i].Node.Name; {
 		case nodestate.TestWork(v) != "":
 			rule.Nodes.TestAwaitsWork = append(rule.Nodes.TestAwaitsWork, name)
+		case v.AwaitsTurn():
+			rule.Nodes.TestAwaitsTurn = append(rule.Nodes.TestAwaitsTurn, name)
 		case v.Held && slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool { return test.State.Due() }):
 			rule.Nodes.Test = append(rule.Nodes.Test, name)
 		}

@@ -118,7 +118,12 @@ func (c *Counts) add(row *Row, sign int) {
 			addTo(c.DryRun.Claims, limiter.Claim{Limit: row.Limit, Unschedulable: row.Unschedulable}, sign)
 		}
 	}
-	addTo(c.HeldFor, row.HeldFor, when(row.Held))
+	c.addCauses(row, sign, when(row.Held))
+}
+
+// addCauses takes a held of 0 for a node that is not held, and else the sign.
+func (c *Counts) addCauses(row *Row, sign, held int) {
+	addTo(c.HeldFor, row.HeldFor, held)
 	for _, check := range row.FailedTests {
 		addTo(c.FailedTests, check, sign)
 	}
@@ -126,7 +131,7 @@ func (c *Counts) add(row *Row, sign int) {
 		addTo(c.Shared, other, sign)
 	}
 	for _, unmet := range row.Unmet {
-		addTo(c.Blocked, Requirement{unmet.Kind, unmet.Name}, when(row.Held))
+		addTo(c.Blocked, Requirement{unmet.Kind, unmet.Name}, held)
 	}
 }
 
