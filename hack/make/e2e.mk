@@ -1,4 +1,4 @@
-# The tests on a real kubelet.
+# The tests on real kubelets.
 
 E2E_PACKAGES := containerd runc containernetworking-plugins iproute2 iptables busybox-static
 # Only conda-forge's Kubernetes has the kubelet, kubeadm and the rest.
@@ -16,6 +16,6 @@ e2e: export IMG_TAG = e2e
 e2e: export VERSION = v0.0.0-e2e
 e2e: export DIST = $(BIN)/e2e
 e2e: export PROGRAMS = $(BIN)/e2e/platforms
-e2e: e2e-packages $(E2E_KUBERNETES)/kube-scheduler $(BIN)/helm/conda/bin/helm ## Install in every way on a real kubelet; needs root, Debian and micromamba
+e2e: e2e-packages $(E2E_KUBERNETES)/kube-scheduler $(BIN)/helm/conda/bin/helm ## Install in every way, and test nodes, on real kubelets; needs root, Debian and micromamba
 	$(MAKE) images build-installer chart IMAGE_PLATFORMS=linux/$(HOST_ARCH) CONTROL_PLANE=conda
-	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e,grpcnotrace -count 1 -timeout 20m -v $(TESTFLAGS) ./test/e2e/
+	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e,grpcnotrace -count 1 -timeout 20m -parallel 8 -v $(TESTFLAGS) ./test/e2e/

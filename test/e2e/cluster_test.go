@@ -40,8 +40,8 @@ func testdata(name string) string { return testcluster.RepoPath("test/e2e/testda
 
 // The cluster's programs, in two waves. $PKI, $STATE and $TESTDATA are folders.
 const (
-	storage = `
-containerd --config $TESTDATA/containerd.toml --root $STATE/containerd
+	containerd = `containerd --config $TESTDATA/containerd.toml --root $STATE/containerd`
+	storage    = containerd + `
 etcd --data-dir $STATE/etcd
 kube-apiserver --etcd-servers=http://localhost:2379 --advertise-address=` + nodeIP + ` --service-cluster-ip-range=10.96.0.0/16 \
   --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --client-ca-file=$PKI/ca.crt \
@@ -60,7 +60,12 @@ kubelet --kubeconfig=` + kubernetesDir + `/kubelet.conf --config=$TESTDATA/kubel
 
 func startCluster(ctx context.Context) error {
 	for _, step := range []func() error{
-		prepareMachine, issueCredentials, connect,
+		func() error { return prepareMachine(kubernetesDir, "/var/lib/kubelet", "/var/log") },
+		func() error {
+			return repeat(ctx, "ip", "link", "add", "uplink", "address", hardwareAddress(nodeIP), "type", "bridge")
+		},
+		func() error { return joinNetwork(nodeIP) },
+		issueCredentials, connect,
 		func() error { return startDaemons(storage) },
 		func() error { return loadImages(ctx) },
 		func() error { return repeat(ctx, "kubectl", "get", "--raw=/readyz") },
@@ -134,13 +139,6 @@ func startDaemons(list string) error {
 }
 
 func loadImages(ctx context.Context) error {
-	network, err := os.ReadFile(testdata("network.conflist"))
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile("/var/lib/cni/network.conflist", network, 0o644); err != nil {
-		return err
-	}
 	if err := writeBusybox(state("busybox.tar")); err != nil {
 		return err
 	}
@@ -148,11 +146,15 @@ func loadImages(ctx context.Context) error {
 	for _, file := range []string{
 		state("busybox.tar"), dist("node-readiness-controller" + suffix), dist("node-readiness-reporter" + suffix),
 	} {
-		if err := repeat(ctx, "ctr", "--namespace", "k8s.io", "images", "import", file); err != nil {
+		if err := importImage(ctx, file); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func importImage(ctx context.Context, file string) error {
+	return repeat(ctx, "ctr", "--namespace", "k8s.io", "images", "import", file)
 }
 
 // repeat runs a command until it succeeds.

@@ -63,7 +63,8 @@ func (e env) uninstallChart(before []string) {
 	e.T.Helper()
 	e.run(helm("uninstall", "nrc")...)
 	want := slices.Sorted(slices.Values(append(before,
-		"CustomResourceDefinition//"+v1alpha1.CRDName, "CustomResourceDefinition//"+v1alpha1.EvaluationCRDName)))
+		"CustomResourceDefinition//"+v1alpha1.CRDName, "CustomResourceDefinition//"+v1alpha1.EvaluationCRDName,
+		"CustomResourceDefinition//"+v1alpha1.TaskCRDName)))
 	e.Eventually("only the CRDs are left", func() error {
 		diff := cmp.Diff(want, e.inventory())
 		return harness.Want(diff == "", "(-want +got):\n%s", diff)
@@ -122,7 +123,7 @@ func TestHelm(t *testing.T) {
 	e.wantRules("foreign")
 	e.Must(harness.Want(e.Rule("foreign").DeletionTimestamp == nil, "the foreign rule is being deleted"))
 	e.kubectl("patch", "nrr", "foreign", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
-	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, taskCRD, "namespace/"+namespace)
 }
 
 // TestHelmUpgradeFromCRDsFolder starts from a release whose CRD is older and not Helm's own.
@@ -164,7 +165,7 @@ func TestHelmUpgradeFromCRDsFolder(t *testing.T) {
 	}
 	e.uninstallChart(before)
 	e.wantRules()
-	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, taskCRD, "namespace/"+namespace)
 }
 
 func (e env) earlierChart() string {
@@ -214,5 +215,5 @@ func TestHelmWithWebhook(t *testing.T) {
 	e.seeGating("renamed", e.agentPasses)
 	e.run(helm("uninstall", "nrc")...)
 	e.wantRules()
-	e.kubectl("delete", crd, evaluationCRD, "namespace/"+namespace)
+	e.kubectl("delete", crd, evaluationCRD, taskCRD, "namespace/"+namespace)
 }

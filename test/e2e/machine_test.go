@@ -6,11 +6,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
 // execute runs a program to its end, and returns all that it printed.
@@ -26,28 +29,35 @@ func execute(stdin string, command ...string) (string, error) {
 
 func state(name string) string { return filepath.Join(cluster.Dir, name) }
 
-// prepareMachine makes the namespaces look like a node of its own.
-func prepareMachine() error {
+func newNamespaces() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID,
+		// Unlike a clone flag, this also stops mounts from spreading to the machine.
+		Unshareflags: syscall.CLONE_NEWNS,
+	}
+}
+
+// prepareMachine makes the namespaces look like a node of its own that has just booted. What it mounts over the given
+// folders is lost when it stops.
+func prepareMachine(volatile ...string) error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("%s is set outside the test's own namespaces: unset it", stateVariable)
 	}
 	if err := syscall.Mount("proc", "/proc", "proc", 0, ""); err != nil {
 		return fmt.Errorf("mount /proc: %w", err)
 	}
-	for _, dir := range []string{
-		kubernetesDir, "/run", "/var/lib/kubelet", "/var/lib/cni", "/var/log", "/usr/libexec/kubernetes",
-	} {
+	for _, dir := range append(volatile, staticPodDir, "/run", "/var/lib/cni", "/usr/libexec/kubernetes") {
 		if err := errors.Join(os.MkdirAll(dir, 0o755), syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=755")); err != nil {
 			return fmt.Errorf("hide %s: %w", dir, err)
 		}
 	}
-	// These have no namespace, and the kubelet would set them for the whole machine.
-	for _, setting := range []string{
-		"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "kernel/keys/root_maxkeys",
-		"kernel/keys/root_maxbytes",
+	// These have no namespace. The kubelet reads the boot ID, and would set the others for the whole machine.
+	for setting, value := range map[string]string{
+		"vm/overcommit_memory": "0", "vm/panic_on_oom": "0", "kernel/panic": "0", "kernel/panic_on_oops": "0",
+		"kernel/keys/root_maxkeys": "0", "kernel/keys/root_maxbytes": "0", "kernel/random/boot_id": string(uuid.NewUUID()),
 	} {
 		decoy := state("sysctl-" + filepath.Base(setting))
-		if err := errors.Join(os.WriteFile(decoy, []byte("0\n"), 0o644),
+		if err := errors.Join(os.WriteFile(decoy, []byte(value+"\n"), 0o644),
 			syscall.Mount(decoy, "/proc/sys/"+setting, "", syscall.MS_BIND, "")); err != nil {
 			return fmt.Errorf("hide %s: %w", setting, err)
 		}
@@ -55,10 +65,21 @@ func prepareMachine() error {
 	if err := syscall.Mount("", "/", "", syscall.MS_SHARED|syscall.MS_REC, ""); err != nil {
 		return fmt.Errorf("share mounts with the containers: %w", err)
 	}
-	// Service addresses need a route before kube-proxy's rules see them. This one ends at an empty bridge.
-	_, err := execute("link set lo up\nlink add uplink up type bridge\naddress add "+nodeIP+"/24 dev uplink\n"+
+	network, err := os.ReadFile(testdata("network.conflist"))
+	return errors.Join(err, os.WriteFile("/var/lib/cni/network.conflist", network, 0o644))
+}
+
+// joinNetwork gives the link "uplink" its address. Service addresses need a route before kube-proxy's rules see them,
+// and this one leads nowhere but to the other nodes.
+func joinNetwork(address string) error {
+	_, err := execute("link set lo up\nlink set uplink up\naddress add "+address+"/24 dev uplink\n"+
 		"route add default dev uplink\n", "ip", "-batch", "-")
-	return errors.Join(err, os.Mkdir(staticPodDir, 0o755))
+	return err
+}
+
+// hardwareAddress follows from the IP address, so that the neighbours' caches stay right.
+func hardwareAddress(address string) string {
+	return append(net.HardwareAddr{2, 0}, net.ParseIP(address).To4()...).String()
 }
 
 // writeBusybox saves Debian's busybox as an image, under the name that the static pod pulls.

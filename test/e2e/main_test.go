@@ -1,8 +1,8 @@
 //go:build e2e && linux
 
-// Package e2e installs the built images in every way, on a one-node cluster with a real
-// kubelet and containerd. `make e2e` builds what it needs and runs it. The tests share
-// the cluster and run one after the other; each leaves it as it found it.
+// Package e2e installs the built images in every way, on a cluster with a real kubelet and
+// containerd. `make e2e` builds what it needs and runs it. The tests share the cluster and run
+// one after the other; each leaves it as it found it. It has one node, and a test can add more.
 package e2e
 
 import (
@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -35,6 +34,10 @@ func TestMain(m *testing.M) {
 	}
 	log.SetLogger(logr.Discard())
 	cluster = &testcluster.Cluster{Dir: dir}
+	if name := os.Getenv(guestVariable); name != "" {
+		fmt.Fprintln(os.Stderr, "the machine has stopped:", boot(context.Background(), name))
+		os.Exit(1)
+	}
 	if err := startCluster(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "start the cluster:", err)
 		os.Exit(1)
@@ -58,11 +61,7 @@ func runIsolated() error {
 	inside.Env = append(os.Environ(), stateVariable+"="+dir, "KUBECONFIG="+adminKubeconfig, "KUBECACHEDIR="+dir+"/kube-cache",
 		"PATH="+os.Getenv("KUBEBUILDER_ASSETS")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
-	inside.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID,
-		// Unlike a clone flag, this also stops mounts from spreading to the machine.
-		Unshareflags: syscall.CLONE_NEWNS,
-	}
+	inside.SysProcAttr = newNamespaces()
 	if err := inside.Run(); err != nil {
 		return fmt.Errorf("%w; the cluster's logs are in %s", err, dir)
 	}

@@ -28,6 +28,7 @@ const (
 	managerPods   = "component=node-readiness-controller"
 	crd           = "crd/" + v1alpha1.CRDName
 	evaluationCRD = "crd/" + v1alpha1.EvaluationCRDName
+	taskCRD       = "crd/" + v1alpha1.TaskCRDName
 )
 
 // env adds the steps of a person at a terminal to the harness.
@@ -57,7 +58,7 @@ func begin(t *testing.T) env {
 		}
 		if spoilt = t.Failed(); spoilt {
 			for _, query := range []string{
-				"get pods,jobs,leases,nodes -A -o wide", "get nrr -o yaml",
+				"get pods,jobs,leases,nodes -A -o wide", "get nrr,nrtask -o yaml",
 				"get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
 				"logs -n nrr-system --tail 30 -l " + managerPods,
 			} {
@@ -72,7 +73,7 @@ func begin(t *testing.T) env {
 
 // inventory names the objects of every kind that an installation has, and the controller's marks on the node.
 func (e env) inventory() []string {
-	const kinds = "namespaces,crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations," +
+	const kinds = "nodes,namespaces,crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations," +
 		"mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
 		"roles,rolebindings,serviceaccounts,configmaps,secrets,services,leases,pods,jobs," +
 		"deployments,daemonsets,poddisruptionbudgets,resourcequotas,issuers,certificates"
@@ -179,18 +180,24 @@ func (e env) awaitController(namespace string, replicas int) (leader corev1.Pod)
 		return harness.Want(len(pods) == replicas && i >= 0,
 			"there are %d pods, and %q holds the lease; one has started its controllers: %t", len(pods), holder, i >= 0)
 	})
-	e.kubectl("wait", "--for=condition=Established", crd, evaluationCRD)
+	e.kubectl("wait", "--for=condition=Established", crd, evaluationCRD, taskCRD)
 	return leader
 }
 
-// workload creates a pod that is deleted by the function it returns.
+// workload creates a pod for the first node, which is deleted by the function it returns.
 func (e env) workload(name string, tolerations ...corev1.Toleration) (remove func()) {
+	e.T.Helper()
+	return e.workloadIn("e2e", name, tolerations...)
+}
+
+func (e env) workloadIn(pool, name string, tolerations ...corev1.Toleration) (remove func()) {
 	e.T.Helper()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "default", Labels: map[string]string{"workload": name}},
 		Spec: corev1.PodSpec{
 			TerminationGracePeriodSeconds: new(int64(0)), Tolerations: tolerations,
-			Containers: []corev1.Container{{Name: "work", Image: busybox}},
+			NodeSelector: map[string]string{"pool": pool},
+			Containers:   []corev1.Container{{Name: "work", Image: busybox}},
 		},
 	}
 	e.Create(pod)
