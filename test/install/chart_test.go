@@ -179,9 +179,14 @@ func TestChartMonitoring(t *testing.T) {
 // A tool that renders with a cluster's kinds, and deletes its hooks, must never get a CRD as one. It must
 // get the rules from the first time on, or it would not track them.
 func TestChartForToolsThatOnlyRender(t *testing.T) {
-	const rules, evaluations = ",readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule",
-		",readiness.node.x-k8s.io/v1alpha1/NodeReadinessEvaluation"
-	for kinds, createsCRDs := range map[string]bool{"": true, rules: true, rules + evaluations: false} {
+	const (
+		rules       = ",readiness.node.x-k8s.io/v1alpha1/NodeReadinessRule"
+		evaluations = ",readiness.node.x-k8s.io/v1alpha1/NodeReadinessEvaluation"
+		tasks       = ",readiness.node.x-k8s.io/v1alpha1/NodeReadinessTask"
+	)
+	for kinds, createsCRDs := range map[string]bool{
+		"": true, rules: true, rules + evaluations: true, rules + evaluations + tasks: false,
+	} {
 		all := render(t, everyValue, "--api-versions=apps/v1/Deployment"+kinds)
 		custom := slices.DeleteFunc(all.names(), func(name string) bool {
 			return !strings.HasPrefix(name, "NodeReadinessRule/") && !strings.HasPrefix(name, "Custom")
@@ -189,7 +194,7 @@ func TestChartForToolsThatOnlyRender(t *testing.T) {
 		job := query(t, all.find(t, "Job", "sync"), "{..command[4:]}")
 		verbs := query(t, all.find(t, "ClusterRole", "-hook"), "{..verbs}")
 		if strings.Join(custom, " ") != "NodeReadinessRule/agent" || strings.Contains(verbs, "create") != createsCRDs ||
-			job != "--crd=/hook/crd.json --crd=/hook/evaluation-crd.json" {
+			job != "--crd=/hook/crd.json --crd=/hook/evaluation-crd.json --crd=/hook/task-crd.json" {
 			t.Errorf("with %q it renders %v, and a Job with %s that may %s", kinds, custom, job, verbs)
 		}
 		// Argo CD 3.3.3 and 3.3.4 skip an object whose hooks include pre-delete.

@@ -15,11 +15,14 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 var chart = testcluster.RepoPath("charts/node-readiness-controller")
+
+var crdNames = []string{v1alpha1.CRDName, v1alpha1.EvaluationCRDName, v1alpha1.TaskCRDName}
 
 func TestMain(m *testing.M) { harness.Main(m) }
 

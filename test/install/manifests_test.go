@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/install/minikube"
@@ -25,8 +27,9 @@ func TestOverlays(t *testing.T) {
 		"ClusterRole/nrr-nodereadinessrule-admin-role", "ClusterRole/nrr-nodereadinessrule-editor-role",
 		"ClusterRole/nrr-nodereadinessrule-viewer-role", "ResourceQuota/nrr-critical-pods",
 	}
-	crds := []string{
-		"CustomResourceDefinition/" + v1alpha1.CRDName, "CustomResourceDefinition/" + v1alpha1.EvaluationCRDName,
+	var crds []string
+	for _, name := range crdNames {
+		crds = append(crds, "CustomResourceDefinition/"+name)
 	}
 	issuer := []string{"Issuer/nrr-selfsigned-issuer", "Certificate/nrr-ca", "Issuer/nrr-ca-issuer"}
 	metrics := []string{"Service/nrr-metrics-service"}
@@ -72,6 +75,36 @@ func TestOverlays(t *testing.T) {
 	}
 }
 
+func TestEveryWayHasTasks(t *testing.T) {
+	addon, err := minikube.Render(minikube.Images{Image: "controller:v1", Registry: "registry.test"})
+	must(t, err)
+	addonCRDs, err := os.ReadFile(testcluster.RepoPath("deploy/addons/nrc/crds.yaml"))
+	must(t, err)
+	crds := kustomize(t, "config/crd")
+	for way, all := range map[string]objects{
+		"install.yaml":      slices.Concat(crds, kustomize(t, "config/default")),
+		"install-full.yaml": slices.Concat(crds, kustomize(t, "config/overlays/full")),
+		"stock minikube":    kustomize(t, "config/overlays/minikube"),
+		"addon":             slices.Concat(decode(t, string(addonCRDs)), decode(t, addon)),
+		"chart":             render(t),
+	} {
+		t.Run(way, func(t *testing.T) {
+			all.find(t, "CustomResourceDefinition", v1alpha1.TaskCRDName)
+			var role rbacv1.ClusterRole
+			must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(all.find(t, "ClusterRole", "manager-role").Object, &role))
+			var verbs []string
+			for _, rule := range role.Rules {
+				if slices.Contains(rule.Resources, v1alpha1.TaskResource) {
+					verbs = append(verbs, rule.Verbs...)
+				}
+			}
+			if got := strings.Join(verbs, " "); got != "create delete list patch watch" {
+				t.Errorf("the manager may %s tasks", got)
+			}
+		})
+	}
+}
+
 func TestStaticPodKeepsEvaluations(t *testing.T) {
 	manifest, err := os.ReadFile(testcluster.RepoPath("examples/static-pod/node-readiness-controller.yaml"))
 	must(t, err)
@@ -85,7 +118,7 @@ func TestProviderCanRelabelCRD(t *testing.T) {
 	for dir, want := range map[string]string{
 		"config/crd": "node-readiness-controller", "test/install/testdata/provider": "my-platform",
 	} {
-		for _, name := range []string{v1alpha1.CRDName, v1alpha1.EvaluationCRDName} {
+		for _, name := range crdNames {
 			crd := kustomize(t, dir).find(t, "CustomResourceDefinition", name)
 			if got := crd.GetLabels()["app.kubernetes.io/managed-by"]; got != want {
 				t.Errorf("in %s, %s is managed by %q, want %q", dir, name, got, want)

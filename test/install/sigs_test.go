@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -126,6 +127,7 @@ func TestUpgradeFromSIGsChartAndBack(t *testing.T) {
 	upgradeInPlace(chart)
 	wantOurCRDs(t, e)
 	runManagerAs(e, fullname)
+	wantOldTaskDeleted(e)
 	upgradeInPlace(theirChart)
 	runManagerAs(e, fullname)
 	if live := e.Rule("agent"); live.UID != rule.UID || live.DeletionTimestamp != nil {
@@ -137,9 +139,23 @@ func TestUpgradeFromSIGsChartAndBack(t *testing.T) {
 	e.Must(history.Next().NotBefore(passedAt))
 }
 
+// wantOldTaskDeleted shows that tasks are served, and that the running manager may watch and write them.
+func wantOldTaskDeleted(e *harness.Env) {
+	e.T.Helper()
+	old := &v1alpha1.NodeReadinessTask{
+		ObjectMeta: metav1.ObjectMeta{Name: "old"},
+		Spec:       v1alpha1.NodeReadinessTaskSpec{Rule: "gone", Action: v1alpha1.TaskActionReplace, Node: "gone"},
+		Status: v1alpha1.NodeReadinessTaskStatus{
+			Phase: v1alpha1.TaskSucceeded, FinishedAt: new(metav1.NewMicroTime(time.Now().AddDate(-1, 0, 0))),
+		},
+	}
+	e.Create(old)
+	e.AwaitGone(old)
+}
+
 func wantOurCRDs(t *testing.T, e *harness.Env) {
 	t.Helper()
-	for _, name := range []string{v1alpha1.CRDName, v1alpha1.EvaluationCRDName} {
+	for _, name := range crdNames {
 		ours := kustomize(t, "config/crd").find(t, "CustomResourceDefinition", name)
 		live := ours.DeepCopy()
 		e.Must(e.Client.Get(t.Context(), client.ObjectKeyFromObject(live), live))
