@@ -9,13 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 const (
-	// testLength lets the manager see each pod run before it succeeds.
+	// testLength is the least time for which a pod runs.
 	testLength = time.Second
 	// joiningShare is how much smaller this case is than the others.
 	joiningShare = 5
@@ -44,14 +45,29 @@ func runNodeTests(ctx context.Context, o options, t *table) error {
 			r.fail(fmt.Errorf("%d nodes had %d test runs, and %d pods are left", size, runs.Load(), len(left.Items)))
 		}
 
+		r.requirePassedTasks(size)
+
 		perNode := func(what string, writes, limit float64) {
 			t.add(what+" writes per joining node with one test", fmt.Sprintf("%.0f writes", writes),
 				fmt.Sprintf("%d nodes in %s", size, short(took)), writes/float64(size), limit, "")
 		}
 		perNode("Node", after.nodeWrites()-before.nodeWrites()-float64(size), 3) // Less the load's own creates.
 		perNode("Pod", after.podWrites()-before.podWrites(), 2)
+		perNode("Task", after.taskWrites()-before.taskWrites(), 4)
 		t.add("test check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
+}
+
+func (r *rig) requirePassedTasks(want int) {
+	var tasks v1alpha1.NodeReadinessTaskList
+	r.check(r.cluster.Client.List(r.ctx, &tasks))
+	phases := map[v1alpha1.TaskPhase]int{}
+	for _, task := range tasks.Items {
+		phases[task.Status.Phase]++
+	}
+	if len(phases) != 1 || phases[v1alpha1.TaskSucceeded] != want {
+		r.fail(fmt.Errorf("%d nodes have the tasks %v", want, phases))
+	}
 }
 
 func (r *rig) createTestRule() *v1alpha1.NodeReadinessRule {
@@ -83,9 +99,19 @@ func (r *rig) runTestPods() (runs *atomic.Int64) {
 			pod := testcluster.NewPod(testcluster.TestNamespace, after.name, after.node, nil)
 			pod.UID = after.uid
 			r.check(r.cluster.StartPod(r.ctx, pod))
-			r.sleep(testLength)
+			r.awaitRunning(after.name)
 			r.check(r.cluster.EndPod(r.ctx, pod, 0, ""))
 		}()
 	})
 	return runs
+}
+
+// awaitRunning waits until a task says that its pod runs, as it does for any real test. A busy manager would skip that
+// write for a pod that has ended already.
+func (r *rig) awaitRunning(name string) {
+	var task v1alpha1.NodeReadinessTask
+	for r.ctx.Err() == nil && task.Status.StartedAt == nil && !task.Status.Phase.Finished() {
+		r.sleep(testLength)
+		r.check(r.cluster.Client.Get(r.ctx, client.ObjectKey{Name: name}, &task))
+	}
 }

@@ -240,6 +240,10 @@ func (q requests) podWrites() float64 {
 	return q.count(map[string]string{"resource": "pods", "subresource": ""}, writeVerbs...)
 }
 
+func (q requests) taskWrites() float64 {
+	return q.count(map[string]string{"resource": v1alpha1.TaskResource}, writeVerbs...)
+}
+
 // controllerWrites is all writes but leases and the nodes' own status.
 func (q requests) controllerWrites() float64 {
 	return q.count(map[string]string{}, writeVerbs...) -
