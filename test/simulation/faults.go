@@ -159,12 +159,14 @@ func (g *generator) failBehindBrokenWatch() step {
 		setFact(name, driver, driver.states[0]), wait(7*time.Second))...)
 }
 
-func (g *generator) silenceWatches() step {
-	silence := interrupt(g.scope(watches), apiserver.Silence)
+func (g *generator) silenceWatches() step { return silence(g.scope(watches)) }
+
+func silence(scope apiserver.Scope) step {
+	silent := interrupt(scope, apiserver.Silence)
 	return newStep(func(c *cluster) {
-		silence.do(c)
+		silent.do(c)
 		c.allowToNotice(noticeSilence)
-	}, "%s", silence.text)
+	}, "%s", silent.text)
 }
 
 func (g *generator) restartServer() step {

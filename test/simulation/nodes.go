@@ -146,9 +146,11 @@ func setTaint(node *corev1.Node, taint corev1.Taint, present bool) {
 	}
 }
 
-func (g *generator) reboot() step {
+func (g *generator) reboot() step { return g.rebootNode(g.node()) }
+
+func (g *generator) rebootNode(name string) step {
 	bootID := fmt.Sprintf("%08x", g.Uint32())
-	return nodeChange(g.node(), func(node *corev1.Node) { node.Status.NodeInfo.BootID = bootID },
+	return nodeChange(name, func(node *corev1.Node) { node.Status.NodeInfo.BootID = bootID },
 		"reboots as %s", bootID)
 }
 

@@ -71,7 +71,7 @@ var testActions = []action{
 	{3, (*generator).cutOff},
 	{8, (*generator).rejoin},
 	{8, (*generator).recheck},
-	{2, (*generator).linger},
+	{1, (*generator).linger},
 	{1, (*generator).selectLate},
 }
 
@@ -81,7 +81,8 @@ var taskActions = []action{
 	{6, (*generator).drain},
 	{2, (*generator).deleteTasks},
 	{2, (*generator).recreateRule},
-	{3, (*generator).scaleUp},
+	{2, (*generator).scaleUp},
+	{3, (*generator).joinInTrouble},
 }
 
 // template is one form of the PodTemplate. With no truth it is missing.
@@ -160,13 +161,27 @@ func (g *generator) cutOff() step {
 	return nodeChange(g.node(), func(node *corev1.Node) { setTaint(node, taint, silent) }, "is unreachable: %t", silent)
 }
 
-// scaleUp has several nodes join at once with nothing wrong, and leaves time to test them.
+// scaleUp has several nodes join at once with nothing wrong, perhaps under a new template, and leaves time to test them.
 func (g *generator) scaleUp() step {
 	var steps []step
-	for _, i := range g.Perm(g.Nodes)[:3] {
+	if g.Tests && g.chance(60) {
+		steps = append(steps, g.changeTemplate())
+	}
+	for _, i := range g.Perm(g.Nodes)[:min(g.Nodes, 5)] {
 		steps = append(steps, g.join(nodeName(i)), g.fix(nodeName(i)))
 	}
-	return together(append(steps, wait(g.seconds(3, 15)))...)
+	return together(append(steps, wait(g.seconds(3, 20, 20)))...)
+}
+
+// joinInTrouble has something else go wrong while a new node's test or deadline runs.
+func (g *generator) joinInTrouble() step {
+	name := g.node()
+	steps := []step{g.join(name)}
+	if g.Tests && g.chance(60) {
+		steps = append(steps, g.fix(name))
+	}
+	trouble := pick(g, g.rebootNode(name), g.restartServer(), g.restartReplica(), silence(apiserver.Scope{Verbs: watches, Resource: apiserver.Pods}))
+	return together(append(steps, wait(2*time.Second), trouble, wait(10*time.Second))...)
 }
 
 // selectLate has a new node get its pool's label when it is no longer young, as after a slow driver install.
@@ -176,5 +191,5 @@ func (g *generator) selectLate() step {
 		return g.movePool() // Renewing a lease and heartbeats would make this slow.
 	}
 	return together(g.settle(), g.joinPool(name, "b"), g.fix(name), wait(10*time.Minute),
-		nodeChange(name, func(node *corev1.Node) { node.Labels["pool"] = "a" }, "moves to pool a"))
+		nodeChange(name, func(node *corev1.Node) { node.Labels["pool"] = "a" }, "moves to pool a"), g.settle())
 }
