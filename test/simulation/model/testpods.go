@@ -84,7 +84,7 @@ func (v view) checkRunHasPlace(run *run) error {
 		// A restore brings pods back that the manager has seen go, and may give a cluster two leaders.
 		known := other.run.createdAt.After(v.store.RestoredAt().Add(twoLeaders))
 		switch {
-		case other.run == run || !other.active() || !known:
+		case other.run == run || !other.active() || !known || v.mayBeUnseen(other):
 		case other.run.node == run.node:
 			return fmt.Errorf("pod %s runs there already", other.Name)
 		case other.run.of(run.rule, run.check) && !other.run.cutOff:
@@ -96,6 +96,13 @@ func (v view) checkRunHasPlace(run *run) error {
 		return fmt.Errorf("maxConcurrent has no room beside the %d that run", running)
 	}
 	return nil
+}
+
+// mayBeUnseen says that someone has deleted a pod's task, and that the watch may not have brought the pod yet.
+func (v view) mayBeUnseen(pod testPod) bool {
+	t := v.store.Get(apiserver.Tasks, pod.Name)
+	orphaned := t == nil || string(t.GetUID()) != pod.Annotations[v1alpha1.TestTaskAnnotation]
+	return orphaned && !pod.run.createdAt.Before(earlier(v.Begun, v.Since(apiserver.Pods)))
 }
 
 // runsTest says that a test may be under way on a node.
