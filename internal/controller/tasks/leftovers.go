@@ -89,11 +89,15 @@ func (c *Controller) Unfinished(rule *gate.Rule) bool {
 	if problem := c.Gate.Facts().TaskProblem(); problem != nil {
 		return hadTasks && (problem.Reason == v1alpha1.ReasonWatchNotSynced || problem.Reason == v1alpha1.ReasonWatchFailed)
 	}
-	health := watchcache.Classify(c.pods.health())
-	podsUnknown := rule.HasTests() && health != watchcache.Healthy && health != watchcache.Forbidden
 	hasTask := func(t *task.Task) bool { return t.Spec.RuleUID == rule.UID }
-	hasPod := func(p pod) bool { return p.Rule == rule.UID && p.GoneBy.IsZero() && !p.undeletable }
 	strayRequest := func(node *task.Node) bool { return node.Requested && len(node.Replacements) == 0 && node.Veto == "" }
-	return podsUnknown || slices.ContainsFunc(c.ledger().Active(), hasTask) || slices.ContainsFunc(c.pods.all(), hasPod) ||
+	return c.mayHavePods(rule) || slices.ContainsFunc(c.ledger().Active(), hasTask) ||
 		hadTasks && !c.Rights.Missing(writeCondition) && slices.ContainsFunc(c.needs.all(), strayRequest)
+}
+
+func (c *Controller) mayHavePods(rule *gate.Rule) bool {
+	health := watchcache.Classify(c.pods.health())
+	unknown := rule.HasTests() && health != watchcache.Healthy && health != watchcache.Forbidden
+	left := func(p pod) bool { return p.Rule == rule.UID && p.GoneBy.IsZero() && !p.undeletable }
+	return unknown || slices.ContainsFunc(c.pods.all(), left)
 }
