@@ -70,13 +70,16 @@ func (k kubelet) admit() {
 		*status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "UnexpectedAdmissionError"}
 		return
 	}
-	*status = corev1.PodStatus{Phase: corev1.PodPending, StartTime: new(apiserver.Now()), Message: k.node.Status.NodeInfo.BootID}
+	*status = corev1.PodStatus{
+		Phase: corev1.PodPending, StartTime: new(apiserver.Now()), Message: k.node.Status.NodeInfo.BootID,
+	}
 	for _, container := range k.pod.Spec.InitContainers {
 		status.InitContainerStatuses = []corev1.ContainerStatus{{Name: container.Name, State: running()}}
 	}
 	for _, container := range k.pod.Spec.Containers {
 		waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: waiting})
+		status.ContainerStatuses = append(status.ContainerStatuses,
+			corev1.ContainerStatus{Name: container.Name, State: waiting})
 	}
 	if status.InitContainerStatuses == nil {
 		k.pull()

@@ -177,7 +177,8 @@ func (g *generator) recreateRule() step {
 		time.Sleep(gap)
 		c.change(func(w world) {
 			if w.remove(apiserver.Rules, name); old != nil {
-				w.Put(apiserver.Rules, &v1alpha1.NodeReadinessRule{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: old.Spec})
+				meta := metav1.ObjectMeta{Name: name}
+				w.Put(apiserver.Rules, &v1alpha1.NodeReadinessRule{ObjectMeta: meta, Spec: old.Spec})
 			}
 		})
 	}, "%s is deleted, and after %s created again", name, gap)

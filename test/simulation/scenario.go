@@ -62,7 +62,8 @@ func Generate(seed uint64, length int) Scenario {
 	g.settings = settings{
 		Nodes: 3 + g.IntN(6), Rules: 1 + g.IntN(3), Replicas: pick(g, 1, 1, 2), Workers: pick(g, 1, 4, 16),
 		QPS: pick(g, -1, -1, -1, -1, 20), PageSize: pick(g, 0, 0, 3), Heartbeats: g.chance(25),
-		Tests: g.chance(30), Replace: g.chance(20), Sidecars: g.chance(30), Quarantine: g.chance(25), Evaluations: g.chance(20),
+		Tests: g.chance(30), Replace: g.chance(20), Sidecars: g.chance(30),
+		Quarantine: g.chance(25), Evaluations: g.chance(20),
 		StatusNodes: pick(g, 0, 0, 0, 2, 500), Latency: pick(g, 0, 2*time.Millisecond, 30*time.Millisecond),
 	}
 	g.Replace = g.Replace || g.Tests && g.chance(45)

@@ -180,7 +180,8 @@ func (g *generator) joinInTrouble() step {
 	if g.Tests && g.chance(60) {
 		steps = append(steps, g.fix(name))
 	}
-	trouble := pick(g, g.rebootNode(name), g.restartServer(), g.restartReplica(), silence(apiserver.Scope{Verbs: watches, Resource: apiserver.Pods}))
+	pods := apiserver.Scope{Verbs: watches, Resource: apiserver.Pods}
+	trouble := pick(g, g.rebootNode(name), g.restartServer(), g.restartReplica(), silence(pods))
 	return together(append(steps, wait(2*time.Second), trouble, wait(10*time.Second))...)
 }
 

@@ -27,7 +27,8 @@ type workKind struct {
 
 var (
 	oneGPU = []corev1.Container{{
-		Name: "train", Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{gpuResource: resource.MustParse("1")}},
+		Name:      "train",
+		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{gpuResource: resource.MustParse("1")}},
 	}}
 	workKinds = []workKind{
 		{"web-server", "ReplicaSet", corev1.PodSpec{}},
@@ -88,8 +89,8 @@ func (w world) runWork(pod *corev1.Pod) {
 		w.Delete(apiserver.Pods, key)
 		return
 	}
-	length := pod.Spec.ActiveDeadlineSeconds
-	if length != nil && pod.Status.Phase == corev1.PodRunning && time.Since(pod.CreationTimestamp.Time).Seconds() >= float64(*length) {
+	length, age := pod.Spec.ActiveDeadlineSeconds, time.Since(pod.CreationTimestamp.Time)
+	if length != nil && pod.Status.Phase == corev1.PodRunning && age.Seconds() >= float64(*length) {
 		edit(w, apiserver.Pods, key, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 	}
 }

@@ -21,7 +21,8 @@ type Client struct {
 	lags      []lag
 	caughtUp  time.Time
 	throttled []*Request
-	refused   map[string]bool
+	// refused has the nodes whose last patch with a verdict was forbidden.
+	refused map[string]bool
 	// outages has the client's start, and each moment at which it could not reach the nodes.
 	outages []time.Time
 	// stalledSince and stalledUntil bound the latest series of requests that hung, or that client-go sends again.

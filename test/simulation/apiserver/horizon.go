@@ -88,11 +88,8 @@ func (c *Client) answered(r *Request, err error) {
 		c.wasBehind(r.Resource, c.unwatched[r.Resource])
 		delete(c.unwatched, r.Resource)
 	}
-	if errors.Is(err, errRefused) && r.Resource == Nodes && (r.Verb == Watch || r.ListsAll()) {
-		c.outages = append(c.outages, time.Now())
-	}
-	if r.Resource == Nodes && r.Verb == Patch && r.Subresource == "" && (err == nil || apierrors.IsForbidden(err)) {
-		c.refused[r.Name] = err != nil
+	if r.Resource == Nodes {
+		c.answeredForNodes(r, err)
 	}
 	if sentAgain := errors.Is(err, refusals[Throttle]) || errors.Is(err, errReset); sentAgain || r.hung {
 		c.noteStall(r)
@@ -100,6 +97,15 @@ func (c *Client) answered(r *Request, err error) {
 	if errors.Is(err, refusals[Throttle]) && r.Writes() {
 		r.sent = time.Now()
 		c.throttled = append(c.throttled, r)
+	}
+}
+
+func (c *Client) answeredForNodes(r *Request, err error) {
+	if errors.Is(err, errRefused) && (r.Verb == Watch || r.ListsAll()) {
+		c.outages = append(c.outages, time.Now())
+	}
+	if r.Verb == Patch && r.Subresource == "" && (err == nil || apierrors.IsForbidden(err)) {
+		c.refused[r.Name] = err != nil
 	}
 }
 

@@ -7,21 +7,29 @@ func (h *hearing) noteFeatures(o *options, after *node) {
 		return !was.every(is) && o.every(func(o option) bool { return is(o.standing) })
 	}
 	holds, releases := !h.n.has(r.taint()) && becomes(holding), was.every(holding) && !after.has(r.taint())
-	placed := holds && o.every(func(o option) bool { return o.placed })
-	for feature, used := range map[string]bool{
+	h.count(map[string]bool{
 		"holds":                               holds,
 		"releases":                            releases,
 		"rechecks":                            r.rechecks(h.recheck) && r.enforces(h.n),
 		"reboots":                             becomes(func(s standing) bool { return s.rebooted == h.n }),
-		"holds under maxHeld":                 placed && r.Spec.MaxHeld != nil,
-		"holds under the default limit":       placed && r.Spec.MaxHeld == nil && !o.some(failsFreely),
-		"holds under holdAfter":               placed && r.Spec.HoldAfter != nil,
-		"holds for checks under holdAfter":    placed && r.Spec.HoldAfter != nil && r.statusMet(h.n),
 		"releases under releaseAfter":         releases && r.Spec.ReleaseAfter != nil,
 		"holds and releases under daemonSets": (holds || releases) && r.hasDaemonSets(),
-		"unschedulable nodes under maxHeld":   placed && r.Spec.MaxHeld != nil && !h.n.schedulable(),
 		"holds that came to need a place":     was.some(placeless) && o.every(needsPlace),
-	} {
+	})
+	if !holds || !o.every(func(o option) bool { return o.placed }) {
+		return
+	}
+	h.count(map[string]bool{
+		"holds under maxHeld":               r.Spec.MaxHeld != nil,
+		"holds under the default limit":     r.Spec.MaxHeld == nil && !o.some(failsFreely),
+		"holds under holdAfter":             r.Spec.HoldAfter != nil,
+		"holds for checks under holdAfter":  r.Spec.HoldAfter != nil && r.statusMet(h.n),
+		"unschedulable nodes under maxHeld": r.Spec.MaxHeld != nil && !h.n.schedulable(),
+	})
+}
+
+func (h *hearing) count(features map[string]bool) {
+	for feature, used := range features {
 		if used {
 			h.Checked[feature]++
 		}

@@ -103,9 +103,8 @@ func (v view) condition(r rule, want v1alpha1.ConditionRequirement, n, rebooted 
 	if rebooted != nil {
 		// The reboot was noticed somewhere between its first sign and the write that acted on it.
 		beaten := beatSince(rebooted.booted, seen) | beatSince(rebooted, seen)
-		lacks := func(r rule) bool {
-			return !slices.ContainsFunc(r.Spec.Conditions, func(c v1alpha1.ConditionRequirement) bool { return c.Type == want.Type })
-		}
+		same := func(c v1alpha1.ConditionRequirement) bool { return c.Type == want.Type }
+		lacks := func(r rule) bool { return !slices.ContainsFunc(r.Spec.Conditions, same) }
 		if slices.ContainsFunc(v.versionsSince(r.UID, rebooted.booted.at.Add(-longestLag)), lacks) {
 			beaten = pass | fail // An edit may have added the condition since, so there is nothing to compare with.
 		}

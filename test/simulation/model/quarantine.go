@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 )
@@ -50,6 +52,15 @@ func (d *decision) mayHaveEarnedQuarantine() bool {
 	return recent && (failures >= slices.Min(enough) || restored.After(d.forgotAt))
 }
 
+// blames says that the node would fail even if each condition that is Unknown were met.
+func (r rule) blames(n *node) bool {
+	excused := func(want v1alpha1.ConditionRequirement) bool {
+		return n.hasStatus(want) || n.status(want) == corev1.ConditionUnknown
+	}
+	blamed := len(slices.DeleteFunc(slices.Clone(r.Spec.Conditions), excused))
+	return blamed > 0 && (r.Spec.ConditionPolicy != v1alpha1.ConditionPolicyAnyOf || blamed == len(r.Spec.Conditions))
+}
+
 // ExpectQuarantine is called at rest, before one of a node's conditions turns bad several times, each time for long
 // enough to be seen. It returns a check for the last of those: each rule for which they are enough has quarantined it.
 func (m *Model) ExpectQuarantine(name string, failures int32) func() error {
@@ -62,7 +73,7 @@ func (m *Model) ExpectQuarantine(name string, failures int32) func() error {
 	return func() error {
 		n := m.node(m.store.Get(apiserver.Nodes, name))
 		for _, r := range counting {
-			if n == nil || n.UID != before.UID || r.statusMet(n) {
+			if n == nil || n.UID != before.UID || !r.blames(n) {
 				continue
 			}
 			m.Checked["quarantines"]++

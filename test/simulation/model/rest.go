@@ -107,7 +107,8 @@ func (s rest) checkLeftovers(n *node) error {
 func (s rest) passing(n *node) (rules []rule) {
 	calm := func(s standing) bool { return !s.phase.joining() && !s.awaitsTest() && !s.quarantined }
 	for _, r := range s.rules {
-		if n != nil && r.enforces(n) && !n.has(r.taint()) && n.under(r.UID).every(calm) && s.requirements(r, n, nil) == pass {
+		untainted := n != nil && r.enforces(n) && !n.has(r.taint())
+		if untainted && n.under(r.UID).every(calm) && s.requirements(r, n, nil) == pass {
 			rules = append(rules, r)
 		}
 	}

@@ -121,7 +121,8 @@ func overruns(pod *corev1.Pod) bool {
 
 // storedPod is nil for a pod that is gone.
 func (m *Model) storedPod(r *run) *corev1.Pod {
-	if pod, _ := m.store.Get(apiserver.Pods, apiserver.Key(TestNamespace, r.name)).(*corev1.Pod); pod != nil && pod.UID == r.pod {
+	pod, _ := m.store.Get(apiserver.Pods, apiserver.Key(TestNamespace, r.name)).(*corev1.Pod)
+	if pod != nil && pod.UID == r.pod {
 		return pod
 	}
 	return nil
@@ -167,7 +168,7 @@ func (m *Model) failedPodSpecs(runs []*run, attempts int) (podSpecs []string) {
 			interruptions++
 		}
 	}
-	// A run that failed by itself may have been taken for an interruption, before its end was seen.
+	// A run that failed under another pod spec may have been taken for an interruption.
 	for _, r := range runs {
 		others := interruptions
 		for podSpec, count := range failures {

@@ -95,7 +95,8 @@ func (h *hearing) requirementsOf(r rule) (all []requirement) {
 		switch {
 		case check.Test != nil:
 		case check.Expression != "" || check.Allocatable != nil:
-			all = append(all, h.onNode(r, func(n *node) harm { return harmIf(h.check(r, check, n) == fail, blamed, harmless) }))
+			stands := func(n *node) harm { return harmIf(h.check(r, check, n) == fail, blamed, harmless) }
+			all = append(all, h.onNode(r, stands))
 		case check.CSIDriver != nil:
 			all = append(all, worsens(apiserver.CSINodes, h.n.Name, func(csi *storagev1.CSINode) harm {
 				return harmIf(csi != nil && hasDriver(csi, check.CSIDriver, h.n), harmless, blamed)
@@ -143,17 +144,14 @@ func (h *hearing) sliceGone(change apiserver.Change) harm {
 func (h *hearing) agentHarm(check v1alpha1.Check) requirement {
 	return func(change apiserver.Change) harm {
 		asksForMore := harmIf(check.DaemonSets != nil, blamed, excused)
-		switch after := change.After.(type) {
+		switch object := change.Object().(type) {
 		case *corev1.Node:
-			moved := change.Before != nil && change.Before.GetLabels()["pool"] != after.Labels["pool"]
-			return harmIf(moved && after.UID == h.n.UID, asksForMore, harmless)
-		default:
-			pod, isPod := change.Object().(*corev1.Pod)
-			if !isPod || pod.Namespace != AgentNamespace || pod.Spec.NodeName != h.n.Name {
-				return harmIf(change.Resource == apiserver.DaemonSets, asksForMore, harmless)
-			}
-			return podHarm(change)
+			moved := change.Before != nil && change.Before.GetLabels()["pool"] != object.Labels["pool"]
+			return harmIf(moved && object.UID == h.n.UID, asksForMore, harmless)
+		case *corev1.Pod:
+			return harmIf(object.Namespace == AgentNamespace && object.Spec.NodeName == h.n.Name, podHarm(change), harmless)
 		}
+		return harmIf(change.Resource == apiserver.DaemonSets, asksForMore, harmless)
 	}
 }
 
