@@ -181,7 +181,7 @@ func (g *generator) joinInTrouble() step {
 		steps = append(steps, g.fix(name))
 	}
 	pods := apiserver.Scope{Verbs: watches, Resource: apiserver.Pods}
-	trouble := pick(g, g.rebootNode(name), g.restartServer(), g.restartReplica(), silence(pods))
+	trouble := pick(g, g.rebootNode(name), g.rebootNode(name), g.restartServer(), g.restartReplica(), silence(pods))
 	return together(append(steps, wait(2*time.Second), trouble, wait(10*time.Second))...)
 }
 

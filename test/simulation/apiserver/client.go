@@ -23,6 +23,8 @@ type Client struct {
 	throttled []*Request
 	// refused has the nodes whose last patch with a verdict was forbidden.
 	refused map[string]bool
+	// troubled is when a request last met a fault.
+	troubled time.Time
 	// outages has the client's start, and each moment at which it could not reach the nodes.
 	outages []time.Time
 	// stalledSince and stalledUntil bound the latest series of requests that hung, or that client-go sends again.
@@ -63,6 +65,9 @@ func (c *Client) RoundTrip(in *http.Request) (*http.Response, error) {
 	var response *http.Response
 	if err == nil {
 		response, err = c.answer(r)
+	}
+	if r.hung || c.server.hasFault(r) {
+		c.troubled = time.Now()
 	}
 	c.answered(r, err)
 	if !c.cut {

@@ -121,6 +121,10 @@ func (s *Server) faultOn(r *Request, effect Effect) *activeFault {
 	return nil
 }
 
+func (s *Server) hasFault(r *Request) bool {
+	return slices.ContainsFunc(s.faults, func(fault *activeFault) bool { return fault.has(r) && fault.ctx.Err() == nil })
+}
+
 // refusal returns the error of the oldest fault that keeps a request from being served.
 func (s *Server) refusal(r *Request) error {
 	for _, fault := range s.faults {

@@ -22,6 +22,8 @@ type Horizon struct {
 	Begun time.Time
 	// WatchingSince is the client's start, or the last moment before Begun at which it could not reach the nodes.
 	WatchingSince time.Time
+	// Troubled is the last moment at which the client met a fault, or was behind with the nodes.
+	Troubled time.Time
 	// Refused says that a patch of this node was forbidden, and that none has been stored since.
 	Refused bool
 	behind  map[*Resource]time.Time
@@ -158,5 +160,6 @@ func (c *Client) horizon(r *Request) Horizon {
 	if _, behind := h.behind[Nodes]; behind {
 		h.CaughtUp = r.sent
 	}
+	h.Troubled = slices.MaxFunc([]time.Time{c.troubled, h.CaughtUp}, time.Time.Compare)
 	return h
 }

@@ -41,7 +41,9 @@ func (v view) unhurried() view {
 
 // live is for what the manager must read from the API server just before a write.
 func (v view) live() view {
-	return v.viewAt(apiserver.Horizon{Decided: v.Begun, CaughtUp: v.now, WatchingSince: v.WatchingSince})
+	return v.viewAt(apiserver.Horizon{
+		Decided: v.Begun, CaughtUp: v.now, WatchingSince: v.WatchingSince, Troubled: v.Troubled,
+	})
 }
 
 // oldest is the earliest moment whose state of anything the manager may take for the present.

@@ -83,7 +83,7 @@ func (h *hearing) objection(r versions, o option) error {
 		return errors.New("the node has work")
 	case h.n.CreationTimestamp.Time.Before(h.WatchingSince) && h.now.Sub(h.WatchingSince) < after:
 		return errors.New("the node has had no time to pass since an outage, or the manager's start")
-	case !o.hasFailed() && h.justRebooted(o.r, after):
+	case !o.hasFailed() && h.justRebooted(o, after):
 		return errors.New("the node has had no time to pass since its reboot")
 	case o.faulty:
 		return nil
@@ -91,11 +91,17 @@ func (h *hearing) objection(r versions, o option) error {
 	return h.blame(o)
 }
 
-// justRebooted leaves out a node that may have had its time again for another cause, as that is not extended.
-func (h *hearing) justRebooted(r rule, after time.Duration) bool {
-	boot := h.n.booted
+// justRebooted leaves out an overdue node that may have had its time again for another cause, as that is not extended.
+func (h *hearing) justRebooted(o option, after time.Duration) bool {
+	const promptly = 3 * time.Second
+	r, boot := o.r, h.n.booted
 	if boot.previous == nil || h.now.Sub(boot.at) >= after {
 		return false
+	}
+	edited := len(h.versionsSince(r.UID, o.heldSince.earliest.Add(-promptly))) > 1
+	inTime := boot.at.Add(promptly).Before(o.heldSince.earliest.Add(after)) && !edited
+	if inTime && h.Troubled.Before(boot.at.Add(-promptly)) && o.heldSince.latest.Before(boot.at) {
+		return true
 	}
 	quietSince := boot.at.Add(-after - slowWork)
 	earlierBoot := boot.previous.booted
