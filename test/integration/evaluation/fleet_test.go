@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,6 +41,9 @@ func (n night) evaluated(name, pool string, holds ...v1alpha1.Hold) {
 	n.Create(stored)
 	stored.Status.Holds = holds
 	n.Must(n.Client.Status().Update(n.T.Context(), stored))
+	// The plugin reads from the API server's cache, and this waits until that has the write.
+	n.Must(n.Client.Get(n.T.Context(), client.ObjectKey{Name: name}, stored,
+		&client.GetOptions{Raw: &metav1.GetOptions{ResourceVersion: stored.ResourceVersion}}))
 }
 
 func (n night) replaced(name, pool string, from, to float64) {
