@@ -58,8 +58,8 @@ func (r *run) readPod(ctx context.Context, s *task.Situation, known pod) error {
 	case apierrors.IsNotFound(err):
 		s.Pod = nil
 		return nil
-	case apierrors.IsForbidden(err) && r.pods.health() == nil:
-		return nil // The watch must do.
+	case apierrors.IsForbidden(err) && r.pods.health() == nil && s.Pod == nil:
+		return nil // The watch must do, as nothing is held against the node.
 	case err != nil:
 		return fmt.Errorf("get pod %s: %w", name, err)
 	}
