@@ -174,6 +174,14 @@ func TestANewNodeDoesNotWaitForADoubtAboutItsPredecessor(t *testing.T) {
 		recheck, wait(time.Second/2), joinPool(nodeName(0), "a"), wait(10*time.Second))
 }
 
+func TestNoTestTimesOutWhileItsPodCannotBeRead(t *testing.T) {
+	pods := apiserver.Scope{Resource: apiserver.Pods}
+	tellOfTests(t,
+		driverRule(withTest), wait(time.Second), recheck, wait(2*time.Second),
+		silence(pods), inject(apiserver.Fault{Scope: pods, Effect: apiserver.Forbid, For: 15 * time.Second}),
+		wait(15*time.Second))
+}
+
 func TestARuleThatARestoreBringsBackKeepsItsTaints(t *testing.T) {
 	g, rules := new(generator), apiserver.Scope{Verbs: watches, Resource: apiserver.Rules}
 	tell(t,

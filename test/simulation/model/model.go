@@ -55,6 +55,8 @@ func (m *Model) Observe(change apiserver.Change) error {
 		m.observeRule(change)
 	case change.Resource == apiserver.Pods:
 		m.observePod(change)
+	case change.Resource == apiserver.Tasks:
+		m.observeTask(change)
 	}
 	if change.By == nil {
 		return nil

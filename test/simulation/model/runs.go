@@ -35,6 +35,8 @@ type run struct {
 	started, succeeded, exitedBadly, overran, unstartable bool
 	// cutOff says that its kubelet has been unreachable.
 	cutOff bool
+	// orphaned says that someone has deleted its task.
+	orphaned bool
 }
 
 func (r *run) of(rule types.UID, check int) bool { return r.rule == rule && r.check == check }

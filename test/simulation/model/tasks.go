@@ -29,6 +29,14 @@ func (m *Model) runsOfTask(t *task) []*run {
 	return slices.DeleteFunc(slices.Clone(m.runs[t.Spec.NodeUID]), func(r *run) bool { return r.name != t.Name })
 }
 
+func (m *Model) observeTask(change apiserver.Change) {
+	if change.After == nil && change.By == nil {
+		for _, r := range m.runsOfTask(change.Before.(*task)) {
+			r.orphaned = true
+		}
+	}
+}
+
 // checkTaskWrite: a test's task ends as its pod did, and then stays as it is. So the model may go by finished tasks
 // for what the manager has learned.
 func (v view) checkTaskWrite(change apiserver.Change) error {

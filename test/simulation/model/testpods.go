@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -119,7 +120,7 @@ func (s rest) checkPodsLeft() error {
 		run := pod.run
 		n := s.node(s.store.Get(apiserver.Nodes, run.nodeName))
 		cutOff := n != nil && n.unreachable()
-		if run.nodeName == s.unwritable || cutOff && pod.DeletionTimestamp != nil {
+		if run.nodeName == s.unwritable || cutOff && pod.DeletionTimestamp != nil || s.untraceable(run) {
 			continue
 		}
 		options := s.found[run.node].of(run.rule)
@@ -133,6 +134,12 @@ func (s rest) checkPodsLeft() error {
 		}
 	}
 	return nil
+}
+
+// untraceable says that nothing is left to tell a manager that starts now to look for test pods.
+func (s rest) untraceable(r *run) bool {
+	hasTest := slices.ContainsFunc(slices.Collect(maps.Values(s.rules)), func(r rule) bool { return r.test() != nil })
+	return r.orphaned && !hasTest && len(s.tasks(func(t *task) bool { return t.Spec.Test != nil })) == 0
 }
 
 // stalled says that a run is due, and has neither a pod nor a reason to wait.
