@@ -76,6 +76,9 @@ func (h *hearing) explore(o *options, r rule, start ruling) {
 	for more := true; more; more = c.advance() {
 		d := decision{hearing: h, choices: c, ruling: start, r: r}
 		d.decide()
+		if h.atRest && start.phase == left && d.phase == unmet && d.young() == fail {
+			d.phase = left // The two are the same for a node that is no longer young.
+		}
 		if h.atRest && d.forbidden == "" && (d.state != start.state || d.holds && d.heldSince != start.heldSince) {
 			d.forbidden = fmt.Sprintf("%v must become %v", start.state, d.state)
 		}
