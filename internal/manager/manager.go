@@ -169,7 +169,7 @@ func (p *parts) buildControllers(watches check.Client) {
 		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
 		Workers: p.ruleWorkers, NodeLimit: p.statusNodeLimit, Proven: p.nodes.Proven,
 		Problems: func(rule *gate.Rule) []gate.Problem {
-			return slices.Concat(p.nodes.Problems(rule), p.tasks.Problems(rule), p.rights.Problems(rule))
+			return slices.Concat(p.nodes.Problems(rule), p.rights.Problems(rule), p.tasks.Problems(rule))
 		},
 	}
 	p.tasks = tasks.New(tasks.Config{

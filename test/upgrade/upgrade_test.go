@@ -86,7 +86,9 @@ func (c *cluster) startRelease(dir string) *testcluster.Manager {
 	return old
 }
 
-func (c *cluster) record(node string) string { return c.Node(node).Annotations[v1alpha1.RecordAnnotation] }
+func (c *cluster) record(node string) string {
+	return c.Node(node).Annotations[v1alpha1.RecordAnnotation]
+}
 
 func (c *cluster) awaitRecord(node, words string) {
 	c.T.Helper()

@@ -37,10 +37,14 @@ func critical(group, namespace, name string, tolerations ...corev1.Toleration) *
 // observeAt reads the cluster, and answers a rule's first check as if it were another time.
 func observeAt(e *harness.Env, rule *harness.Rule, node string, now time.Time) gate.Observation {
 	rules := []*gate.Rule{gate.Compile(rule)}
+	facts := gate.Facts{Observer: readFacts(e, rules, node)}
+	return gate.Decide(e.Node(node), rules, facts, now).Verdicts[0].Findings[0].Observation
+}
+
+func readFacts(e *harness.Env, rules []*gate.Rule, node string) gate.Observer {
 	client, err := cluster.New(e.Config, clock.RealClock{})
 	e.Must(err)
-	facts := gate.Facts{Observer: checks.Read(e.T.Context(), client, rules, node)}
-	return gate.Decide(e.Node(node), rules, facts, now).Verdicts[0].Findings[0].Observation
+	return checks.Read(e.T.Context(), client, rules, node)
 }
 
 func wantObserved(e *harness.Env, seen gate.Observation, outcome gate.Outcome, words string) {
@@ -194,7 +198,7 @@ func testRollOut(e *harness.Env, rule *harness.Rule) {
 	rules, facts := []*gate.Rule{gate.Compile(rule)}, gate.Facts{}
 	decide := func(step string, outcome gate.Outcome, quarantined bool) {
 		e.T.Helper()
-		facts.Observer = checks.Read(e.T.Context(), e.Clientset, rules, node.Name)
+		facts.Observer = readFacts(e, rules, node.Name)
 		plan := gate.Decide(node, rules, facts, time.Now().Add(time.Hour))
 		node, facts.Memory = plan.Apply(node), plan.Memory
 		v := plan.Verdicts[0]

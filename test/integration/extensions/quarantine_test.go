@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	checks "github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
@@ -198,7 +197,7 @@ func TestOneDaemonSetsRollOutDoesNotExcuseTheCrashOfAnother(t *testing.T) {
 	rules, memory := []*gate.Rule{gate.Compile(rule)}, gate.Memory{}
 	want := func(outcome gate.Outcome, quarantined bool) {
 		t.Helper()
-		facts := gate.Facts{Observer: checks.Read(t.Context(), e.Clientset, rules, node), Memory: memory}
+		facts := gate.Facts{Observer: readFacts(e, rules, node), Memory: memory}
 		plan := gate.Decide(e.Node(node), rules, facts, time.Now().Add(time.Hour))
 		memory = plan.Memory
 		if v := plan.Verdicts[0]; v.Outcome != outcome || v.Quarantine.Active() != quarantined {
