@@ -9,6 +9,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
@@ -39,7 +40,7 @@ func TestWarnings(spec v1alpha1.Check, template *corev1.PodSpec, pool Pool) []ga
 			"remove it, because the controller chooses the pod's node")
 	}
 	if taint := barringTaint(template, pool.Nodes); taint != nil {
-		id := gate.IDOf(*taint)
+		id := record.IDOf(*taint)
 		warn("does not tolerate the taint "+id.String()+", which all of the rule's nodes have",
 			"add "+id.Toleration()+" to its tolerations")
 	}
@@ -68,7 +69,7 @@ func barringTaint(template *corev1.PodSpec, nodes []*corev1.Node) *corev1.Taint 
 		return nil
 	}
 	for _, taint := range nodes[0].Spec.Taints {
-		id := gate.IDOf(taint)
+		id := record.IDOf(taint)
 		everywhere := !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !id.In(node.Spec.Taints) })
 		if check.Lasting(taint) && everywhere && !check.Tolerates(template.Tolerations, taint) {
 			return &taint

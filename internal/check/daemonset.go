@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 func init() {
@@ -113,7 +114,7 @@ func (e daemonSetEvaluator) observe(subject *gate.Subject) gate.Observation {
 	}
 	// A joining node that the pod cannot reach is held all the same, but is not at fault, and so is not replaced.
 	if taint := d.keptAwayBy(subject.Node); taint != nil && subject.Joining {
-		seen = unknown(fmt.Sprintf("DaemonSet %s does not tolerate the node's taint %s", e.name(), gate.IDOf(*taint)))
+		seen = unknown(fmt.Sprintf("DaemonSet %s does not tolerate the node's taint %s", e.name(), record.IDOf(*taint)))
 	}
 	if d.eligible(subject.Node) {
 		seen.Problem = d.lockedOut(subject.Node)
@@ -124,7 +125,7 @@ func (e daemonSetEvaluator) observe(subject *gate.Subject) gate.Observation {
 // keptAwayBy returns a taint of another rule, or of the pool, that keeps the DaemonSet's pod off a node, or nil.
 func (d *daemonSet) keptAwayBy(node *corev1.Node) *corev1.Taint {
 	for _, taint := range node.Spec.Taints {
-		if (gate.IDOf(taint).Permitted() || Lasting(taint)) && !d.tolerates(taint) {
+		if (record.IDOf(taint).Permitted() || Lasting(taint)) && !d.tolerates(taint) {
 			return &taint
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -170,7 +171,7 @@ func (e daemonSetsEvaluator) noneRuns(subject *gate.Subject) gate.Observation {
 func (e daemonSetsEvaluator) problemOf(failing []absentee, node *corev1.Node) *gate.Problem {
 	for _, a := range failing {
 		if !a.tolerates(e.taint) {
-			return a.notTolerated(gate.IDOf(e.taint))
+			return a.notTolerated(record.IDOf(e.taint))
 		}
 		if problem := a.lockedOut(node); problem != nil {
 			return problem
@@ -232,7 +233,7 @@ func (e daemonSetsEvaluator) excuse(d *daemonSet, subject *gate.Subject) (cause 
 	// The rule's own taint counts before it is added: it would keep the pod away for good.
 	for _, taint := range append([]corev1.Taint{e.taint}, subject.Node.Spec.Taints...) {
 		if !d.tolerates(taint) {
-			return fmt.Sprintf("%s does not tolerate the taint %s", d.name, gate.IDOf(taint)), time.Time{}
+			return fmt.Sprintf("%s does not tolerate the taint %s", d.name, record.IDOf(taint)), time.Time{}
 		}
 	}
 	until = time.Unix(d.created, 0).Add(newDaemonSetWait)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
@@ -51,7 +52,7 @@ func BenchmarkMemoryOfWork(b *testing.B) {
 
 func BenchmarkMemoryOfTasks(b *testing.B) {
 	for phase, result := range map[v1alpha1.TaskPhase]string{
-		v1alpha1.TaskSucceeded: "passed", v1alpha1.TaskFailed: strings.Repeat("x", gate.FailureLimit),
+		v1alpha1.TaskSucceeded: "passed", v1alpha1.TaskFailed: strings.Repeat("x", record.FailureLimit),
 	} {
 		b.Run(string(phase), func(b *testing.B) {
 			encoder := json.NewSerializerWithOptions(json.DefaultMetaFactory, nil, nil, json.SerializerOptions{})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Tolerates says whether a pod with these tolerations can start on a node with the taint.
@@ -28,7 +29,7 @@ func Lasting(taint corev1.Taint) bool {
 	}
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }
 	starting := strings.HasSuffix(taint.Key, "not-ready") || strings.HasSuffix(taint.Key, "/uninitialized")
-	return !gate.IDOf(taint).Permitted() && !starting && !slices.ContainsFunc(passingPrefixes, hasPrefix)
+	return !record.IDOf(taint).Permitted() && !starting && !slices.ContainsFunc(passingPrefixes, hasPrefix)
 }
 
 // tolerates knows the tolerations that the DaemonSet controller adds to every pod.
@@ -52,13 +53,13 @@ func (d *daemonSet) tolerates(taint corev1.Taint) bool {
 func (d *daemonSet) lockedOut(node *corev1.Node) *gate.Problem {
 	for _, taint := range node.Spec.Taints {
 		if Lasting(taint) && !d.tolerates(taint) {
-			return d.notTolerated(gate.IDOf(taint))
+			return d.notTolerated(record.IDOf(taint))
 		}
 	}
 	return nil
 }
 
-func (d *daemonSet) notTolerated(taint gate.TaintID) *gate.Problem {
+func (d *daemonSet) notTolerated(taint record.TaintID) *gate.Problem {
 	return &gate.Problem{
 		Reason: v1alpha1.ReasonTaintNotTolerated,
 		Cause:  fmt.Sprintf("DaemonSet %s does not tolerate the taint %s", d.name, taint),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -16,8 +17,8 @@ func TestANoteCountsOnlyBesideItsBypass(t *testing.T) {
 		all          = "All rules are bypassed on this node until "
 	)
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	bypass := func(until string) gate.Bypass {
-		return gate.ParseBypass(map[string]string{v1alpha1.BypassAnnotation: until})
+	bypass := func(until string) bypass.Bypass {
+		return bypass.Parse(map[string]string{v1alpha1.BypassAnnotation: until})
 	}
 	for name, tc := range map[string]struct{ node, rule, note, want string }{
 		"the node's": {until, "", ofNode,

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -19,7 +20,7 @@ type Change struct {
 	// Reason is the reason of its event, and one of ChangeReasons.
 	Reason string
 	Rule   string
-	Taint  TaintID
+	Taint  record.TaintID
 	Why    string
 	// Check is set for the end of a test's attempt.
 	Check string
@@ -98,7 +99,7 @@ func (d *decision) describe(r *ruling) {
 	switch {
 	case r.Held && !r.WasTainted:
 		d.note(r, v1alpha1.ReasonTaintAdded, d.whyHeld(r))
-	case !lifted || !r.WasHeld && d.record.Rules.owns(r.Rule.Taint):
+	case !lifted || !r.WasHeld && d.record.Rules.Owns(r.Rule.Taint):
 	case r.expired:
 		d.note(r, v1alpha1.ReasonTaintRemoved, whyWaived)
 	default:
@@ -116,7 +117,7 @@ func (d *decision) describeEntry(r *ruling) {
 		after := text.Duration(r.Rule.Spec.Deadline.After.Duration)
 		d.note(r, v1alpha1.ReasonDeadlineExceeded, fmt.Sprintf("held for %s; %s", after, d.lacks(r)))
 	}
-	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.Rules.owns(r.Rule.Taint) || d.registered(r)) {
+	if r.entry.Holds() && r.Held && r.WasTainted && (!d.record.Rules.Owns(r.Rule.Taint) || d.registered(r)) {
 		d.note(r, v1alpha1.ReasonTaintAdopted, d.whyHeld(r))
 	}
 }
@@ -148,9 +149,9 @@ func (f Finding) Quoting(node *corev1.Node) string {
 }
 
 // describeEndedQuarantines leaves out one that another rule has taken over.
-func (d *decision) describeEndedQuarantines(after Entries) {
-	for _, key := range d.record.Rules.keys() {
-		if q := d.record.Rules[key].Quarantine; !q.Active() || after.keep(q) {
+func (d *decision) describeEndedQuarantines(after record.Entries) {
+	for _, key := range d.record.Rules.Keys() {
+		if q := d.record.Rules[key].Quarantine; !q.Active() || keeps(after, q) {
 			continue
 		}
 		why := "the node has rebooted"
@@ -164,7 +165,7 @@ func (d *decision) describeEndedQuarantines(after Entries) {
 	}
 }
 
-func (es Entries) keep(q Quarantine) bool {
+func keeps(es record.Entries, q record.Quarantine) bool {
 	for _, entry := range es {
 		if entry.Quarantine.Since.Equal(q.Since) {
 			return true
@@ -174,7 +175,7 @@ func (es Entries) keep(q Quarantine) bool {
 }
 
 func (d *decision) describeMissingRules() {
-	for _, key := range d.record.Rules.keys() {
+	for _, key := range d.record.Rules.Keys() {
 		taint := d.record.Rules[key].Taint
 		if d.rules[key] == nil && taint.In(d.node.Spec.Taints) && !taint.In(d.plan.Taints) {
 			change := Change{Reason: v1alpha1.ReasonTaintRemoved, Rule: text.Plain(key.Name(), 253), Taint: taint, Why: whyDeleted}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -28,7 +29,7 @@ type Subject struct {
 	// Joining is false for a node in service.
 	Joining bool
 	// Test is the entry of a test check. Held says that the rule holds the node, and Spent that it may not again.
-	Test        TestEntry
+	Test        record.TestEntry
 	Held, Spent bool
 	// Input returns the node in the form that expressions read. Making that is costly, so
 	// it happens at the first call, and once for all rules.

@@ -6,10 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-func (d *decision) findCondition(want v1alpha1.ConditionRequirement, entry *Entry) Finding {
+func (d *decision) findCondition(want v1alpha1.ConditionRequirement, entry *record.Entry) Finding {
 	finding := Finding{Kind: v1alpha1.RequirementCondition, Name: want.Type}
 	seen := conditionOf(d.node, want.Type)
 	if seen == nil {
@@ -34,7 +35,7 @@ func conditionOf(node *corev1.Node, conditionType string) *corev1.NodeCondition 
 	return nil
 }
 
-func absentCondition(want v1alpha1.ConditionRequirement, entry *Entry) Observation {
+func absentCondition(want v1alpha1.ConditionRequirement, entry *record.Entry) Observation {
 	standIn := cmp.Or(want.DefaultStatus, corev1.ConditionUnknown)
 	// A defaultStatus says that nobody may ever report the condition, so a reboot cannot wait for a heartbeat.
 	awaitsHeartbeat := !entry.RebootedAt.IsZero() && want.DefaultStatus == ""
@@ -52,7 +53,7 @@ func excuseOf(status corev1.ConditionStatus) Excuse {
 }
 
 func (d *decision) presentCondition(
-	want v1alpha1.ConditionRequirement, seen *corev1.NodeCondition, entry *Entry,
+	want v1alpha1.ConditionRequirement, seen *corev1.NodeCondition, entry *record.Entry,
 ) Observation {
 	status := "is " + text.Plain(string(seen.Status), 16)
 	if seen.Status != want.RequiredStatus {
@@ -63,7 +64,7 @@ func (d *decision) presentCondition(
 			Outcome: Fail, Reason: status + ", want " + string(want.RequiredStatus), Excuse: excuseOf(seen.Status),
 		}
 	}
-	if entry.beforeReboot(want.Type, seen.LastHeartbeatTime.Time) {
+	if beforeReboot(entry, want.Type, seen.LastHeartbeatTime.Time) {
 		reason := "no heartbeat since the reboot noticed at " + text.Moment(entry.RebootedAt)
 		return Observation{Outcome: Fail, Reason: reason, Cause: "no heartbeat since the reboot"}
 	}

@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"time"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
@@ -41,5 +39,3 @@ func (d *decision) applyDeadline(r *ruling) {
 func (d *decision) exemptFromDeadline(r *ruling) bool {
 	return d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Phase.Joining()
 }
-
-func (e *Entry) restartDeadline() { e.HeldSince, e.Overdue = time.Time{}, false }

@@ -10,7 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/expression"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // decision is the working state of one call of Decide.
@@ -18,29 +21,26 @@ type decision struct {
 	node    *corev1.Node
 	facts   Facts
 	now     time.Time
-	rules   map[RuleKey]*Rule
-	record  Record
-	bypass  Bypass
+	rules   map[record.RuleKey]*Rule
+	record  record.Record
+	bypass  bypass.Bypass
 	input   func() (expression.Input, error)
 	recheck Recheck
-	// deferred has the rules that this decision does not evaluate.
-	deferred map[RuleKey]bool
-	plan     Plan
+	plan    Plan
 }
 
 // Decide returns what all rules together want of one node. It changes none of its arguments.
 func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	d := &decision{
-		node: node, facts: facts, now: now, rules: make(map[RuleKey]*Rule, len(rules)),
-		bypass: ParseBypass(node.Annotations),
+		node: node, facts: facts, now: now, rules: make(map[record.RuleKey]*Rule, len(rules)),
+		bypass: bypass.Parse(node.Annotations),
 		input:  sync.OnceValues(func() (expression.Input, error) { return expression.NewInput(expressionView(node)) }),
 	}
-	d.record, d.plan.RecordFault = ReadRecord(node)
+	d.record, d.plan.RecordFault = record.Read(node)
 	d.plan.Bypass = d.bypass
 	for _, rule := range rules {
 		d.rules[rule.Key] = rule
 	}
-	d.deferred = d.deferredRules()
 	if !slices.IsSortedFunc(rules, ByName) {
 		rules = slices.SortedFunc(slices.Values(rules), ByName)
 	}
@@ -61,15 +61,11 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 	entry, recorded := d.record.Rules[rule.Key]
 	r := ruling{entry: entry, memory: d.facts.Memory.of(rule.UID), Verdict: Verdict{
 		Rule: rule, Selected: rule.Selects(d.node), WasTainted: rule.Taint.In(d.node.Spec.Taints),
-		Unschedulable: Unschedulable(d.node),
+		Unschedulable: marks.Unschedulable(d.node),
 	}}
 	r.WasHeld = r.WasTainted && entry.Taint == rule.Taint
-	r.WasExempt = entry.Footing == FootingExempt
+	r.WasExempt = entry.Footing == record.FootingExempt
 	switch {
-	case d.deferred[rule.Key]:
-		d.freeze(&r)
-		r.Deferred = true
-		r.Phase = entry.Phase
 	case rule.Deleting:
 		d.leave(&r, recorded)
 	case rule.Invalid != nil:
@@ -81,7 +77,10 @@ func (d *decision) judge(rule *Rule) (ruling, bool) {
 	default:
 		d.enforce(&r)
 	}
-	leavesSomething := recorded || r.WasHeld || !r.entry.empty() || len(r.unmark) > 0
+	if d.postponed(rule.Taint) {
+		d.postpone(&r)
+	}
+	leavesSomething := recorded || r.WasHeld || !r.entry.Empty() || len(r.unmark) > 0
 	return r, r.Selected || leavesSomething || r.Writes
 }
 
@@ -91,13 +90,13 @@ func (d *decision) unselect(r *ruling) {
 	d.recallFailures(r)
 	d.applyRecheck(r)
 	if r.rechecked && r.Rule.CompleteOn(d.node) {
-		r.phase = PhaseInService
+		r.phase = record.PhaseInService
 		d.storePhase(r)
 	}
 	d.recheckUnselected(r)
 	r.stopWatchingFailures()
 	r.memory.streak = streak{}
-	r.entry.letGo()
+	r.entry.LetGo()
 	r.leavePhase()
 }
 
@@ -113,7 +112,7 @@ func (d *decision) leave(r *ruling, recorded bool) {
 		r.Writes = true
 		return
 	}
-	r.State, r.entry, r.unmark, r.lifts = StateLeaving, Entry{}, unmark, lifts
+	r.State, r.entry, r.unmark, r.lifts = StateLeaving, record.Entry{}, unmark, lifts
 }
 
 func (d *decision) freeze(r *ruling) {
@@ -121,6 +120,26 @@ func (d *decision) freeze(r *ruling) {
 	r.Quarantine = r.entry.Quarantine
 	if r.Held {
 		r.HeldSince, r.Overdue = r.entry.HeldSince, r.entry.Overdue
+	}
+}
+
+func (d *decision) postponed(taint record.TaintID) bool {
+	return slices.Contains(d.facts.Postponed, taint)
+}
+
+// postpone takes back all that a ruling would change. Its verdict then tells of the node as it is stored.
+func (d *decision) postpone(r *ruling) {
+	verdict := r.Verdict
+	*r = ruling{Verdict: verdict, memory: r.memory, withoutTests: r.withoutTests}
+	d.freeze(r)
+	if verdict.State != StateLeaving {
+		r.State = verdict.State
+	}
+	r.Postponed = true
+	r.Exempt = r.WasExempt
+	r.Writes, r.Completes, r.CountsFailure, r.Startup.Ends = false, false, false, false
+	for i := range r.Tests {
+		r.Tests[i].Ended = ""
 	}
 }
 
@@ -152,7 +171,7 @@ func (d *decision) adoptable(rule *Rule, spent bool) bool {
 }
 
 // stays says whether an owner goes on deciding about its taint.
-func (d *decision) stays(key RuleKey) bool {
+func (d *decision) stays(key record.RuleKey) bool {
 	owner := d.rules[key]
 	if owner == nil || owner.Deleting {
 		return !d.departed(key)
@@ -161,14 +180,14 @@ func (d *decision) stays(key RuleKey) bool {
 }
 
 // wouldHold says that a rule holds the node with a taint, or that only a bypass or a limit may keep it from that.
-func (d *decision) wouldHold(key RuleKey, taint TaintID) bool {
+func (d *decision) wouldHold(key record.RuleKey, taint record.TaintID) bool {
 	owner := d.rules[key]
 	applies := owner != nil && owner.Selects(d.node) && !owner.Spec.DryRun && !owner.CompleteOn(d.node)
 	return d.record.Rules[key].Taint == taint || applies && owner.Taint == taint
 }
 
 // departed says whether a missing or deleted rule is surely so, and asks for proof if not.
-func (d *decision) departed(key RuleKey) bool {
+func (d *decision) departed(key record.RuleKey) bool {
 	if d.facts.Departed == nil || d.facts.Departed(key) {
 		return true
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // step changes the node, the rules or the time, decides, and applies the plan.
@@ -25,8 +26,6 @@ type step struct {
 	cached        bool // No deletion is confirmed.
 	// unwritten keeps the plan's memory and throws its write away.
 	unwritten bool
-	// deferred names a rule to leave for later.
-	deferred string
 	// postponed names a taint to leave as it is.
 	postponed string
 
@@ -70,6 +69,7 @@ func summary(plan gate.Plan, node *corev1.Node) string {
 	signs := map[string]string{
 		"TaintAdded": "+", "TaintRemoved": "-", "TaintAdopted": "~", "ReadinessDeadlineExceeded": "!",
 		"NodeQuarantined": "quarantine:", "Rechecked": "recheck:", "InvalidRecheck": "ignored:",
+		"QuarantineEnded": "freed:", "RepairExhausted": "exhausted:",
 	}
 	for _, change := range plan.Changes {
 		words = append(words, signs[change.Reason]+change.Rule)
@@ -94,9 +94,8 @@ func play(t *testing.T, stories map[string][]step) {
 					facts = gate.Facts{Observer: observer{}, WatchingSince: t0.Add(s.at)}
 				}
 				facts.Places = map[types.UID]gate.Place{uidOf("a"): s.place(), uidOf("b"): s.place()}
-				facts.Postponed = with(gate.IDOf(taint(s.postponed)))
-				facts.Departed = func(gate.RuleKey) bool { return !s.cached }
-				facts.Deferred = func(rule *gate.Rule) bool { return rule.Name == s.deferred }
+				facts.Postponed = with(record.IDOf(taint(s.postponed)))
+				facts.Departed = func(record.RuleKey) bool { return !s.cached }
 				plan := gate.Decide(node, rules, facts, t0.Add(s.at))
 				written := plan.Apply(node)
 				facts.Memory = plan.Memory

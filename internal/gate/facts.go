@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Facts is whatever matters to a decision besides the node and the rules. The zero
@@ -25,13 +26,10 @@ type Facts struct {
 	WatchingSince time.Time
 	// Departed is set if the rules come from a cache. It says whether a live list has
 	// confirmed that a rule is missing or deleted. Until then its taints stay.
-	Departed func(RuleKey) bool
-	// Deferred, if set, names the rules to leave for a later decision. Such a rule is not evaluated: its
-	// taint, entry and memory stay as they are, and a recheck that concerns it waits. An enforcing rule
-	// is evaluated all the same where it shares its taint, as one of the two may take over from the other.
-	Deferred func(*Rule) bool
-	// Postponed has taints to leave as they are. All rules with one of them are deferred.
-	Postponed []TaintID
+	Departed func(record.RuleKey) bool
+	// Postponed has taints to leave for a later write. The rules with one of them change nothing, and a recheck that
+	// concerns one of those waits.
+	Postponed []record.TaintID
 }
 
 // Outcome is the result of a requirement, or of all of a rule's.
@@ -68,6 +66,8 @@ type Observation struct {
 	Pods []PodID
 	// Pools counts the pools of devices that the outcome rests on.
 	Pools int
+	// Stale says that the answer is about an earlier version of the node. It keeps the node as it is, and no more.
+	Stale bool
 	// Problem is set if the check cannot pass on this node until someone changes more than the node.
 	Problem *Problem
 }

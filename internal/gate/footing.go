@@ -1,24 +1,15 @@
 package gate
 
-import "slices"
+import (
+	"slices"
 
-// Footing is how a hold of a node in service stands under the rule's limit. The values are stored.
-type Footing string
-
-// The footings.
-const (
-	// FootingFirm is a hold that no limit ends.
-	FootingFirm Footing = ""
-	// FootingExempt is a hold that has no place, and must get one if only a limited cause is left.
-	FootingExempt Footing = "exempt"
-	// FootingYielding is a hold that only waits for a test, and gives up its place to a node with a better claim.
-	FootingYielding Footing = "yielding"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // mustAskToStay says that the cause for which the node was held without a place is gone, and that what is left
 // needs one. An unknown result and a failed test release no node.
 func (r *ruling) mustAskToStay() bool {
-	if r.entry.Footing != FootingExempt || r.Limit <= LimitUnproven {
+	if r.entry.Footing != record.FootingExempt || r.Limit <= LimitUnproven {
 		return false
 	}
 	onlyLimitedLeft := r.outcomeWith(Pass, Finding.limited) == Pass
@@ -34,7 +25,7 @@ func (r *ruling) mayYield() bool {
 // stateOfHold keeps a node that does not pass held, unless it needs a place and has none.
 func (d *decision) stateOfHold(r *ruling) State {
 	place := d.facts.Places[r.Rule.UID]
-	if r.entry.Footing == FootingYielding && r.mayYield() && place == PlaceRefused {
+	if r.entry.Footing == record.FootingYielding && r.mayYield() && place == PlaceRefused {
 		return StateWaiting
 	}
 	if !r.mustAskToStay() {
@@ -48,7 +39,7 @@ func (d *decision) stateOfHold(r *ruling) State {
 	case PlaceRefused:
 		return StateWaiting
 	case PlaceGranted:
-		r.entry.Footing = FootingYielding // noteFooting makes it firm, unless the node only waits for a test.
+		r.entry.Footing = record.FootingYielding // noteFooting makes it firm, unless the node only waits for a test.
 	case PlaceUndecided:
 		r.AsksToStay = true
 	}
@@ -61,23 +52,23 @@ func (r *ruling) noteFooting() {
 	exempt := r.needsNoPlace()
 	limitedCauseMayFollow := r.Rule.Spec.Quarantine != nil || r.Quarantine.Active() || r.Rule.HasTests() ||
 		slices.ContainsFunc(r.Findings, Finding.limited)
-	placed := !r.WasHeld || r.entry.Footing == FootingYielding
+	placed := !r.WasHeld || r.entry.Footing == record.FootingYielding
 	switch {
 	case r.Phase.Joining() || r.spent():
-		r.entry.Footing = FootingFirm
+		r.entry.Footing = record.FootingFirm
 		exempt = false
 	case exempt && limitedCauseMayFollow:
-		r.entry.Footing = FootingExempt
+		r.entry.Footing = record.FootingExempt
 	case exempt:
-		r.entry.Footing = FootingFirm
-	case r.mustAskToStay(), r.entry.Footing == FootingExempt && r.Limit < LimitEviction:
+		r.entry.Footing = record.FootingFirm
+	case r.mustAskToStay(), r.entry.Footing == record.FootingExempt && r.Limit < LimitEviction:
 	case placed && r.Limit != NoLimit && r.OnlyAwaitsTest():
-		r.entry.Footing = FootingYielding
+		r.entry.Footing = record.FootingYielding
 	default:
-		r.entry.Footing = FootingFirm
+		r.entry.Footing = record.FootingFirm
 	}
-	r.Exempt = exempt || r.entry.Footing == FootingExempt
-	r.Yields = r.entry.Footing == FootingYielding && r.mayYield()
+	r.Exempt = exempt || r.entry.Footing == record.FootingExempt
+	r.Yields = r.entry.Footing == record.FootingYielding && r.mayYield()
 }
 
 // needsNoPlace says that the node is held for a cause that has no limit. A hold that a limited check has had a

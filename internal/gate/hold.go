@@ -1,18 +1,21 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // ruling is one rule's part of a decision, before the parts are merged.
 type ruling struct {
 	Verdict
-	entry  Entry
+	entry  record.Entry
 	memory ruleMemory
 	// phase is the one in which the plan leaves the node.
-	phase Phase
+	phase record.Phase
 	// unmark lists the markers to remove.
 	unmark []string
 	// lifts says that the rule wants its taint gone, if no other rule holds the node.
@@ -34,15 +37,15 @@ type ruling struct {
 func (d *decision) enforce(r *ruling) {
 	rule := r.Rule
 	if r.entry.Taint != rule.Taint || !r.WasTainted {
-		r.entry.letGo()
+		r.entry.LetGo()
 	}
 	r.phase = d.findPhase(rule, r.entry.Phase)
 	d.recallFailures(r)
 	d.inheritQuarantine(r)
 	d.noticeReboot(r)
 	d.applyRecheck(r)
-	if r.phase == PhaseComplete && r.rechecked {
-		r.phase = PhaseInService
+	if r.phase == record.PhaseComplete && r.rechecked {
+		r.phase = record.PhaseInService
 	}
 	r.Phase = r.phase
 	r.Startup = d.startup(r)
@@ -68,8 +71,8 @@ func (d *decision) enforce(r *ruling) {
 }
 
 func (r *ruling) letGo() {
-	r.entry.letGo()
-	r.phase = r.phase.opened()
+	r.entry.LetGo()
+	r.phase = r.phase.Opened()
 	r.lifts = true
 	if r.spent() || r.State == StateWaived {
 		r.skipTests()
@@ -81,8 +84,10 @@ func (d *decision) evaluate(r *ruling) {
 	r.Findings = d.assess(r)
 	r.Outcome = r.Rule.outcome(r.Findings)
 	d.assessTests(r)
+	found := r.Outcome
+	r.distrustStale()
 	evicting := r.Rule.Evicts() && r.WasHeld
-	if r.phase == PhaseRejoining && r.testMeetsWork() && !evicting {
+	if r.phase == record.PhaseRejoining && r.testMeetsWork() && !evicting {
 		r.stayInService()
 	}
 	r.Meets = r.Outcome == Pass
@@ -93,23 +98,44 @@ func (d *decision) evaluate(r *ruling) {
 		r.Outcome = Fail
 	}
 	d.findLimit(r)
-	r.memory.streak = d.streak(r)
+	if r.Outcome == found || r.Quarantine.Active() {
+		r.memory.streak = d.streak(r)
+	}
+}
+
+// distrustStale makes stale answers unknown, unless the node stays as it is with them.
+func (r *ruling) distrustStale() {
+	settled := !r.Phase.Joining() && (!r.Rule.BootstrapOnly() || r.Phase == record.PhaseComplete)
+	tainted := r.WasHeld || r.Rule.Spec.DryRun
+	changesNothing := r.Outcome == Pass && (r.Rule.Spec.DryRun || settled && !r.WasHeld) || r.Outcome == Fail && tainted
+	if changesNothing || !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Stale }) {
+		return
+	}
+	for i := range r.Findings {
+		if r.Findings[i].Stale {
+			r.Findings[i].Observation = Observation{Outcome: Unknown, Reason: "unknown, until it is evaluated again"}
+		}
+	}
+	r.Outcome = r.Rule.outcome(r.Findings)
+	if r.withoutTests == Pass {
+		r.withoutTests = Unknown
+	}
 }
 
 // stayInService is for a rebooted node whose work has stayed. It waits for its test as any node in service does,
 // or a reboot of the whole pool would keep every node tainted until its work ended.
 func (r *ruling) stayInService() {
 	r.Startup.Ends = true
-	r.Phase = PhaseInService
-	r.phase = PhaseInService
-	r.entry.forgetReboot()
+	r.Phase = record.PhaseInService
+	r.phase = record.PhaseInService
+	r.entry.ForgetReboot()
 	if r.entry.Holds() {
-		r.entry.Footing = FootingExempt
+		r.entry.Footing = record.FootingExempt
 	}
 }
 
 // spent says that the rule may not add its taint. It still holds one that it finds.
-func (r *ruling) spent() bool { return r.phase == PhaseComplete || r.entry.Waived }
+func (r *ruling) spent() bool { return r.phase == record.PhaseComplete || r.entry.Waived }
 
 func (d *decision) state(r *ruling) (State, time.Time) {
 	if until := latest(r.Rule.Bypass.Until, d.bypass.Until); d.now.Before(until) {
@@ -123,7 +149,7 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 		return StateReleased, time.Time{}
 	case r.WasHeld:
 		return d.stateOfHold(r), time.Time{}
-	case r.phase == PhaseComplete:
+	case r.phase == record.PhaseComplete:
 		return StateComplete, time.Time{}
 	case r.entry.Waived:
 		return StateWaived, time.Time{}
@@ -152,7 +178,7 @@ func (d *decision) stateInService(r *ruling) (State, time.Time) {
 func (d *decision) hold(r *ruling) {
 	r.Held, r.entry.Taint = true, r.Rule.Taint
 	if r.entry.HeldSince.IsZero() {
-		r.entry.HeldSince = stamp(d.now)
+		r.entry.HeldSince = record.Stamp(d.now)
 	}
 	r.HeldSince = r.entry.HeldSince
 	r.noteFooting()
@@ -163,8 +189,8 @@ func (d *decision) release(r *ruling) {
 	r.Held, r.State, r.Due = false, StateReleased, time.Time{}
 	if r.Rule.BootstrapOnly() {
 		r.State = StateComplete
-		r.Completes = r.phase != PhaseComplete
-		r.phase = PhaseComplete
+		r.Completes = r.phase != record.PhaseComplete
+		r.phase = record.PhaseComplete
 		switch {
 		case !r.entry.RebootedAt.IsZero():
 			r.BootstrapStart = r.entry.RebootedAt
@@ -179,12 +205,12 @@ func (d *decision) release(r *ruling) {
 
 // notePass puts the node in service.
 func (r *ruling) notePass() {
-	if r.phase != PhaseComplete {
-		r.phase = PhaseInService
+	if r.phase != record.PhaseComplete {
+		r.phase = record.PhaseInService
 	}
 	r.Startup.Ends = r.Startup.Ends || r.Phase.Joining()
 	r.entry.Waived = false
-	r.entry.forgetReboot()
+	r.entry.ForgetReboot()
 }
 
 func (d *decision) timer(r *ruling, length *metav1.Duration) (due time.Time, running bool) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 func TestHeartbeatsGoByOurClock(t *testing.T) {
@@ -103,7 +104,7 @@ func TestUnschedulableNodes(t *testing.T) {
 
 func TestThePhasesOfANode(t *testing.T) {
 	type known struct {
-		phase     gate.Phase
+		phase     record.Phase
 		firstPass bool
 	}
 	rules := with(aRule("a", rearmContinuous, deadline(time.Hour, v1alpha1.DeadlineActionReplace)))
@@ -112,18 +113,18 @@ func TestThePhasesOfANode(t *testing.T) {
 		life []nodeOption
 		want known
 	}{
-		"held since it was created": {nil, known{phase: gate.PhaseNew}},
-		"rebooted before it passed": {does(booted("2"), booted("3")), known{phase: gate.PhaseNew}},
+		"held since it was created": {nil, known{phase: record.PhaseNew}},
+		"rebooted before it passed": {does(booted("2"), booted("3")), known{phase: record.PhaseNew}},
 		"bypassed for a while": {
-			does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{phase: gate.PhaseOpen},
+			does(bypassed, annotated(v1alpha1.BypassAnnotation, at(0))), known{phase: record.PhaseOpen},
 		},
-		"untainted by hand":            {does(untainted, booted("2")), known{phase: gate.PhaseOpen}},
-		"outside the selector a while": {does(relabelled, labelled), known{phase: gate.PhaseOpen}},
-		"back when it is old":          {does(relabelled, aged(time.Hour), labelled), known{phase: gate.PhaseInService}},
-		"passes":                       {does(passes), known{gate.PhaseNew, true}},
-		"has passed":                   {does(passes, fails), known{phase: gate.PhaseInService}},
-		"rebooted after it passed":     {does(passes, booted("2"), booted("3")), known{phase: gate.PhaseRejoining}},
-		"passes after such a reboot":   {does(passes, booted("2"), beats(time.Minute)), known{phase: gate.PhaseRejoining}},
+		"untainted by hand":            {does(untainted, booted("2")), known{phase: record.PhaseOpen}},
+		"outside the selector a while": {does(relabelled, labelled), known{phase: record.PhaseOpen}},
+		"back when it is old":          {does(relabelled, aged(time.Hour), labelled), known{phase: record.PhaseInService}},
+		"passes":                       {does(passes), known{record.PhaseNew, true}},
+		"has passed":                   {does(passes, fails), known{phase: record.PhaseInService}},
+		"rebooted after it passed":     {does(passes, booted("2"), booted("3")), known{phase: record.PhaseRejoining}},
+		"passes after such a reboot":   {does(passes, booted("2"), beats(time.Minute)), known{phase: record.PhaseRejoining}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := aNode(joining, booted("1"))
@@ -141,26 +142,48 @@ func TestThePhasesOfANode(t *testing.T) {
 	}
 }
 
-func TestDeferredRules(t *testing.T) {
+func TestAPostponedRuleLosesNothing(t *testing.T) {
 	const m = time.Minute
 	held := step{rules: with(a, aRule("c")), want: "a c [record] +a +c"}
 	play(t, map[string][]step{
-		"its taint stays while others go on": {
-			held, {node: does(passes), deferred: "a", want: "a [record] -c"}, {want: "-a"},
-		},
 		"its timer goes on": {
-			{rules: with(aRule("a", holdAfter(m))), due: m}, {at: m / 2, deferred: "a"}, {at: m, want: heldNow},
+			{rules: with(aRule("a", holdAfter(m))), due: m}, {at: m / 2, postponed: "a", due: m}, {at: m, want: heldNow},
 		},
 		"only a recheck that concerns it waits": {
-			held, {node: does(recheck("c")), deferred: "a", want: "a c [record] recheck:c"},
-			{node: does(recheck("*")), deferred: "a", want: "a c [record] [recheck]"},
+			held, {node: does(recheck("c")), postponed: "a", want: "a c [record] recheck:c"},
+			{node: does(recheck("*")), postponed: "a", want: "a c [record] [recheck]"},
 			{want: "a c [record] recheck:a recheck:c"},
 		},
-		"it is evaluated where it may take a taint over": {
-			{rules: with(a), want: heldNow}, {rules: with(aRule("a", deleting), b), deferred: "b", want: stillHeld},
-		},
-		"it lets go of a node that it does not select": {
-			held, {node: does(relabelled), deferred: "a", want: "-a -c"},
-		},
 	})
+}
+
+// staleObserver answers every check from an earlier version of the node.
+type staleObserver gate.Outcome
+
+func (o staleObserver) Observe(*gate.Rule, v1alpha1.Check, *gate.Subject) gate.Observation {
+	return gate.Observation{Outcome: gate.Outcome(o), Stale: true}
+}
+
+func TestAStaleAnswerNeitherTaintsNorReleases(t *testing.T) {
+	rule := gate.Compile(&v1alpha1.NodeReadinessRule{Spec: v1alpha1.NodeReadinessRuleSpec{
+		Taint:  v1alpha1.Taint{Key: taint("a").Key, Effect: corev1.TaintEffectNoSchedule},
+		Checks: []v1alpha1.Check{{Name: "costly", Expression: "true"}},
+	}})
+	rule.Proven = true
+	for _, c := range []struct {
+		tainted     bool
+		stale, want gate.Outcome
+	}{
+		{false, gate.Pass, gate.Pass}, {false, gate.Fail, gate.Unknown},
+		{true, gate.Pass, gate.Unknown}, {true, gate.Fail, gate.Fail},
+	} {
+		node := &corev1.Node{}
+		if c.tainted {
+			node.Spec.Taints = with(rule.NodeTaint())
+		}
+		v := gate.Decide(node, with(rule), gate.Facts{Observer: staleObserver(c.stale)}, t0).Verdicts[0]
+		if v.Outcome != c.want || v.Tainted != c.tainted {
+			t.Errorf("%+v: got %s, tainted: %t", c, v.Outcome, v.Tainted)
+		}
+	}
 }

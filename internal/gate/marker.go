@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // marker is the value of a completion marker.
@@ -40,7 +41,7 @@ func (r *Rule) CompleteOn(node *corev1.Node) bool {
 }
 
 // orphanedMarker returns the rule of a completion marker that none of the rules has. It takes nothing else for one.
-func (d *decision) orphanedMarker(annotation, value string) (RuleKey, bool) {
+func (d *decision) orphanedMarker(annotation, value string) (record.RuleKey, bool) {
 	uid, isMarker := strings.CutPrefix(annotation, v1alpha1.CompletionMarkerPrefix)
 	if !isMarker {
 		return "", false
@@ -52,5 +53,5 @@ func (d *decision) orphanedMarker(annotation, value string) (RuleKey, bool) {
 	}
 	var m marker
 	wellFormed := uuid.Validate(uid) == nil && json.Unmarshal([]byte(value), &m) == nil
-	return KeyOf(m.RuleName, types.UID(uid)), wellFormed && m.RuleName != "" && m.RuleName != uid
+	return record.KeyOf(m.RuleName, types.UID(uid)), wellFormed && m.RuleName != "" && m.RuleName != uid
 }

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Plan is the wanted state of one node, and the reasons for it. Deciding again
@@ -28,12 +30,12 @@ type Plan struct {
 	// Memory is for the Facts of the next decision. It is right whether or not the plan is written.
 	Memory Memory
 	// Unconfirmed lists the rules whose leavings stay until Facts.Departed confirms them.
-	Unconfirmed []RuleKey
+	Unconfirmed []record.RuleKey
 
 	// Unclaimed has the readiness taints that no rule owns, and so none will lift.
-	Unclaimed []TaintID
+	Unclaimed []record.TaintID
 	// Bypass is the node's own.
-	Bypass Bypass
+	Bypass bypass.Bypass
 	// RecordFault says why the node's record counted as lost.
 	RecordFault error
 }
@@ -43,8 +45,8 @@ func (p *Plan) Writes() bool { return p.TaintsChanged || len(p.Annotations) > 0 
 
 // Concerned returns the taints of the rules on whose behalf the plan writes. With Facts.Postponed, each can have a
 // write of its own.
-func (p *Plan) Concerned() []TaintID {
-	var taints []TaintID
+func (p *Plan) Concerned() []record.TaintID {
+	var taints []record.TaintID
 	for i := range p.Verdicts {
 		if p.Verdicts[i].Writes {
 			taints = append(taints, p.Verdicts[i].Rule.Taint)
@@ -55,7 +57,7 @@ func (p *Plan) Concerned() []TaintID {
 			taints = append(taints, change.Taint)
 		}
 	}
-	slices.SortFunc(taints, func(a, b TaintID) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(taints, func(a, b record.TaintID) int { return strings.Compare(a.String(), b.String()) })
 	return slices.Compact(taints)
 }
 
@@ -92,4 +94,27 @@ func (d *decision) annotate(key string, value *string) {
 		d.plan.Annotations = map[string]*string{}
 	}
 	d.plan.Annotations[key] = value
+}
+
+// BypassMessage describes the bypass that the node's annotations tell of, and is empty if none is in force. A note
+// outlives its bypass, so it counts only while the node or its rule has a bypass with the same end.
+func (p *Plan) BypassMessage(annotations map[string]string, now time.Time) string {
+	note, noted := bypass.ReadNote(annotations), p.Bypass
+	if note.Rule != "" {
+		noted = bypass.Bypass{}
+		stillBypassed := func(v Verdict) bool {
+			named := v.Rule.Name == note.Rule || slices.Contains(note.Rules, v.Rule.Name)
+			return named && v.Rule.Bypass.Until.Equal(note.Until)
+		}
+		if i := slices.IndexFunc(p.Verdicts, stillBypassed); i >= 0 {
+			noted = p.Verdicts[i].Rule.Bypass
+		}
+	}
+	switch {
+	case noted.Active(now) && note.Until.Equal(noted.Until):
+		return note.Message()
+	case p.Bypass.Active(now):
+		return bypass.Note{Until: p.Bypass.Until}.Message()
+	}
+	return ""
 }

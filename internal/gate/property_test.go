@@ -17,6 +17,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // TestMain fixes the seed. The flags -rapid.seed and -rapid.checks still override it.
@@ -54,7 +55,7 @@ var (
 
 func ensure(t corev1.Taint) nodeOption {
 	return func(n *corev1.Node) {
-		if !gate.IDOf(t).In(n.Spec.Taints) {
+		if !record.IDOf(t).In(n.Spec.Taints) {
 			n.Spec.Taints = append(n.Spec.Taints, t)
 		}
 	}
@@ -99,7 +100,7 @@ func overHistories(t *testing.T, property func(*rapid.T, world, gate.Plan)) {
 			w.now = w.now.Add(rapid.SampledFrom(waits).Draw(t, "wait"))
 			confirmed := rapid.Bool().Draw(t, "confirmed")
 			w.facts.Observer = check.NodeOnly{}
-			w.facts.Departed = func(gate.RuleKey) bool { return confirmed }
+			w.facts.Departed = func(record.RuleKey) bool { return confirmed }
 			place := rapid.SampledFrom([]gate.Place{gate.PlaceGranted, gate.PlaceRefused}).Draw(t, "place")
 			w.facts.Places = map[types.UID]gate.Place{uidOf(rapid.SampledFrom(ruleNames).Draw(t, "asker")): place}
 			before, plan := w.node.DeepCopy(), w.decide()
@@ -156,9 +157,9 @@ func TestTheOrderOfRulesDoesNotMatter(t *testing.T) {
 
 func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
 	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
-		record, _ := gate.ReadRecord(w.node)
-		ours := map[gate.TaintID]bool{}
-		for _, entry := range record.Rules {
+		recorded, _ := record.Read(w.node)
+		ours := map[record.TaintID]bool{}
+		for _, entry := range recorded.Rules {
 			ours[entry.Taint] = true
 		}
 		for _, rule := range w.rules {
@@ -166,7 +167,7 @@ func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
 		}
 		others := func(taints []corev1.Taint) []corev1.Taint {
 			return slices.DeleteFunc(append([]corev1.Taint{}, taints...),
-				func(t corev1.Taint) bool { return ours[gate.IDOf(t)] })
+				func(t corev1.Taint) bool { return ours[record.IDOf(t)] })
 		}
 		if diff := cmp.Diff(others(w.node.Spec.Taints), others(plan.Taints)); diff != "" {
 			t.Fatalf("other taints changed:\n%s", diff)
@@ -177,10 +178,10 @@ func TestOnlyOwnedOrSelectedTaintsAreTouched(t *testing.T) {
 func TestAHoldHasItsTaintAndItsRecord(t *testing.T) {
 	overHistories(t, func(t *rapid.T, w world, plan gate.Plan) {
 		node := plan.Apply(w.node)
-		record, err := gate.ReadRecord(node)
+		recorded, err := record.Read(node)
 		for _, v := range plan.Verdicts {
 			if v.Held && (err != nil || !v.Rule.Taint.In(node.Spec.Taints) ||
-				record.Rules[v.Rule.Key].Taint != v.Rule.Taint) {
+				recorded.Rules[v.Rule.Key].Taint != v.Rule.Taint) {
 				t.Fatalf("rule %s holds a node with %v and %v", v.Rule.Name, node.Spec.Taints, node.Annotations)
 			}
 		}
@@ -217,10 +218,10 @@ func TestNoAnnotationLiftsAForeignTaint(t *testing.T) {
 		uid := rapid.SampledFrom([]types.UID{uidOf("a"), "gone", ""}).Draw(t, "uid")
 		stored := map[string]any{"version": rapid.IntRange(1, 3).Draw(t, "version"), "rules": map[types.UID]any{uid: entry}}
 		if stored["version"] == 2 {
-			key := gate.KeyOf("a", uid)
+			key := record.KeyOf("a", uid)
 			line := rapid.StringMatching(`(new|-|complete|x) (a|a:b|example.com/foreign:NoExecute|a/b/c|:)? ?-?[0-9a-z]{0,13}`)
-			stored["rules"] = map[gate.RuleKey]string{key: line.Draw(t, "line")}
-			stored["details"] = map[gate.RuleKey]any{key: entry}
+			stored["rules"] = map[record.RuleKey]string{key: line.Draw(t, "line")}
+			stored["details"] = map[record.RuleKey]any{key: entry}
 		}
 		value, _ := json.Marshal(stored)
 		return string(value)

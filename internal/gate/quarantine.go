@@ -6,23 +6,12 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// longestCause bounds what a quarantine adds to the record.
-const longestCause = 200
-
-// Quarantine says that a node has failed too often, and counts as failing until a recheck.
-type Quarantine struct {
-	Since time.Time `json:"since"`
-	// Cause is the last failure. The node may well pass now, and events last only an hour.
-	Cause string `json:"cause,omitempty"`
-}
-
-// Active says that there is a quarantine.
-func (q Quarantine) Active() bool { return !q.Since.IsZero() }
-
-func (q Quarantine) finding() Finding {
+func quarantineFinding(q record.Quarantine) Finding {
 	reason := fmt.Sprintf("%s (since %s, until a recheck)", q.Cause, text.Moment(q.Since))
 	return Finding{
 		Kind: v1alpha1.RequirementQuarantine, Name: "quarantine",
@@ -38,7 +27,7 @@ type failureMemory struct {
 	passingUnder int64
 	// unrecorded and quarantine have been seen here, but not yet in the node's record.
 	unrecorded []time.Time
-	quarantine Quarantine
+	quarantine record.Quarantine
 	// byChecks says that only checks failed in the last of those. Their watches may be ahead of the others.
 	byChecks bool
 	// recordedUntil is the latest failure that has been seen in the record.
@@ -54,7 +43,7 @@ func (d *decision) recallFailures(r *ruling) {
 	memory := *last
 	r.memory.failures = &memory
 	if r.entry.Quarantine.Active() {
-		memory.unrecorded, memory.quarantine = nil, Quarantine{}
+		memory.unrecorded, memory.quarantine = nil, record.Quarantine{}
 		return
 	}
 	// Each failure that is new in the record stands for one of ours. Its time differs from ours if
@@ -68,7 +57,7 @@ func (d *decision) recallFailures(r *ruling) {
 	memory.unrecorded, memory.recordedUntil = unrecorded, lastOf(r.entry.Failures)
 	switch {
 	case memory.quarantine.Active():
-		r.entry.enterQuarantine(memory.quarantine)
+		r.entry.EnterQuarantine(memory.quarantine)
 	case len(unrecorded) > 0:
 		r.entry.Failures = slices.Concat(recorded, unrecorded)
 	}
@@ -105,7 +94,7 @@ func (d *decision) watchFailures(r *ruling) {
 		r.memory.failures = &failureMemory{passingUnder: r.entry.PassingUnder, recordedUntil: lastOf(r.entry.Failures)}
 	}
 	memory := r.memory.failures
-	outOfService := r.Phase.Joining() || r.Unschedulable || notReady(d.node)
+	outOfService := r.Phase.Joining() || r.Unschedulable || marks.NotReady(d.node)
 	if memory.pending() && memory.byChecks && (outOfService || r.rollingOut()) {
 		d.takeBackFailures(r)
 	}
@@ -153,7 +142,7 @@ func (d *decision) countFailure(r *ruling) {
 		return f.Kind == v1alpha1.RequirementCheck || f.Excuse != NoExcuse
 	})
 	// No two failures have the same time, so recordedUntil tells them apart.
-	at := latest(stamp(d.now), storable(lastOf(r.entry.Failures).Add(time.Millisecond)))
+	at := latest(record.Stamp(d.now), record.Storable(lastOf(r.entry.Failures).Add(time.Millisecond)))
 	failures := append(d.recent(r.Rule, r.entry.Failures), at)
 	if len(failures) < int(spec.Failures) {
 		r.entry.Failures, memory.unrecorded = failures, append(slices.Clip(memory.unrecorded), at)
@@ -164,21 +153,19 @@ func (d *decision) countFailure(r *ruling) {
 		cause = fmt.Sprintf("the node failed %d times within %s, last with %s",
 			len(failures), text.Duration(spec.Within.Duration), r.lacks())
 	}
-	memory.unrecorded, memory.quarantine = nil, Quarantine{Since: at, Cause: text.Plain(cause, longestCause)}
-	r.entry.enterQuarantine(memory.quarantine)
+	memory.unrecorded, memory.quarantine = nil, record.Quarantine{Since: at, Cause: text.Plain(cause, record.LongestCause)}
+	r.entry.EnterQuarantine(memory.quarantine)
 }
-
-func (e *Entry) enterQuarantine(q Quarantine) { e.Quarantine, e.Failures, e.PassingUnder = q, nil, 0 }
 
 // inheritQuarantine takes over the quarantine of a rule with the same taint that is leaving the node.
 func (d *decision) inheritQuarantine(r *ruling) {
-	if r.phase == PhaseComplete || r.entry.Quarantine.Active() {
+	if r.phase == record.PhaseComplete || r.entry.Quarantine.Active() {
 		return
 	}
-	for _, key := range d.record.Rules.keys() {
+	for _, key := range d.record.Rules.Keys() {
 		entry := d.record.Rules[key]
 		if key != r.Rule.Key && entry.Quarantine.Active() && d.wouldHold(key, r.Rule.Taint) && !d.stays(key) {
-			r.entry.enterQuarantine(entry.Quarantine)
+			r.entry.EnterQuarantine(entry.Quarantine)
 			r.inherited = true
 			return
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 const (
@@ -88,18 +89,18 @@ func TestQuarantine(t *testing.T) {
 			step{rules: with(aRule("a", quarantine(1)), b), want: stillHeld},
 			step{rules: with(aRule("a", quarantine(1), deleting), b), want: stillHeld},
 			step{rules: with(b), restart: true, want: stillHeld},
-			step{node: does(recheck("b")), want: "recheck:b -b"}),
+			step{node: does(recheck("b")), want: "recheck:b -b freed:b"}),
 		"a rule inherits it from one whose finalizer was forced off": quarantined(nil,
 			step{rules: with(b), cached: true, want: stillHeld}, step{want: stillHeld}, step{want: stillHeld}),
 		"a rule inherits it from one that had no place for the node": {
 			passing(quarantine(1), maxHeld), {node: does(fails), want: "[record] quarantine:a"},
 			{node: does(passes), rules: with(aRule("a", deleting), b), grant: true, want: "a [record] +b"},
 		},
-		"it goes with its rule": quarantined(nil, step{rules: with(aRule("a", deleting), aRule("c")), want: "-a"}),
+		"it goes with its rule": quarantined(nil, step{rules: with(aRule("a", deleting), aRule("c")), want: "-a freed:a"}),
 		"a rearming reboot ends it": {
 			{rules: with(aRule("a", quarantine(1), rearmContinuous)), node: does(passes, booted("1")),
 				want: "[record]"},
-			{node: does(fails), want: quarantinedNow}, {node: does(passes, booted("2")), want: stillHeld},
+			{node: does(fails), want: quarantinedNow}, {node: does(passes, booted("2")), want: "a [record] freed:a"},
 			{node: does(beats(m)), want: "[record] -a"},
 		},
 	})
@@ -157,9 +158,9 @@ func TestRecheck(t *testing.T) {
 	const m = time.Minute
 	slowBoot := with(aRule("a", bootstrap, maxHeld))
 	play(t, map[string][]step{
-		"it ends a quarantine": quarantined(nil, step{node: does(recheck("*")), want: "recheck:a -a"}, step{}),
+		"it ends a quarantine": quarantined(nil, step{node: does(recheck("*")), want: "recheck:a -a freed:a"}, step{}),
 		"it takes names, and warns of unknown ones": quarantined(nil,
-			step{node: does(recheck(" typo, a,")), want: "ignored:typo recheck:a -a"}),
+			step{node: does(recheck(" typo, a,")), want: "ignored:typo recheck:a -a freed:a"}),
 		"an unknown name changes nothing else": quarantined(nil,
 			step{node: does(recheck("typo")), want: "a [record] ignored:typo"},
 			step{node: does(recheck("")), want: "a [record] ignored:"}),
@@ -170,9 +171,10 @@ func TestRecheck(t *testing.T) {
 		"a dry run ignores it": quarantined(nil,
 			step{rules: with(aRule("a", dryRun)), node: does(recheck("a")), want: "[record] ignored:a -a"}),
 		"a node that still fails is held, but not in quarantine": quarantined(nil,
-			step{node: does(fails, recheck("a")), want: "a [record] recheck:a"}, step{node: does(passes), want: "-a"}),
+			step{node: does(fails, recheck("a")), want: "a [record] recheck:a freed:a"},
+			step{node: does(passes), want: "-a"}),
 		"it reaches a node outside the selector": quarantined(nil,
-			step{node: does(relabelled), want: "[record] -a"}, step{node: does(recheck("a")), want: "recheck:a"},
+			step{node: does(relabelled), want: "[record] -a"}, step{node: does(recheck("a")), want: "recheck:a freed:a"},
 			step{node: does(labelled)}),
 		"it forgets failures that were never written": {
 			passing(quarantine(2)), {node: does(fails), unwritten: true, want: heldNow},
@@ -255,8 +257,8 @@ func TestEachFailureCountsExactlyOnce(t *testing.T) {
 			},
 		})
 		f.write()
-		record, _ := gate.ReadRecord(f.latest())
-		entry := record.Rules[a.Key]
+		recorded, _ := record.Read(f.latest())
+		entry := recorded.Rules[a.Key]
 		if entry.Quarantine.Active() != (failures >= limit) || failures < limit && len(entry.Failures) != failures {
 			t.Fatalf("after %d failures the entry is %+v", failures, entry)
 		}

@@ -3,6 +3,7 @@ package gate
 import (
 	"time"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -19,25 +20,25 @@ func (d *decision) noticeReboot(r *ruling) {
 	switch {
 	case !r.Rule.Spec.RearmOnReboot:
 		r.entry.BootID = ""
-		r.entry.forgetReboot()
+		r.entry.ForgetReboot()
 	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
 	case r.entry.BootID == "":
 		r.entry.BootID = bootID
 	case seen != nil && seen.bootID == bootID:
 		d.rearm(r, seen)
 	default:
-		d.rearm(r, &reboot{bootID: bootID, at: stamp(d.now), heartbeats: d.heartbeatsFor(r.Rule)})
+		d.rearm(r, &reboot{bootID: bootID, at: record.Stamp(d.now), heartbeats: d.heartbeatsFor(r.Rule)})
 	}
 }
 
 // rearm makes the node joining again. The taint, if it is there, stays ours.
 func (d *decision) rearm(r *ruling, seen *reboot) {
-	if !r.phase.Joining() && !r.entry.awaitsTest() {
+	if !r.phase.Joining() && !r.entry.AwaitsTest() {
 		// A node that has not passed yet keeps its deadline, or one that reboots in a loop would never meet it.
-		r.entry.restartDeadline()
+		r.entry.RestartDeadline()
 	}
 	if !r.phase.Joining() {
-		r.phase = PhaseRejoining
+		r.phase = record.PhaseRejoining
 	}
 	r.entry.BootID, r.entry.RebootedAt, r.entry.Heartbeats = seen.bootID, seen.at, seen.heartbeats
 	r.memory.reboot, r.rebooted = seen, true
@@ -63,7 +64,7 @@ func heartbeatText(heartbeat time.Time) string {
 }
 
 // beforeReboot says that a condition may be left over from before a reboot.
-func (e *Entry) beforeReboot(conditionType string, heartbeat time.Time) bool {
+func beforeReboot(e *record.Entry, conditionType string, heartbeat time.Time) bool {
 	if e.RebootedAt.IsZero() {
 		return false
 	}
@@ -72,9 +73,4 @@ func (e *Entry) beforeReboot(conditionType string, heartbeat time.Time) bool {
 	}
 	// The record has no heartbeat to compare with, as when the rule has gained the condition since. Only the clocks can tell.
 	return !heartbeat.After(e.RebootedAt)
-}
-
-func (e *Entry) forgetReboot() {
-	e.RebootedAt = time.Time{}
-	e.Heartbeats = nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -46,13 +47,13 @@ func (d *decision) takeRecheck(rules []*Rule) Recheck {
 		return nil
 	}
 	recheck := ParseRecheck(value)
-	if slices.ContainsFunc(rules, func(rule *Rule) bool { return d.deferred[rule.Key] && recheck.Concerns(rule) }) {
+	if slices.ContainsFunc(rules, func(rule *Rule) bool { return d.postponed(rule.Taint) && recheck.Concerns(rule) }) {
 		return nil
 	}
 	ignored, confirmed := ignoredNames(recheck, rules), true
 	for _, change := range ignored {
 		// The rule may be newer than the cache. The live list that confirms a deletion shows that it is not.
-		confirmed = d.departed(KeyOf(change.Rule, "")) && confirmed
+		confirmed = d.departed(record.KeyOf(change.Rule, "")) && confirmed
 	}
 	if !confirmed {
 		return nil
@@ -93,13 +94,13 @@ func (d *decision) applyRecheck(r *ruling) {
 		return
 	}
 	r.rechecked = true
-	r.entry.restartDeadline()
+	r.entry.RestartDeadline()
 	d.forgetResults(r)
 }
 
 // forgetResults drops what the rule has concluded about the node, for a recheck or a rearming reboot.
 func (d *decision) forgetResults(r *ruling) {
 	r.unmark = r.Rule.markersOn(d.node)
-	r.entry.Waived, r.entry.Quarantine, r.entry.Failures, r.entry.PassingUnder = false, Quarantine{}, nil, 0
+	r.entry.Waived, r.entry.Quarantine, r.entry.Failures, r.entry.PassingUnder = false, record.Quarantine{}, nil, 0
 	r.memory.failures = nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Replacement says whether a rule needs a new node in place of this one.
@@ -27,7 +28,9 @@ func (r *Rule) deadlineReplaces() bool {
 }
 
 // Replaceable says that the rule would have the node replaced if it failed past the deadline.
-func (v *Verdict) Replaceable() bool { return v.Rule.Replaces() && v.Held && v.Phase == PhaseNew }
+func (v *Verdict) Replaceable() bool {
+	return v.Rule.Replaces() && v.Held && v.Phase == record.PhaseNew
+}
 
 // Replacement returns the rule's answer.
 func (v *Verdict) Replacement() Replacement {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 )
 
 func needsDevices(s *source) {
@@ -104,7 +105,7 @@ func TestTheMarksOfMaintenanceMakeANodeUnschedulable(t *testing.T) {
 		"maintenance is yet to be": {reports("MaintenancePlanned", corev1.ConditionTrue, 0), false},
 	} {
 		node := aNode(tc.mark)
-		if got := gate.Unschedulable(node); got != tc.want || gate.Digest(node) == gate.Digest(aNode()) {
+		if got := marks.Unschedulable(node); got != tc.want || gate.Digest(node) == gate.Digest(aNode()) {
 			t.Errorf("%s: got unschedulable %t, or a digest that does not show it", name, got)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Rule is a NodeReadinessRule, parsed once for any number of decisions. It must
@@ -19,13 +21,13 @@ import (
 type Rule struct {
 	Name       string
 	UID        types.UID
-	Key        RuleKey
+	Key        record.RuleKey
 	Generation int64
 	Created    time.Time
 	Deleting   bool
 	Spec       v1alpha1.NodeReadinessRuleSpec
-	Taint      TaintID
-	Bypass     Bypass
+	Taint      record.TaintID
+	Bypass     bypass.Bypass
 	// Invalid says why the rule cannot be evaluated at all. Its taints then stay as they are.
 	Invalid *Problem
 	// Requirements is a digest of what the rule asks. Proven says that, by its status, a node has met that.
@@ -44,11 +46,11 @@ type Rule struct {
 // Compile parses a rule. It never fails: what is wrong shows in Problems.
 func Compile(source *v1alpha1.NodeReadinessRule) *Rule {
 	r := &Rule{
-		Name: source.Name, UID: source.UID, Key: KeyOf(source.Name, source.UID),
+		Name: source.Name, UID: source.UID, Key: record.KeyOf(source.Name, source.UID),
 		Generation: source.Generation, Created: source.CreationTimestamp.Time, TestsAdded: TestsAdded(source),
 		Deleting: source.DeletionTimestamp != nil, Spec: source.Spec,
-		Taint:        TaintID{source.Spec.Taint.Key, source.Spec.Taint.Effect},
-		Bypass:       ParseBypass(source.Annotations),
+		Taint:        record.TaintID{Key: source.Spec.Taint.Key, Effect: source.Spec.Taint.Effect},
+		Bypass:       bypass.Parse(source.Annotations),
 		Requirements: requirementsDigest(&source.Spec), Unlimited: source.ResourceVersion != "" && LacksMaxHeld(&source.Status),
 	}
 	r.Proven = r.Requirements == ptr.Deref(source.Status.ProvenRequirements, "")
@@ -99,7 +101,7 @@ func ByName(a, b *Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Com
 // parse finds what a laxer schema may have let in. A taint that the API server
 // would refuse matters most: it would fail the one patch that all rules share.
 func (r *Rule) parse() *Problem {
-	if err := validateTaint(r.Taint, string(r.Spec.Taint.Value)); err != nil {
+	if err := record.ValidateTaint(r.Taint, string(r.Spec.Taint.Value)); err != nil {
 		return invalid(fmt.Sprintf("spec.taint is not valid (%v)", err), "create the rule again with another taint")
 	}
 	selector, err := r.Spec.NodeSelector.Parse()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // mostFailedTests bounds the PodTemplates that a record remembers as failed.
@@ -26,8 +27,8 @@ func (d *decision) assessTests(r *ruling) {
 	r.entry.Tests = nil
 	for check, entry := range stored {
 		// A pass stays even if its check goes, so that putting the check back tests no node again.
-		if entry.Result == TestResultPassed && !r.rechecked && !r.rebooted {
-			r.entry.setTest(check, entry)
+		if entry.Result == record.TestResultPassed && !r.rechecked && !r.rebooted {
+			r.entry.SetTest(check, entry)
 		}
 	}
 	for _, check := range r.Rule.Spec.Checks {
@@ -38,13 +39,13 @@ func (d *decision) assessTests(r *ruling) {
 	r.Outcome = r.Rule.outcome(r.Findings)
 }
 
-func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) {
+func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string]record.TestEntry) {
 	test, finding := TestStatus{Check: check.Name, Spec: check.Test}, r.findingOf(check.Name)
 	entry, exists := stored[check.Name]
 	if cause := d.whyDue(r, check, stored); cause != "" {
 		entry = entry.Again(cause, d.now)
-	} else if !exists || entry.Result == TestResultSkipped || entry.Due() && r.phase == PhaseComplete {
-		entry = TestEntry{Result: TestResultSkipped, Attempt: 1}
+	} else if !exists || entry.Result == record.TestResultSkipped || entry.Due() && r.phase == record.PhaseComplete {
+		entry = record.TestEntry{Result: record.TestResultSkipped, Attempt: 1}
 		test.State = TestNotDue
 		finding.Reason = "the node is untested, and no test is due"
 	}
@@ -54,15 +55,15 @@ func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string
 		entry = test.Entry
 	}
 	if exists || test.State != TestNotDue {
-		r.entry.setTest(check.Name, entry)
+		r.entry.SetTest(check.Name, entry)
 	}
 	finding.weighTest(&test, slices.Contains(d.record.FailedTests, check.Test.Template()))
 	r.Tests = append(r.Tests, test)
 }
 
 // followTest has the Observer bring an entry up to date.
-func (d *decision) followTest(r *ruling, check v1alpha1.Check, entry TestEntry) Observation {
-	if entry.Result != TestResultPassed {
+func (d *decision) followTest(r *ruling, check v1alpha1.Check, entry record.TestEntry) Observation {
+	if entry.Result != record.TestResultPassed {
 		entry.Template = check.Test.Template()
 	}
 	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Test: entry, Held: r.WasHeld, Spent: r.spent()}
@@ -71,12 +72,12 @@ func (d *decision) followTest(r *ruling, check v1alpha1.Check, entry TestEntry) 
 		seen = d.facts.Observer.Observe(r.Rule, check, subject)
 	}
 	if seen.Test == nil {
-		state := map[TestResult]TestState{TestResultPassed: TestPassed, TestResultFailed: TestFailed}[entry.Result]
+		state := map[record.TestResult]TestState{record.TestResultPassed: TestPassed, record.TestResultFailed: TestFailed}[entry.Result]
 		seen.Test = &TestReport{Entry: entry, State: cmp.Or(state, TestWaiting), Obstacle: "its tasks can be read"}
 	}
-	seen.Test.Entry = seen.Test.Entry.sanitized()
+	seen.Test.Entry = seen.Test.Entry.Sanitized()
 	if voided := seen.Test.Entry.Due() && !seen.Test.Entry.DueAt.Equal(entry.DueAt); voided {
-		r.entry.restartDeadline()
+		r.entry.RestartDeadline()
 	}
 	return seen
 }
@@ -98,17 +99,17 @@ func (r *ruling) findingOf(check string) *Finding {
 }
 
 // whyDue says why a run becomes due in this decision, if one does.
-func (d *decision) whyDue(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) TestCause {
+func (d *decision) whyDue(r *ruling, check v1alpha1.Check, stored map[string]record.TestEntry) record.TestCause {
 	entry, exists := stored[check.Name]
 	switch {
 	case r.rechecked:
-		return CauseRecheck
+		return record.CauseRecheck
 	case r.rebooted && !(exists && entry.Due()): // A run that is due keeps its attempts, as it may be what reboots the node.
-		return CauseReboot
-	case r.spent() || exists && entry.Result != TestResultPassed:
+		return record.CauseReboot
+	case r.spent() || exists && entry.Result != record.TestResultPassed:
 		return ""
 	case slices.Contains(d.record.FailedTests, check.Test.Template()):
-		return CauseFailedBefore
+		return record.CauseFailedBefore
 	case exists:
 		return ""
 	}
@@ -116,20 +117,20 @@ func (d *decision) whyDue(r *ruling, check v1alpha1.Check, stored map[string]Tes
 }
 
 // whyFirstDue is for a test with nothing on record.
-func (d *decision) whyFirstDue(r *ruling, check v1alpha1.Check, stored map[string]TestEntry) TestCause {
+func (d *decision) whyFirstDue(r *ruling, check v1alpha1.Check, stored map[string]record.TestEntry) record.TestCause {
 	added, dated := r.Rule.TestsAdded[check.Name]
-	renamed := slices.ContainsFunc(slices.Collect(maps.Values(stored)), func(other TestEntry) bool {
-		return !other.passes() && other.Template == check.Test.Template()
+	renamed := slices.ContainsFunc(slices.Collect(maps.Values(stored)), func(other record.TestEntry) bool {
+		return !other.Passes() && other.Template == check.Test.Template()
 	})
 	adopted := r.WasHeld && !r.entry.Holds()
-	hasPassed := r.entry.Phase == PhaseInService
+	hasPassed := r.entry.Phase == record.PhaseInService
 	switch {
 	case r.Phase.Joining():
-		return CauseJoining
+		return record.CauseJoining
 	case dated && !d.node.CreationTimestamp.Time.Before(added):
-		return CauseUntested
+		return record.CauseUntested
 	case renamed, !hasPassed && (adopted || d.predecessorAwaitsTest(r.Rule)):
-		return CauseTakenOver
+		return record.CauseTakenOver
 	}
 	return ""
 }
@@ -140,7 +141,7 @@ func (d *decision) predecessorAwaitsTest(rule *Rule) bool {
 	for key, entry := range d.record.Rules {
 		owner := d.rules[key]
 		older := owner == nil || cmp.Or(owner.Created.Compare(rule.Created), ByName(owner, rule)) < 0
-		if older && entry.awaitsTest() && d.wouldHold(key, rule.Taint) && !entry.Waived {
+		if older && entry.AwaitsTest() && d.wouldHold(key, rule.Taint) && !entry.Waived {
 			return true
 		}
 	}
@@ -157,7 +158,7 @@ func (d *decision) recheckUnselected(r *ruling) {
 	r.entry.Tests = nil
 	for _, check := range r.Rule.Spec.Checks {
 		if check.Test != nil {
-			r.entry.setTest(check.Name, stored.Tests[check.Name].Again(CauseRecheck, d.now))
+			r.entry.SetTest(check.Name, stored.Tests[check.Name].Again(record.CauseRecheck, d.now))
 		}
 	}
 }
@@ -166,8 +167,8 @@ func (d *decision) recheckUnselected(r *ruling) {
 func (r *ruling) skipTests() {
 	for i := range r.Tests {
 		if test := &r.Tests[i]; test.State.Due() {
-			test.TestReport = TestReport{Entry: TestEntry{Result: TestResultSkipped, Attempt: 1}, State: TestNotDue}
-			r.entry.setTest(test.Check, test.Entry)
+			test.TestReport = TestReport{Entry: record.TestEntry{Result: record.TestResultSkipped, Attempt: 1}, State: TestNotDue}
+			r.entry.SetTest(test.Check, test.Entry)
 		}
 	}
 }
@@ -178,7 +179,7 @@ func (d *decision) failedTests(rulings []ruling) []string {
 	for i := range rulings {
 		r := &rulings[i]
 		for _, test := range r.Tests {
-			ended := r.Rule.Enforcing() && !test.Entry.EndedAt.IsZero() &&
+			ended := r.Rule.Enforcing() && !r.Postponed && !test.Entry.EndedAt.IsZero() &&
 				!test.Entry.EndedAt.Equal(d.record.Rules[r.Rule.Key].Tests[test.Check].EndedAt)
 			if !ended {
 				continue

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
@@ -82,8 +83,8 @@ func TestUntestedIsNotPassed(t *testing.T) {
 				t.Error("a node that has failed only waits for its turn")
 			}
 			b.want(b.podTurns(task.PodSucceeded), false, "passed")
-			if record, _ := gate.ReadRecord(b.node); len(record.FailedTests) > 0 {
-				t.Errorf("after a pass the record has %v", record.FailedTests)
+			if recorded, _ := record.Read(b.node); len(recorded.FailedTests) > 0 {
+				t.Errorf("after a pass the record has %v", recorded.FailedTests)
 			}
 		})
 	}

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -102,14 +104,14 @@ func (d *decision) ruleObstacle(r *ruling, index int) string {
 // nodeObstacle says what on the node keeps a test from starting, if anything does.
 func (d *decision) nodeObstacle(test *TestStatus, occupied bool) string {
 	node := *d.node
-	node.Spec.Unschedulable = node.Spec.Unschedulable && test.Entry.Cause != CauseRecheck
-	if Unschedulable(&node) {
+	node.Spec.Unschedulable = node.Spec.Unschedulable && test.Entry.Cause != record.CauseRecheck
+	if marks.Unschedulable(&node) {
 		return "the node is schedulable"
 	}
 	tolerations := slices.Concat(test.Template.Spec.Tolerations, test.Tolerations)
 	for _, taint := range d.plan.Taints {
-		if IDOf(taint).Permitted() && !corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true) {
-			return "the taint " + IDOf(taint).String() + " is gone"
+		if record.IDOf(taint).Permitted() && !corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, &taint, true) {
+			return "the taint " + record.IDOf(taint).String() + " is gone"
 		}
 	}
 	if occupied {
@@ -122,7 +124,7 @@ func (d *decision) nodeObstacle(test *TestStatus, occupied bool) string {
 // a rule that fails for another reason is left out: the test would blame the node for what is not ready yet.
 func testTolerations(rulings []ruling, test *TestStatus) []corev1.Toleration {
 	var tolerations []corev1.Toleration
-	tolerate := func(taint TaintID) {
+	tolerate := func(taint record.TaintID) {
 		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
 		if !slices.Contains(tolerations, toleration) {
 			tolerations = append(tolerations, toleration)
@@ -137,8 +139,8 @@ func testTolerations(rulings []ruling, test *TestStatus) []corev1.Toleration {
 			tolerate(r.Rule.Taint)
 		}
 	}
-	if test.Entry.Cause == CauseRecheck { // So that a node can be tested before it is uncordoned.
-		tolerate(TaintID{corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule})
+	if test.Entry.Cause == record.CauseRecheck { // So that a node can be tested before it is uncordoned.
+		tolerate(record.TaintID{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return tolerations
 }

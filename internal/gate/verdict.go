@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -47,15 +48,15 @@ const (
 )
 
 // StateFrozen is a node whose rule leaves its taint as it is: the rule is invalid,
-// is deferred, or its deletion is not confirmed yet.
+// or its deletion is not confirmed yet.
 const StateFrozen State = "Frozen"
 
 // Verdict is one rule's view of one node.
 type Verdict struct {
 	Rule     *Rule
 	Selected bool
-	// Deferred says that the rule was not evaluated, as Facts.Deferred asked. The state is then Frozen.
-	Deferred bool
+	// Postponed says that what the rule has found is not stored, as Facts.Postponed asked.
+	Postponed bool
 	// Unschedulable says that the node takes no pods, whatever the rules do.
 	Unschedulable bool
 	// State is, for a dry-run rule, what enforcing would give once the timers had run.
@@ -74,7 +75,7 @@ type Verdict struct {
 	HeldSince           time.Time
 	Overdue             bool
 	// Phase is the node's as it is judged, before a pass.
-	Phase   Phase
+	Phase   record.Phase
 	Startup Startup
 	// Limit is the one under which the rule holds, or would hold, a node in service. Exempt says that the hold takes
 	// no place, and WasExempt that the record says so. AsksToStay says that from now on it needs one.
@@ -88,7 +89,7 @@ type Verdict struct {
 	// CountsFailure says that the plan puts a failure or a quarantine on record.
 	CountsFailure bool
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
-	Quarantine Quarantine
+	Quarantine record.Quarantine
 	// Problem is for the caller to set, if something outside the decision is wrong with this node.
 	Problem *Problem
 	// Due is when the state ends by time alone: a timer, the deadline or the bypass.
@@ -128,7 +129,7 @@ func (v *Verdict) Unmet() []Finding {
 	}
 	var unmet []Finding
 	if v.Quarantine.Active() {
-		unmet = append(unmet, v.Quarantine.finding())
+		unmet = append(unmet, quarantineFinding(v.Quarantine))
 	}
 	for _, finding := range findings {
 		if finding.Outcome != Pass {

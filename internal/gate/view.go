@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Trim returns a shallow copy of a node without the bulk that no decision reads.
@@ -27,7 +29,7 @@ func Trim(node *corev1.Node) *corev1.Node {
 func expressionView(node *corev1.Node) *corev1.Node {
 	view := Trim(node)
 	view.ResourceVersion = ""
-	ours := func(taint corev1.Taint) bool { return IDOf(taint).Permitted() }
+	ours := func(taint corev1.Taint) bool { return record.IDOf(taint).Permitted() }
 	view.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), ours)
 	view.Labels, view.Annotations = maps.Clone(node.Labels), maps.Clone(node.Annotations)
 	delete(view.Labels, v1alpha1.OverdueLabel)
@@ -55,7 +57,7 @@ func Digest(node *corev1.Node) uint64 {
 		sum += maphash.Comparable(digestSeed, fixed)
 	}
 	add("uid", string(node.UID), node.Status.NodeInfo.BootID)
-	add("unschedulable", WhyUnschedulable(node), strconv.Itoa(len(node.OwnerReferences)))
+	add("unschedulable", marks.WhyUnschedulable(node), strconv.Itoa(len(node.OwnerReferences)))
 	// Other people's annotations matter only once they may leave no room for ours.
 	if room := AnnotationRoom(node.Annotations); room < apivalidation.TotalAnnotationSizeLimitB/2 {
 		add("room", strconv.Itoa(room))
@@ -65,7 +67,7 @@ func Digest(node *corev1.Node) uint64 {
 	}
 	for key, value := range node.Annotations {
 		bypass := key == v1alpha1.BypassAnnotation || key == v1alpha1.BypassNoteAnnotation
-		if writtenAnnotation(key) || bypass || slices.Contains(VetoAnnotations, key) {
+		if writtenAnnotation(key) || bypass || slices.Contains(marks.VetoAnnotations, key) {
 			add("annotation", key, value)
 		}
 	}

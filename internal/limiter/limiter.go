@@ -121,7 +121,6 @@ func (l *Limiter) Commit(node string, verdicts []gate.Verdict, unsure bool) {
 		}
 		keepsPlace := unsure && p.members[node].reserved
 		switch {
-		case v != nil && v.Deferred:
 		case v != nil && v.Selected && !v.Phase.Joining():
 			l.commitInService(node, p, v, keepsPlace)
 		case !keepsPlace:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 func limitedTo(limit string) *gate.Rule {
@@ -112,7 +113,7 @@ func TestJoiningNodesDoNotRaiseAPercentage(t *testing.T) {
 	r := newRig("50%")
 	r.commit("a", gate.StateHeld, false)
 	joining := r.verdict(gate.StateHeld)
-	joining.Phase = gate.PhaseNew
+	joining.Phase = record.PhaseNew
 	for _, node := range []string{"x", "y", "z"} {
 		r.Commit(node, []gate.Verdict{joining}, false)
 	}

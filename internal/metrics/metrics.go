@@ -14,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
@@ -64,7 +65,7 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		replacements: replacements.counter(), replacementsLeft: replacementsLeft.gauge(),
 	}
 	m.tests, m.startup = newTestMetrics(), newStartupMetrics()
-	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]gate.TaintID{}}
+	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]record.TaintID{}}
 	build := buildInfo.gauge().WithLabelValues(version.String())
 	build.Set(1)
 	err := errors.Join(registry.Register(build), registry.Register(m.EventsDropped),
@@ -142,7 +143,7 @@ var operations = map[string]string{v1alpha1.ReasonTaintAdded: "add", v1alpha1.Re
 // Decided counts one decision.
 func (m *Metrics) Decided(plan *gate.Plan, took time.Duration) {
 	m.eachVerdict(plan, func(rule string, v *gate.Verdict) {
-		if v.Selected && !v.Deferred {
+		if v.Selected {
 			m.evaluationDuration.WithLabelValues(rule).Observe(took.Seconds())
 		}
 		for _, finding := range v.Findings {

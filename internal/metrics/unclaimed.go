@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Unclaimed counts the nodes with a readiness taint that no rule will lift. No rule's counts have
@@ -15,7 +16,7 @@ type Unclaimed struct {
 	leading func() bool
 
 	mu     sync.Mutex
-	byNode map[string][]gate.TaintID
+	byNode map[string][]record.TaintID
 }
 
 // NodeDecided implements node.Observer.
@@ -24,7 +25,7 @@ func (u *Unclaimed) NodeDecided(node *corev1.Node, plan *gate.Plan) { u.set(node
 // NodeGone implements node.Observer.
 func (u *Unclaimed) NodeGone(name string) { u.set(name, nil) }
 
-func (u *Unclaimed) set(node string, taints []gate.TaintID) {
+func (u *Unclaimed) set(node string, taints []record.TaintID) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if len(taints) == 0 {
@@ -47,10 +48,10 @@ func (u *Unclaimed) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (u *Unclaimed) byTaint() map[gate.TaintID]int {
+func (u *Unclaimed) byTaint() map[record.TaintID]int {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	nodes := map[gate.TaintID]int{}
+	nodes := map[record.TaintID]int{}
 	for _, taints := range u.byNode {
 		for _, taint := range taints {
 			nodes[taint]++

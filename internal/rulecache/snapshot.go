@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // ErrBehind says that the API server has rules which this snapshot lacks. A new one will follow.
@@ -54,7 +55,7 @@ func hasExpression(rule *gate.Rule) bool {
 }
 
 // Departed says whether Confirm has found a rule missing or deleted.
-func (s *Snapshot) Departed(key gate.RuleKey) bool {
+func (s *Snapshot) Departed(key record.RuleKey) bool {
 	_, ok := s.departed.Load(key)
 	return ok
 }
@@ -66,14 +67,14 @@ func (s *Snapshot) ForgetDeparted() { s.departed.Clear() }
 // Confirm checks with a live list that rules are missing or deleted, and that this
 // snapshot has every other rule, any of which might want the same taint. Only a restore
 // of etcd undoes a deletion, so one list serves every node.
-func (s *Snapshot) Confirm(ctx context.Context, keys []gate.RuleKey) error {
+func (s *Snapshot) Confirm(ctx context.Context, keys []record.RuleKey) error {
 	select {
 	case s.confirming <- struct{}{}:
 		defer func() { <-s.confirming }()
 	case <-ctx.Done():
 		return fmt.Errorf("wait for a list of rules to confirm a deletion: %w", ctx.Err())
 	}
-	if !slices.ContainsFunc(keys, func(key gate.RuleKey) bool { return !s.Departed(key) }) {
+	if !slices.ContainsFunc(keys, func(key record.RuleKey) bool { return !s.Departed(key) }) {
 		return nil
 	}
 	if s.failure != nil && time.Since(s.failedAt) < ConfirmPause {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -48,7 +49,7 @@ func (s *Stored) Is(rule *gate.Rule) bool {
 
 func describes(rule *gate.Rule, meta *metav1.ObjectMeta) bool {
 	return rule.UID == meta.UID && rule.Generation == meta.Generation && rule.Deleting == (meta.DeletionTimestamp != nil) &&
-		rule.Bypass == gate.ParseBypass(meta.Annotations)
+		rule.Bypass == bypass.Parse(meta.Annotations)
 }
 
 // SameStatus says whether two rules have the same status, lists included.

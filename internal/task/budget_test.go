@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // TestMain fixes the seed. The flag -rapid.seed still overrides it.
@@ -60,7 +61,7 @@ func (f *fleet) replaces(machineType string, test *gate.TestStatus) bool {
 }
 
 func failedTest(confirmedBy string) *gate.TestStatus {
-	return &gate.TestStatus{TestReport: gate.TestReport{Entry: gate.TestEntry{PodSpec: "spec", ConfirmedBy: confirmedBy}}}
+	return &gate.TestStatus{TestReport: gate.TestReport{Entry: record.TestEntry{PodSpec: "spec", ConfirmedBy: confirmedBy}}}
 }
 
 func TestATestThatIsWrongForOneTypeCostsOneNodeOfIt(t *testing.T) {

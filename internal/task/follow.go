@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -59,12 +60,12 @@ func (f *follower) compareWithTemplate() {
 	f.report.Template = f.Template.PodTemplateSpec
 	f.report.PodSpec = f.Template.PodSpec
 	entry := &f.report.Entry
-	hasFailed := entry.Failure != "" || entry.Result == gate.TestResultFailed
+	hasFailed := entry.Failure != "" || entry.Result == record.TestResultFailed
 	switch {
 	case entry.PodSpec == "" && hasFailed:
 		entry.PodSpec = f.Template.PodSpec
 		entry.EndedAt = f.subject.Now
-	case entry.PodSpec == "" && entry.Result == gate.TestResultPassed:
+	case entry.PodSpec == "" && entry.Result == record.TestResultPassed:
 		entry.PodSpec = f.Template.PodSpec
 	case hasFailed && entry.PodSpec != f.Template.PodSpec && !f.subject.Spent:
 		*entry = entry.Again(entry.Cause, f.subject.Now)
@@ -84,8 +85,8 @@ func (f *follower) takeResult() {
 	switch phase := f.latest.Status.Phase; {
 	case phase == v1alpha1.TaskSucceeded && !rebooted(f.latest, f.subject.Node.Status.NodeInfo.BootID):
 		f.report.Ended = "passed on " + f.attempt()
-		*entry = gate.TestEntry{
-			Result: gate.TestResultPassed, DueAt: entry.DueAt, Attempt: entry.Attempt,
+		*entry = record.TestEntry{
+			Result: record.TestResultPassed, DueAt: entry.DueAt, Attempt: entry.Attempt,
 			PodSpec: run.PodSpec, EndedAt: EndedAt(f.latest),
 		}
 	case phase == v1alpha1.TaskFailed && !void:
@@ -94,7 +95,7 @@ func (f *follower) takeResult() {
 		entry.Failure = cmp.Or(f.latest.Status.Result, "its task failed")
 		f.report.Ended = "failed on " + f.attempt() + ": " + entry.Failure
 		if int64(entry.Attempt) >= f.check.Test.Attempts() {
-			entry.Result = gate.TestResultFailed
+			entry.Result = record.TestResultFailed
 			return
 		}
 		entry.Attempt++
@@ -113,14 +114,14 @@ func (f *follower) attempt() string {
 
 func (f *follower) observe() gate.Observation {
 	entry := &f.report.Entry
-	if entry.Result == gate.TestResultPassed {
+	if entry.Result == record.TestResultPassed {
 		f.report.State = gate.TestPassed
 		return gate.Observation{Outcome: gate.Pass, Reason: "passed on " + f.attempt()}
 	}
 	if f.latest != nil {
 		f.nameLatest()
 	}
-	if entry.Result == gate.TestResultFailed {
+	if entry.Result == record.TestResultFailed {
 		f.report.State = gate.TestFailed
 		if entry.ConfirmedBy == "" && f.Ledger != nil {
 			entry.ConfirmedBy = f.Ledger.PassedSince(entry.PodSpec, MachineType(f.subject.Node), entry.EndedAt)
@@ -139,7 +140,7 @@ func (f *follower) observe() gate.Observation {
 func (f *follower) nameLatest() {
 	f.report.Task = f.latest.Name
 	status := f.latest.Status
-	keptForLogs := status.Phase == v1alpha1.TaskFailed && f.report.Entry.Result == gate.TestResultFailed
+	keptForLogs := status.Phase == v1alpha1.TaskFailed && f.report.Entry.Result == record.TestResultFailed
 	if keptForLogs || !status.Phase.Finished() && status.Reason != v1alpha1.TaskPodRefused {
 		f.report.Pod = types.NamespacedName{Namespace: f.latest.Spec.Test.Namespace, Name: f.latest.Name}
 	}

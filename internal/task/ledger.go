@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Ledger has the cluster's tasks, and what they prove. It is safe for concurrent use.
@@ -128,7 +128,7 @@ type attemptID struct {
 	attempt int32
 }
 
-func attemptOf(node, rule types.UID, check string, entry gate.TestEntry) attemptID {
+func attemptOf(node, rule types.UID, check string, entry record.TestEntry) attemptID {
 	return attemptID{node, rule, check, entry.DueAt.UnixMilli(), entry.Attempt}
 }
 

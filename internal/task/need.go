@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 )
 
 // Node is what the gate's last stored decision needs for a node. It never changes.
@@ -54,7 +55,7 @@ func NeedsOf(node *corev1.Node, plan *gate.Plan, before *Node, now time.Time) *N
 	}
 	n := Node{Name: node.Name, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Requested: Requested(node)}
 	for i := range plan.Verdicts {
-		if v := &plan.Verdicts[i]; v.Deferred {
+		if v := &plan.Verdicts[i]; v.Postponed {
 			n.keep(before, v.Rule)
 		} else if v.Rule.Enforcing() {
 			n.add(v, before, now)
@@ -65,8 +66,8 @@ func NeedsOf(node *corev1.Node, plan *gate.Plan, before *Node, now time.Time) *N
 	}
 	n.MachineType = MachineType(node)
 	n.Created = node.CreationTimestamp.Time
-	n.Reachable = reachable(node)
-	n.Veto = Veto(node)
+	n.Reachable = marks.Reachable(node)
+	n.Veto = marks.Veto(node)
 	n.HasClaim = ClaimOf(node) != nil
 	return new(n)
 }
@@ -180,36 +181,9 @@ func (n *ReplaceNeed) Confirms(known *ReplaceNeed) bool {
 	return n.Answer == gate.ReplacementWanted && sameTest
 }
 
-func reachable(node *corev1.Node) bool {
-	silent := func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-	}
-	unreachable := func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }
-	return !slices.ContainsFunc(node.Status.Conditions, silent) && !slices.ContainsFunc(node.Spec.Taints, unreachable)
-}
-
 // Requested says that a node has the condition that requests its replacement.
 func Requested(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == v1alpha1.NodeConditionReplacementRequested && c.Status == corev1.ConditionTrue
 	})
-}
-
-// Veto completes "the node ...", and is empty if nothing on the node keeps it from being replaced.
-func Veto(node *corev1.Node) string {
-	const medik8sLabel = "remediation.medik8s.io/exclude-from-remediation"
-	for _, annotation := range gate.VetoAnnotations {
-		if node.Annotations[annotation] == "true" {
-			return "has the annotation " + annotation
-		}
-	}
-	if node.Labels[medik8sLabel] == "true" {
-		return "has the label " + medik8sLabel
-	}
-	for _, role := range []string{"control-plane", "master"} {
-		if _, has := node.Labels["node-role.kubernetes.io/"+role]; has {
-			return "is part of the control plane"
-		}
-	}
-	return gate.WhyTakenOut(node)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -114,7 +115,7 @@ func (p *planner) newReplacement(node *Node, need *ReplaceNeed) *Task {
 	}
 	t := newTask(numbered(name, earlier), v1alpha1.TaskActionReplace, node, need.Rule, need.HeldSince)
 	t.Spec.HeldFor = need.HeldFor
-	t.Status.Cause = text.Plain(need.Why, gate.FailureLimit)
+	t.Status.Cause = text.Plain(need.Why, record.FailureLimit)
 	if need.Test != nil {
 		t.Spec.Check = need.Test.Check
 		t.Status.Cause += "; " + Evidence(need.Test.Entry)
@@ -123,7 +124,7 @@ func (p *planner) newReplacement(node *Node, need *ReplaceNeed) *Task {
 }
 
 // Evidence says whether a test's failure is known to be the node's own.
-func Evidence(entry gate.TestEntry) string {
+func Evidence(entry record.TestEntry) string {
 	if entry.ConfirmedBy == "" {
 		return "no other node of its machine type has passed since"
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -37,8 +37,8 @@ func Trim(source *Task) *Task {
 	}}
 	t.Spec.NodeLabels = nil
 	t.Status.Output = ""
-	t.Status.Result = text.Plain(t.Status.Result, gate.FailureLimit)
-	t.Status.WaitingFor = text.Plain(t.Status.WaitingFor, gate.FailureLimit)
+	t.Status.Result = text.Plain(t.Status.Result, record.FailureLimit)
+	t.Status.WaitingFor = text.Plain(t.Status.WaitingFor, record.FailureLimit)
 	return t
 }
 
@@ -56,7 +56,7 @@ func EndedAt(t *Task) time.Time {
 // Finish returns the status of a task that ends now.
 func Finish(t *Task, phase v1alpha1.TaskPhase, reason v1alpha1.TaskReason, result string, now time.Time) Status {
 	return Status{
-		Phase: phase, Cause: t.Status.Cause, Reason: reason, Result: text.Plain(result, gate.FailureLimit),
+		Phase: phase, Cause: t.Status.Cause, Reason: reason, Result: text.Plain(result, record.FailureLimit),
 		StartedAt: t.Status.StartedAt, FinishedAt: moment(now),
 	}
 }
@@ -65,7 +65,7 @@ func Finish(t *Task, phase v1alpha1.TaskPhase, reason v1alpha1.TaskReason, resul
 func Wait(t *Task, reason v1alpha1.TaskReason, what string) Status {
 	status := t.Status
 	status.Reason = reason
-	status.WaitingFor = text.Plain(what, gate.FailureLimit)
+	status.WaitingFor = text.Plain(what, record.FailureLimit)
 	return status
 }
 
@@ -105,7 +105,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // attemptName is that of an attempt's first task, and begins the names of the others. It is the same for every
 // replica and after every restart, so that the API server refuses a second task, and a second pod.
-func attemptName(node, rule types.UID, check string, entry gate.TestEntry) string {
+func attemptName(node, rule types.UID, check string, entry record.TestEntry) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d/%d", node, rule, check, entry.DueAt.UnixMilli(), entry.Attempt))
 	prefix := notInName.ReplaceAllString(strings.ToLower(check), "-")
 	return fmt.Sprintf("%s-%x", prefix[:min(len(prefix), 40)], sum[:8])

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // namedPods is how many pods a description names.
@@ -47,7 +48,7 @@ func Of(source *corev1.Pod) *Pod {
 	if owner != "ReplicaSet" || !fromDeployment || pod.usesDevice {
 		return pod
 	}
-	forOtherTaint := func(t corev1.Toleration) bool { return t.Key != "" && !gate.TaintID{Key: t.Key}.Permitted() }
+	forOtherTaint := func(t corev1.Toleration) bool { return t.Key != "" && !record.TaintID{Key: t.Key}.Permitted() }
 	if tolerations := slices.DeleteFunc(slices.Clone(source.Spec.Tolerations), forOtherTaint); len(tolerations) > 0 {
 		pod.tolerations = &tolerations
 	}

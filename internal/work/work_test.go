@@ -8,9 +8,10 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
-var rule = &gate.Rule{Taint: gate.TaintID{Key: "readiness.k8s.io/a", Effect: corev1.TaintEffectNoSchedule}}
+var rule = &gate.Rule{Taint: record.TaintID{Key: "readiness.k8s.io/a", Effect: corev1.TaintEffectNoSchedule}}
 
 func TestWhichPodsAreWork(t *testing.T) {
 	owned := func(kind, label string) string {

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -145,9 +145,9 @@ func (c *cluster) unchanged(heldSince time.Time) error {
 	switch {
 	case !c.Entry("quarantined", c.flapping).Quarantine.Active():
 		return fmt.Errorf("the quarantine is lost: %s", c.record("quarantined"))
-	case pass.Result != gate.TestResultPassed || pass.PodSpec == "":
+	case pass.Result != record.TestResultPassed || pass.PodSpec == "":
 		return fmt.Errorf("the pass is %+v", pass)
-	case failure.Result != gate.TestResultFailed || !strings.Contains(failure.Failure, "bad GPU") || failure.PodSpec != pass.PodSpec:
+	case failure.Result != record.TestResultFailed || !strings.Contains(failure.Failure, "bad GPU") || failure.PodSpec != pass.PodSpec:
 		return fmt.Errorf("the failure is %+v", failure)
 	case !failed.HeldSince.Equal(heldSince):
 		return fmt.Errorf("the hold began at %s, and now at %s", heldSince, failed.HeldSince)

@@ -17,6 +17,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // job is the work that a report describes.
@@ -52,7 +53,7 @@ func newJob(ctx context.Context, client *cluster.Client, report *Report) (*job, 
 	})
 }
 
-func (j *job) plan(node *corev1.Node, postponed []gate.TaintID) gate.Plan {
+func (j *job) plan(node *corev1.Node, postponed []record.TaintID) gate.Plan {
 	plan := gate.Decide(node, j.rules, gate.Facts{Observer: check.NodeOnly{}, Postponed: postponed}, j.now)
 	if len(postponed) > 0 {
 		return plan // Only the record may say that those taints are ours.

@@ -8,7 +8,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Report is what the command will do, or has done.
@@ -52,7 +52,7 @@ func (r *Report) add(decided *cluster.Decided) {
 		r.Lift[taint] = append(r.Lift[taint], name)
 	}
 	for _, taint := range decided.Plan.Taints {
-		if id := gate.IDOf(taint); id.Permitted() {
+		if id := record.IDOf(taint); id.Permitted() {
 			r.Leave[id.String()] = append(r.Leave[id.String()], name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
@@ -92,10 +93,10 @@ func (c *Client) passes(ctx context.Context) (*task.Ledger, error) {
 		return nil, err
 	}
 	return ledger, c.EachNode(ctx, "", func(node *corev1.Node) {
-		record, _ := gate.ReadRecord(node) // One that cannot be read has no pass.
-		for _, entry := range record.Rules {
+		recorded, _ := record.Read(node) // One that cannot be read has no pass.
+		for _, entry := range recorded.Rules {
 			for _, test := range entry.Tests {
-				if test.Result == gate.TestResultPassed {
+				if test.Result == record.TestResultPassed {
 					ledger.NotePass(test.PodSpec, task.MachineType(node), task.Pass{Node: node.Name, At: test.EndedAt})
 				}
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // writers bounds the patches in flight.
@@ -33,14 +34,14 @@ type Written struct {
 	Decided
 	Err error
 	// Refused is set if the plan was stored all the same. It leaves these taints as they are, and Err says why.
-	Refused []gate.TaintID
+	Refused []record.TaintID
 }
 
 // Stored says that the node has all that the plan writes.
 func (w *Written) Stored() bool { return w.Err == nil || len(w.Refused) > 0 }
 
 // Planner decides about a node, and leaves the postponed taints and their part of the record as they are.
-type Planner func(node *corev1.Node, postponed []gate.TaintID) gate.Plan
+type Planner func(node *corev1.Node, postponed []record.TaintID) gate.Plan
 
 // WriteNodes carries out a plan for each node, under the controller's lock: if someone
 // else has written in between, it reads the node and decides again. A node that is
@@ -105,8 +106,8 @@ func (c *Client) writeVersion(ctx context.Context, node *corev1.Node, decide Pla
 
 // refusedAlone tries the change of each taint as a dry run, so that one write can then have all that are accepted.
 func (c *Client) refusedAlone(
-	ctx context.Context, node *corev1.Node, decide Planner, taints []gate.TaintID,
-) (refused []gate.TaintID, _ error) {
+	ctx context.Context, node *corev1.Node, decide Planner, taints []record.TaintID,
+) (refused []record.TaintID, _ error) {
 	dryRun := func(request *rest.Request) { request.Param("dryRun", metav1.DryRunAll) }
 	for i, taint := range taints {
 		others := slices.Delete(slices.Clone(taints), i, i+1)
@@ -131,7 +132,7 @@ func (c *Client) patch(ctx context.Context, node *corev1.Node, plan gate.Plan, h
 func (d *Decided) Lifted() []string {
 	var lifted []string
 	for _, taint := range d.Node.Spec.Taints {
-		if id := gate.IDOf(taint); !id.In(d.Plan.Taints) {
+		if id := record.IDOf(taint); !id.In(d.Plan.Taints) {
 			lifted = append(lifted, id.String())
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // checkDNS warns when readiness taints leave CoreDNS no node. No rule names it, but many agents need it to start.
@@ -46,7 +46,7 @@ func (e *exam) tolerationsToStart(workload *cluster.Workload) []string {
 				continue
 			}
 			open = false
-			if id := gate.IDOf(taint); id.Permitted() {
+			if id := record.IDOf(taint); id.Permitted() {
 				missing[id.Toleration()] = true
 			}
 		}

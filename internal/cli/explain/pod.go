@@ -17,7 +17,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Answer says what keeps a pod from a node.
@@ -143,7 +143,7 @@ func ruleCause(holder *nodestate.Rule) Cause {
 // tolerationWarning is empty for a taint that only reserves nodes, which is there to be tolerated.
 func tolerationWarning(taint corev1.Taint) string {
 	switch {
-	case gate.IDOf(taint).Permitted():
+	case record.IDOf(taint).Permitted():
 		return "with this toleration the pod can start on nodes that are not ready. " +
 			"Give it only to agents that a node needs to become ready. For any other pod, fix the nodes."
 	case wellKnown[taint.Key] != "" && taint.Key != controlPlaneTaint:
@@ -156,7 +156,7 @@ func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 	taints := slices.Clone(node.Spec.Taints)
 	// The scheduler takes a cordon for this taint, even before it is on the node.
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	if node.Spec.Unschedulable && !gate.IDOf(cordon).In(taints) {
+	if node.Spec.Unschedulable && !record.IDOf(cordon).In(taints) {
 		taints = append(taints, cordon)
 	}
 	tolerated := func(taint corev1.Taint) bool { return check.Tolerates(pod.Spec.Tolerations, taint) }
@@ -164,7 +164,7 @@ func taintsAgainst(pod *corev1.Pod, node *corev1.Node) []corev1.Taint {
 }
 
 func (r *PodReport) add(node string, taint corev1.Taint, cause Cause) {
-	cause.Taint = gate.IDOf(taint).String()
+	cause.Taint = record.IDOf(taint).String()
 	i := slices.IndexFunc(r.Causes, func(c *Cause) bool {
 		return c.Taint == cause.Taint && c.Rule == cause.Rule && c.Reason == cause.Reason
 	})
@@ -190,7 +190,7 @@ func (r *PodReport) concludeBound(ctx context.Context, client *cluster.Client, p
 		if taint.Effect == corev1.TaintEffectNoExecute {
 			r.Answer = AnswerTaints
 			r.Summary = fmt.Sprintf("The pod is on node %[1]s, but does not tolerate its taint %[2]s, "+
-				"which evicts it. See 'kubectl readiness explain node %[1]s'.", node.Name, gate.IDOf(taint))
+				"which evicts it. See 'kubectl readiness explain node %[1]s'.", node.Name, record.IDOf(taint))
 		}
 	}
 }
@@ -245,7 +245,7 @@ func (r *PodReport) Render(page *screen.Page) {
 		}
 		page.Item(2, screen.Normal.Cell("Why     "), "%s", cause.Reason)
 		page.Item(2, screen.Normal.Cell("Nodes   "), "%s", page.List(cause.Nodes))
-		taint := gate.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}
+		taint := record.TaintID{Key: cause.Toleration.Key, Effect: cause.Toleration.Effect}
 		page.Item(2, screen.Normal.Cell("Tolerate"), "%s", taint.Toleration())
 		if cause.Warning != "" {
 			page.Item(2, screen.Bad.Cell("Warning "), "%s", cause.Warning)

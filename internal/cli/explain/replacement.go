@@ -11,6 +11,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -56,7 +57,7 @@ func whyNotWanted(decided *cluster.Decided, verdict *gate.Verdict, source *v1alp
 	switch ready := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionReady); {
 	case !verdict.Phase.NeverPassed():
 		return "The node is not replaced, because it has been in service."
-	case verdict.Phase == gate.PhaseOpen:
+	case verdict.Phase == record.PhaseOpen:
 		return "The node is not replaced, because it has been without the taint, and may run pods."
 	case decided.Rules.Hides(verdict):
 		return "It is unknown whether the node is to be replaced: this command could not read what the rule checks."

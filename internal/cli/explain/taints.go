@@ -3,7 +3,7 @@ package explain
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 const (
@@ -33,7 +33,7 @@ var wellKnown = map[string]string{
 
 // meaningOf says what a taint is that no rule is known to hold.
 func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
-	id := gate.IDOf(taint)
+	id := record.IDOf(taint)
 	switch {
 	case wellKnown[taint.Key] != "":
 		return wellKnown[taint.Key]
@@ -43,9 +43,9 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 		return "no rule selects the node for this taint, so nothing will remove it: " +
 			"check the node's labels against the rule's nodeSelector, or remove the taint"
 	}
-	record, _ := gate.ReadRecord(node) // One that cannot be read names no owner.
+	recorded, _ := record.Read(node) // One that cannot be read names no owner.
 	owner := ""
-	for key, entry := range record.Rules {
+	for key, entry := range recorded.Rules {
 		if entry.Taint == id {
 			owner = max(owner, key.Name())
 		}

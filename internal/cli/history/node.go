@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -151,7 +151,7 @@ func (r *Report) addEvents(events []*corev1.Event) {
 
 // addBypassNote covers a release that began and ended while no controller ran.
 func (r *Report) addBypassNote(node *corev1.Node) {
-	if note := gate.ReadBypassNote(node.Annotations); !note.At.IsZero() {
+	if note := bypass.ReadNote(node.Annotations); !note.At.IsZero() {
 		r.add(Entry{Time: note.At, Reason: v1alpha1.ReasonBypassed, Message: note.Message(), Source: FromNode})
 	}
 }

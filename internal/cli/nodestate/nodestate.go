@@ -12,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // The states that the plugin adds to the gate's. docs/plugin.md lists their values.
@@ -57,7 +58,7 @@ type Rule struct {
 	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
 
 	// Quarantine is set also while a bypass, a limit or the deadline keeps the node from being held.
-	Quarantine gate.Quarantine `json:"quarantine,omitzero"`
+	Quarantine record.Quarantine `json:"quarantine,omitzero"`
 
 	// Limited says that the controller reports that the limit for this node is reached.
 	Limited bool `json:"-"`
@@ -88,18 +89,18 @@ type Node struct {
 func Of(decided *cluster.Decided) Node {
 	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
 	node.Unschedulable, node.ReplacementRequested = whyUnschedulable(decided.Node), WhyReplaced(decided.Node)
-	record, _ := gate.ReadRecord(decided.Node) // The plan has the fault.
+	recorded, _ := record.Read(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
-		rule := ofVerdict(decided, verdict, record.Rules[verdict.Rule.Key])
+		rule := ofVerdict(decided, verdict, recorded.Rules[verdict.Rule.Key])
 		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement() != gate.ReplacementNone {
 			rule.State = ReplacementRequested
 		}
 		node.Rules = append(node.Rules, rule)
-		delete(record.Rules, verdict.Rule.Key)
+		delete(recorded.Rules, verdict.Rule.Key)
 	}
-	for _, key := range slices.Sorted(maps.Keys(record.Rules)) {
-		if entry := record.Rules[key]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
+	for _, key := range slices.Sorted(maps.Keys(recorded.Rules)) {
+		if entry := recorded.Rules[key]; entry.Taint.In(decided.Node.Spec.Taints) && !entry.Taint.In(decided.Plan.Taints) {
 			node.Rules = append(node.Rules, Rule{
 				Name: key.Name(), Status: Held, State: LiftPending, Taint: entry.Taint.String(),
 				Held: true, HeldSince: entry.HeldSince,
@@ -111,7 +112,7 @@ func Of(decided *cluster.Decided) Node {
 	}
 	slices.SortStableFunc(node.Rules, func(a, b Rule) int { return rank(a.State) - rank(b.State) })
 	for _, taint := range decided.Node.Spec.Taints {
-		if id := gate.IDOf(taint); id.Permitted() && len(node.Holders(taint)) == 0 {
+		if id := record.IDOf(taint); id.Permitted() && len(node.Holders(taint)) == 0 {
 			node.UnclaimedTaints = append(node.UnclaimedTaints, id.String())
 		}
 	}
@@ -119,7 +120,7 @@ func Of(decided *cluster.Decided) Node {
 	return node
 }
 
-func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry gate.Entry) Rule {
+func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry record.Entry) Rule {
 	rule := Rule{
 		Name: v.Rule.Name, State: stateOf(v), Taint: v.Rule.Taint.String(), Quarantine: v.Quarantine, Verdict: v,
 		Tests: testsOf(v),
@@ -204,7 +205,7 @@ func (n *Node) Concerned() bool { return n.Held || n.State != gate.StateUnselect
 
 // Holders returns the rules on whose account a taint is on the node.
 func (n *Node) Holders(taint corev1.Taint) []Rule {
-	id := gate.IDOf(taint).String()
+	id := record.IDOf(taint).String()
 	var holders []Rule
 	for _, rule := range n.Rules {
 		if rule.Held && rule.Taint == id {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -17,7 +18,7 @@ import (
 const requestLimit = 512
 
 func whyUnschedulable(node *corev1.Node) string {
-	if why := gate.WhyUnschedulable(node); why != "" {
+	if why := marks.WhyUnschedulable(node); why != "" {
 		return "the node " + why
 	}
 	return ""

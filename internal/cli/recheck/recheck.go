@@ -14,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 type options struct {
@@ -115,10 +116,10 @@ func newRequest(rules *cluster.Rules, flags []string) (*request, error) {
 
 // rulesOn names the rules that would act: those that select the node, or remember something about it.
 func (r *request) rulesOn(node *corev1.Node) []string {
-	record, _ := gate.ReadRecord(node) // One that cannot be read remembers nothing.
+	recorded, _ := record.Read(node) // One that cannot be read remembers nothing.
 	var names []string
 	for _, rule := range r.rules {
-		_, recorded := record.Rules[rule.Key]
+		_, recorded := recorded.Rules[rule.Key]
 		if r.recheck.Concerns(rule) && (recorded || rule.Selects(node) || rule.CompleteOn(node)) {
 			names = append(names, rule.Name)
 		}
@@ -127,7 +128,7 @@ func (r *request) rulesOn(node *corev1.Node) []string {
 }
 
 // plan adds to a recheck that the controller has not acted on yet.
-func (r *request) plan(node *corev1.Node, _ []gate.TaintID) gate.Plan {
+func (r *request) plan(node *corev1.Node, _ []record.TaintID) gate.Plan {
 	plan := gate.Plan{Taints: node.Spec.Taints}
 	pending := node.Annotations[v1alpha1.RecheckAnnotation]
 	merged := gate.ParseRecheck(pending + "," + r.recheck.String()).String()

@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -68,8 +68,8 @@ func (o *options) validate(_ *cobra.Command, names []string) error {
 			"a bypass covers all rules of a node, or all nodes of a rule")
 	case o.length <= 0:
 		return errors.New("say how long the bypass lasts, with a positive duration such as --for 30m")
-	case len(o.reason) > gate.NoteLimit:
-		return fmt.Errorf("--reason has %d bytes: use at most %d", len(o.reason), gate.NoteLimit)
+	case len(o.reason) > bypass.NoteLimit:
+		return fmt.Errorf("--reason has %d bytes: use at most %d", len(o.reason), bypass.NoteLimit)
 	}
 	return o.Validate()
 }
@@ -79,7 +79,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 	if err != nil {
 		return err
 	}
-	b := &bypass{rules: rules.Compiled, now: client.Now()}
+	b := &request{rules: rules.Compiled, now: client.Now()}
 	// The annotation is in whole seconds, and rounding must not cut it short.
 	b.until = b.now.Add(o.length).Add(time.Second - 1).Truncate(time.Second).UTC()
 	// All names are looked up first, so that a typo in one changes nothing.
@@ -91,7 +91,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 		b.named = append(b.named, rule)
 	}
 	user, userErr := client.User(ctx)
-	b.note = gate.BypassNote{Until: b.until, At: b.now.Truncate(time.Second), By: user, Reason: o.reason}
+	b.note = bypass.Note{Until: b.until, At: b.now.Truncate(time.Second), By: user, Reason: o.reason}
 	var nodes []*corev1.Node
 	switch {
 	case b.byRule():
@@ -116,7 +116,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 
 // bypassRules annotates the rules first, or a running controller would put the taints back.
 // It returns the nodes that have a taint of one of them.
-func (b *bypass) bypassRules(ctx context.Context, client *cluster.Client) ([]*corev1.Node, error) {
+func (b *request) bypassRules(ctx context.Context, client *cluster.Client) ([]*corev1.Node, error) {
 	for i, rule := range b.named {
 		note := b.note
 		note.Rule = rule.Name
@@ -130,7 +130,7 @@ func (b *bypass) bypassRules(ctx context.Context, client *cluster.Client) ([]*co
 			}
 			return nil, err
 		}
-		rule.Bypass = gate.ParseBypass(annotations)
+		rule.Bypass = bypass.Parse(annotations)
 	}
 	var nodes []*corev1.Node
 	err := client.EachNode(ctx, "", func(node *corev1.Node) {

@@ -14,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -46,7 +47,7 @@ type Kept struct {
 	Reason string `json:"reason"`
 }
 
-func (b *bypass) report(results []cluster.Written) *Report {
+func (b *request) report(results []cluster.Written) *Report {
 	report := &Report{Rules: b.names(), Until: b.until, Nodes: []Node{}}
 	for _, result := range results {
 		node := Node{Name: result.Node.Name, stored: result.Stored()}
@@ -62,12 +63,12 @@ func (b *bypass) report(results []cluster.Written) *Report {
 	return report
 }
 
-func (b *bypass) kept(node *corev1.Node, refused []gate.TaintID) []Kept {
+func (b *request) kept(node *corev1.Node, refused []record.TaintID) []Kept {
 	plan := gate.Decide(node, b.rules, gate.Facts{Observer: check.NodeOnly{}}, b.now)
 	state := nodestate.Of(&cluster.Decided{Node: node, Plan: plan})
 	var kept []Kept
 	for _, taint := range node.Spec.Taints {
-		switch id := gate.IDOf(taint); {
+		switch id := record.IDOf(taint); {
 		case slices.Contains(refused, id):
 			kept = append(kept, Kept{id.String(), "the API server refuses to remove it"})
 		case id.Permitted() && b.covers(id):

@@ -66,21 +66,16 @@ func (s *Store) SetRules(rules []*gate.Rule) {
 // Record replaces what is known about a node; a deleted one has no verdicts. A failure says why their plan is
 // not stored.
 func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now time.Time) {
-	rows, deferred := make(map[types.UID]*Row, len(verdicts)), map[types.UID]bool{}
+	rows := make(map[types.UID]*Row, len(verdicts))
 	for i := range verdicts {
-		v := &verdicts[i]
-		if v.Deferred {
-			deferred[v.Rule.UID] = true
-		} else {
-			rows[v.Rule.UID] = newRow(v, failure)
-		}
+		rows[verdicts[i].Rule.UID] = newRow(&verdicts[i], failure)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.nodes[node]
 	for uid, t := range s.tables {
 		before, after := known.of(t.id).Row, rows[uid]
-		if deferred[uid] || after.equal(before) {
+		if after.equal(before) {
 			continue
 		}
 		t.held.advance(t.counts.HeldFor, now)

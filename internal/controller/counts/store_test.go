@@ -16,23 +16,21 @@ func TestCountsMatchARecountAndNothingIsLeftBehind(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
 	}
-	const deleted, deferred = gate.State(""), gate.StateFrozen
+	const deleted = gate.State("")
 	now, nodes := time.Unix(1e9, 0), []string{"a", "b", "c", "d"}
-	states := []gate.State{gate.StateHeld, gate.StateReleased, gate.StateWaiting, deleted, deferred}
+	states := []gate.State{gate.StateHeld, gate.StateReleased, gate.StateWaiting, deleted}
 	rapid.Check(t, func(t *rapid.T) {
 		store, rule, latest := NewStore(), &gate.Rule{UID: "r"}, map[string]gate.State{}
 		store.SetRules([]*gate.Rule{rule})
 		for range rapid.IntRange(0, 30).Draw(t, "steps") {
 			node, state := rapid.SampledFrom(nodes).Draw(t, "node"), rapid.SampledFrom(states).Draw(t, "state")
 			verdicts := []gate.Verdict{{
-				Rule: rule, Selected: true, State: state, Held: state == gate.StateHeld, Deferred: state == deferred,
+				Rule: rule, Selected: true, State: state, Held: state == gate.StateHeld,
 			}}
 			if state == deleted {
 				verdicts = nil
 			}
-			if state != deferred {
-				latest[node] = state
-			}
+			latest[node] = state
 			store.Record(node, verdicts, "", now)
 		}
 		var held, others, listed []string

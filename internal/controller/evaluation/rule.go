@@ -36,7 +36,7 @@ type ruleState struct {
 	taintSince     int64
 }
 
-// undecided says that the rule has been deferred whenever it was the node's turn.
+// undecided says that this is the first verdict.
 func (r ruleState) undecided() bool { return r.result == unique.Handle[string]{} }
 
 func (r ruleState) sameNews(other ruleState) bool {
@@ -72,9 +72,7 @@ func (o *observation) rules(before []ruleState) []ruleState {
 			r = before[j]
 		}
 		r.rule = v.Rule
-		if !v.Deferred {
-			o.update(&r, v)
-		}
+		o.update(&r, v)
 		rules = append(rules, r)
 	}
 	return rules

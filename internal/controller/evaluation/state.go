@@ -160,7 +160,7 @@ func (ss *states) take(name string, now time.Time) (state, bool) {
 	if s.uid == "" && now.Sub(time.Unix(s.pendingSince, 0)) >= patience {
 		delete(ss.byNode, name)
 	}
-	return *s, s.uid != "" && s.pending() && !slices.ContainsFunc(s.rules, ruleState.undecided)
+	return *s, s.uid != "" && s.pending()
 }
 
 // settle notes what became of a copy. More news may have come meanwhile.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 const (
@@ -50,7 +51,7 @@ type attempts struct {
 	// places has the limiter's answers with which the last write was tried.
 	places map[types.UID]gate.Place
 	// refused has the taints whose change was refused when it went alone, the latest last.
-	refused []gate.TaintID
+	refused []record.TaintID
 	// unsure is a decision that may have been stored. It stays until a later version of the node has been seen.
 	unsure *decision
 }
@@ -75,7 +76,7 @@ func (a *attempts) record(d *decision, result nodewrite.Result, now time.Time) {
 		a.unsure = d
 	}
 	if concerned := d.Concerned(); result.Outcome == nodewrite.Refused && len(concerned) == 1 {
-		a.refused = append(slices.DeleteFunc(a.refused, func(t gate.TaintID) bool { return t == concerned[0] }), concerned[0])
+		a.refused = append(slices.DeleteFunc(a.refused, func(t record.TaintID) bool { return t == concerned[0] }), concerned[0])
 	}
 	a.places = d.facts.Places
 	a.fail(result.Outcome, result.Err, now)
@@ -88,7 +89,7 @@ func (a *attempts) narrow(d *decision) *decision {
 		return d
 	}
 	taints := d.Concerned()
-	slices.SortStableFunc(taints, func(x, y gate.TaintID) int { return slices.Index(a.refused, x) - slices.Index(a.refused, y) })
+	slices.SortStableFunc(taints, func(x, y record.TaintID) int { return slices.Index(a.refused, x) - slices.Index(a.refused, y) })
 	for i := range taints {
 		if narrowed := d.without(slices.Delete(slices.Clone(taints), i, i+1)); narrowed.Writes() {
 			return narrowed

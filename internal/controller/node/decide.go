@@ -81,7 +81,7 @@ func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 	rules := p.Rules.Snapshot()
 	p.state.mu.Lock()
 	now, past := p.sample(p.name, rules.Rules), p.state.history
-	p.state.history = history{changes: past.changes}
+	p.state.history = history{}
 	p.state.mu.Unlock()
 	if now.node == nil {
 		return nil
@@ -96,25 +96,19 @@ func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 	}
 	d.node = d.overflow.over(d.stored)
 	p.replay(past, rules)
-	deferCostly := !p.prepareCostly(d, past.changes)
-	observer := &turnObserver{sample: now, hasTurn: p.hadTurn}
-	facts := p.factsAt(observer, rules, func(rule *gate.Rule) bool { return deferCostly && p.facts.Costly(rule) })
-	facts.Places = places
-	d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
-	if observer.skipped {
-		// This time nothing is skipped, as a rule that shares its taint cannot be deferred.
-		deferCostly, facts.Observer = deferCostly || !p.prepareCostly(d, 0), now
-		d.Plan = gate.Decide(d.node, rules.Rules, facts, now.at)
+	if p.takeTurn(d.node, rules.Rules) && p.work.costly.missedAVersion(now.node) {
+		p.restartTimers(p.facts.Costly)
 	}
-	facts.Observer = now
-	d.facts = facts
+	d.facts = p.factsAt(turnObserver{now, p, true}, rules, now.at)
+	d.facts.Places = places
+	d.Plan = gate.Decide(d.node, rules.Rules, d.facts, now.at)
 	p.reportReboot(d)
 	p.work.memory, d.took = d.Memory, time.Since(now.at)
 	return d
 }
 
-// forgetFormerNode follows a node that was created again under its name. A rule that is deferred for the new one
-// would go on counting the old.
+// forgetFormerNode follows a node that was created again under its name. The new one's first write may fail, and
+// the old one must not be counted meanwhile.
 func (p *pass) forgetFormerNode() {
 	if p.work.uid != "" {
 		p.reportDeletion()
@@ -123,10 +117,10 @@ func (p *pass) forgetFormerNode() {
 	}
 }
 
-func (p *pass) factsAt(s *turnObserver, rules *rulecache.Snapshot, deferred func(*gate.Rule) bool) gate.Facts {
+func (p *pass) factsAt(observer gate.Observer, rules *rulecache.Snapshot, at time.Time) gate.Facts {
 	return gate.Facts{
-		Observer: s, Memory: p.work.memory, Deferred: deferred, Departed: rules.Departed,
-		Proven: p.limiter.Proven, WatchingSince: p.outage.watchingSince(s.at),
+		Observer: observer, Memory: p.work.memory, Departed: rules.Departed,
+		Proven: p.limiter.Proven, WatchingSince: p.outage.watchingSince(at),
 	}
 }
 
@@ -135,31 +129,12 @@ func (p *pass) replay(past history, rules *rulecache.Snapshot) {
 	if past.overflowed {
 		p.restartTimers(func(*gate.Rule) bool { return true })
 	}
-	deferred := func(rule *gate.Rule) bool { return !rule.Timed() || p.facts.Costly(rule) }
 	for _, s := range past.samples {
 		if s.node != nil && s.node.uid == p.work.uid {
-			facts := p.factsAt(&turnObserver{sample: s}, rules, deferred)
+			facts := p.factsAt(turnObserver{s, p, false}, rules, s.at)
 			p.work.memory = gate.Decide(p.work.overflow.over(s.node.unpack()), rules.Rules, facts, s.at).Memory
 		}
 	}
-}
-
-// prepareCostly says whether this decision covers the costly rules, as it is the node's turn or none selects it.
-func (p *pass) prepareCostly(d *decision, changes int) bool {
-	selects := func(rule *gate.Rule) bool { return p.facts.Costly(rule) && rule.Selects(d.node) }
-	if !p.hadTurn && slices.ContainsFunc(d.rules.Rules, selects) {
-		p.hadTurn = p.costly.take(p.name)
-		if !p.hadTurn {
-			return false
-		}
-	}
-	if changes > 1 {
-		p.restartTimers(p.facts.Costly) // They have missed a version of the node.
-	}
-	p.state.mu.Lock()
-	defer p.state.mu.Unlock()
-	p.state.history.changes -= changes
-	return true
 }
 
 func (p *pass) restartTimers(chosen func(*gate.Rule) bool) {

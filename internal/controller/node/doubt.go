@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // doubts is what a pass has done to be sure of the failures that it acts on. The lock of the patch covers only the
@@ -13,7 +14,7 @@ import (
 type doubts struct {
 	settled []*gate.Rule
 	// behind has the taints of the rules that must wait for a watch.
-	behind []gate.TaintID
+	behind []record.TaintID
 }
 
 // verify compares with the API server what a plan holds against a node in service. It says whether it has, as the
@@ -36,8 +37,8 @@ func (p *pass) verify(ctx context.Context, d *decision) (looked bool) {
 
 // remaining returns the taints that must still wait. The node may have rebooted or been replaced since the look, and
 // one that is joining gets its taint at once.
-func (ds *doubts) remaining(d *decision) []gate.TaintID {
-	return slices.DeleteFunc(slices.Clone(ds.behind), func(taint gate.TaintID) bool {
+func (ds *doubts) remaining(d *decision) []record.TaintID {
+	return slices.DeleteFunc(slices.Clone(ds.behind), func(taint record.TaintID) bool {
 		return !slices.ContainsFunc(d.Verdicts, func(v gate.Verdict) bool { return v.Rule.Taint == taint && needsProof(&v) })
 	})
 }
@@ -65,7 +66,7 @@ func (p *pass) behind(ctx context.Context, d *decision, v *gate.Verdict) bool {
 }
 
 // without returns the decision less all that concerns some taints.
-func (d *decision) without(taints []gate.TaintID) *decision {
+func (d *decision) without(taints []record.TaintID) *decision {
 	if len(taints) == 0 {
 		return d
 	}

@@ -19,8 +19,6 @@ type history struct {
 	samples []sample
 	// overflowed says that samples were dropped.
 	overflowed bool
-	// changes counts those since the last decision for the costly rules, which get no samples.
-	changes int
 }
 
 // sample is a node, and the answers to its checks, at one moment. It is a gate.Observer. Expressions read nothing
@@ -66,13 +64,16 @@ func isExpression(spec v1alpha1.Check) bool { return spec.Expression != "" }
 // node's state, which keeps samples in order.
 func (c *Controller) sample(name string, rules []*gate.Rule) sample {
 	s := sample{Store: c.facts, at: time.Now(), node: c.nodes.Get(name)}
+	if !slices.ContainsFunc(rules, (*gate.Rule).Timed) {
+		return s
+	}
 	hasAnswers := func(rule *gate.Rule) bool {
 		return rule.Timed() && slices.ContainsFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return !isExpression(c) })
 	}
-	if s.node != nil && slices.ContainsFunc(rules, hasAnswers) {
+	sampled := slices.DeleteFunc(slices.Clone(rules), func(rule *gate.Rule) bool { return !hasAnswers(rule) })
+	if s.node != nil && len(sampled) > 0 {
 		s.answers = map[checkKey]gate.Observation{}
-		deferred := func(rule *gate.Rule) bool { return !hasAnswers(rule) }
-		gate.Decide(s.node.unpack(), rules, gate.Facts{Observer: sampler{s}, Deferred: deferred}, s.at)
+		gate.Decide(s.node.unpack(), sampled, gate.Facts{Observer: sampler{s}}, s.at)
 	}
 	return s
 }

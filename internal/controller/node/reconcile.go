@@ -208,7 +208,7 @@ func (p *pass) endGone() {
 	for _, observer := range p.observers {
 		observer.NodeGone(p.name)
 	}
-	p.Sweeps.Decided(p.name, p.epoch, nil)
+	p.Sweeps.Decided(p.name, p.epoch)
 }
 
 // record comes last, as it may end a sweep, which tells the limiter and the observers that they have every node.
@@ -220,7 +220,7 @@ func (p *pass) record(ctx context.Context, d *decision, failure error) {
 	p.reportDecision(ctx, d)
 	p.reportOverflow(d)
 	p.Counts.Record(p.name, d.Verdicts, message, time.Now())
-	p.Sweeps.Decided(p.name, p.epoch, d.Verdicts)
+	p.Sweeps.Decided(p.name, p.epoch)
 }
 
 // endTurn lets the next node be decided for costly rules.

@@ -8,6 +8,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 func TestAnEventAccountsForEveryChangeWithinTheLimit(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAnEventAccountsForEveryChangeWithinTheLimit(t *testing.T) {
 		for len(changes) < 40 {
 			changes = append(changes, gate.Change{
 				Reason: v1alpha1.ReasonTaintAdded, Rule: strings.Repeat("r", nameLength), Why: strings.Repeat("why ", 500),
-				Taint: gate.TaintID{Key: "readiness.k8s.io/a", Effect: "NoSchedule"},
+				Taint: record.TaintID{Key: "readiness.k8s.io/a", Effect: "NoSchedule"},
 			})
 			message := describe(changes)
 			left := len(changes) - strings.Count(message, changes[0].Headline())

@@ -111,19 +111,19 @@ func (c *Controller) sweep(snapshot *rulecache.Snapshot, stale func(types.UID) b
 func (c *Controller) nodeChanged(name string, before, after *packed) {
 	beyondDigest := before != nil && after != nil && before.digest == after.digest
 	if !beyondDigest || c.Rules.Snapshot().ReadsBeyondDigest {
-		c.changed(name, !beyondDigest)
+		c.changed(name)
 	}
 }
 
 // NodeFactsChanged implements check.Listener.
 func (c *Controller) NodeFactsChanged(name string) {
 	if c.nodes.Get(name) != nil {
-		c.changed(name, true)
+		c.changed(name)
 	}
 }
 
-// changed runs on a watch's goroutine. A change that is not substantial is most likely a heartbeat.
-func (c *Controller) changed(name string, substantial bool) {
+// changed runs on a watch's goroutine.
+func (c *Controller) changed(name string) {
 	if !c.leading.Load() {
 		return
 	}
@@ -132,9 +132,6 @@ func (c *Controller) changed(name string, substantial bool) {
 	if rules := c.Rules.Snapshot(); rules.Timed {
 		s.mu.Lock()
 		s.history.add(c.sample(name, rules.Rules))
-		if substantial {
-			s.history.changes++
-		}
 		s.mu.Unlock()
 	}
 	c.queue.add(laneLive, name)

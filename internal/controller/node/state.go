@@ -27,6 +27,7 @@ type state struct {
 type work struct {
 	uid      types.UID
 	memory   gate.Memory
+	costly   *costlyMemory
 	overflow overflow
 	attempts attempts
 	reported reported

@@ -34,9 +34,7 @@ type Tracker struct {
 }
 
 type joiningNode struct {
-	uid types.UID
-	// watched says that all rules have been decided, so that a pass which shows from now on is new.
-	watched bool
+	uid     types.UID
 	timings Timings
 }
 
@@ -60,20 +58,18 @@ func (t *Tracker) NodeGone(name string) { t.set(name, joiningNode{}, false) }
 func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 	before, now := t.get(node), time.Now()
 	var timings Timings
-	deferred, joining := false, false
+	joining := false
 	for i := range plan.Verdicts {
 		v := &plan.Verdicts[i]
 		timing := before.timings.Of(v.Rule.UID)
 		switch {
-		case v.Deferred:
-			deferred, joining = true, joining || v.Phase.Joining()
 		case timing != nil && inService(v) && !v.Startup.Ends:
 			timing = timing.InService(v, now)
 			t.metrics.StartupEnded(v.Rule.Name, timing.trigger(), timing.after(now))
 		case v.Startup.Since.IsZero():
 			timing = nil
 		default:
-			timing = t.advance(timing, node, v, before.watched, now)
+			timing = t.advance(timing, node, v, before.uid != "", now)
 			if v.Startup.Ends && stored {
 				timing = timing.released(now)
 				t.metrics.StartupEnded(v.Rule.Name, timing.trigger(), timing.after(now))
@@ -84,7 +80,7 @@ func (t *Tracker) observe(node *corev1.Node, plan *gate.Plan, stored bool) {
 		}
 		timings, joining = append(timings, timing), joining || !timing.ended()
 	}
-	t.set(node.Name, joiningNode{node.UID, before.watched || !deferred, timings.worthKeeping()}, joining)
+	t.set(node.Name, joiningNode{node.UID, timings.worthKeeping()}, joining)
 	if t.listener != nil {
 		t.listener(node, plan, stored, timings)
 	}

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
@@ -32,8 +31,6 @@ type progress struct {
 	// The rule is done once every node has been decided in this epoch or a later one.
 	epoch          Epoch
 	done, doneOnce bool
-	// deferred has the nodes whose decisions since then have left this rule for later.
-	deferred sets.Set[string]
 }
 
 // NewTracker returns a tracker that knows no rule.
@@ -90,7 +87,7 @@ func (t *Tracker) Begin(rules []*gate.Rule, stale func(types.UID) bool, nodes []
 		for _, rule := range rules {
 			p := known[rule.UID]
 			if p == nil || p.rule != rule || stale(rule.UID) {
-				p = &progress{rule: rule, epoch: t.epoch, doneOnce: p != nil && p.doneOnce, deferred: sets.New[string]()}
+				p = &progress{rule: rule, epoch: t.epoch, doneOnce: p != nil && p.doneOnce}
 			}
 			t.rules[rule.UID] = p
 		}
@@ -103,24 +100,12 @@ func (t *Tracker) Begin(rules []*gate.Rule, stale func(types.UID) bool, nodes []
 	})
 }
 
-// Decided notes a decision that began in an epoch. A deleted node has no verdicts.
-func (t *Tracker) Decided(node string, epoch Epoch, verdicts []gate.Verdict) {
+// Decided notes a decision that began in an epoch.
+func (t *Tracker) Decided(node string, epoch Epoch) {
 	t.update(func() (mayEnd bool) {
 		first, pending := t.pending[node]
-		for uid, p := range t.rules {
-			if p.done || epoch < p.epoch {
-				continue
-			}
-			v := gate.VerdictOf(verdicts, uid)
-			switch deferred := v != nil && v.Deferred; {
-			case deferred && pending && first <= p.epoch:
-				p.deferred.Insert(node)
-			case !deferred && p.deferred.Has(node):
-				mayEnd = p.deferred.Delete(node).Len() == 0 || mayEnd
-			}
-		}
 		if !pending || epoch < first {
-			return mayEnd
+			return false
 		}
 		delete(t.pending, node)
 		if epoch < t.epoch {
@@ -128,7 +113,7 @@ func (t *Tracker) Decided(node string, epoch Epoch, verdicts []gate.Verdict) {
 		}
 		t.pendingIn[first]--
 		if t.pendingIn[first] > 0 {
-			return mayEnd
+			return false
 		}
 		delete(t.pendingIn, first)
 		return true
@@ -162,7 +147,7 @@ func (t *Tracker) finish() (done []*gate.Rule) {
 		complete = min(complete, epoch-1)
 	}
 	for _, p := range t.rules {
-		if !p.done && p.epoch <= complete && len(p.deferred) == 0 {
+		if !p.done && p.epoch <= complete {
 			p.done, p.doneOnce, done = true, true, append(done, p.rule)
 		}
 	}

@@ -18,13 +18,13 @@ func TestARuleIsDoneOnlyOnDecisionsMadeAfterItsChange(t *testing.T) {
 	tracker.Begin([]*gate.Rule{rule}, noneStale, nodes)
 	inFlight := tracker.Epoch()
 	tracker.Begin([]*gate.Rule{edited}, noneStale, nodes)
-	tracker.Decided("a", inFlight, nil)
-	tracker.Decided("b", tracker.Epoch(), nil)
+	tracker.Decided("a", inFlight)
+	tracker.Decided("b", tracker.Epoch())
 	if tracker.Done(edited) {
 		t.Fatal("a decision under the former rule counted")
 	}
 	tracker.Pause(true)
-	tracker.Decided("a", tracker.Epoch(), nil)
+	tracker.Decided("a", tracker.Epoch())
 	if tracker.Done(edited) || tracker.DoneOnce(edited) {
 		t.Fatal("the sweep ended while it was paused")
 	}
@@ -34,24 +34,5 @@ func TestARuleIsDoneOnlyOnDecisionsMadeAfterItsChange(t *testing.T) {
 	}
 	if left := len(tracker.pending) + len(tracker.pendingIn); left > 0 {
 		t.Errorf("the sweep left %d entries", left)
-	}
-}
-
-func TestADeferredRuleHoldsUpNoOther(t *testing.T) {
-	tracker, cheap, costly := NewTracker(), &gate.Rule{UID: "cheap"}, &gate.Rule{UID: "costly"}
-	decide := func(node string, deferred bool) {
-		tracker.Decided(node, tracker.Epoch(), []gate.Verdict{{Rule: cheap}, {Rule: costly, Deferred: deferred}})
-	}
-	tracker.Begin([]*gate.Rule{cheap, costly}, noneStale, []string{"a", "b"})
-	decide("a", true)
-	decide("b", true)
-	if !tracker.Done(cheap) || tracker.Done(costly) {
-		t.Fatal("want the cheap rule done, and the costly one not")
-	}
-	decide("a", false)
-	decide("a", true) // A later change of a node that has had its turn.
-	decide("b", false)
-	if !tracker.Done(costly) {
-		t.Error("the costly rule is not done, though each node has had its turn")
 	}
 }

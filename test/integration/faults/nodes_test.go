@@ -101,7 +101,7 @@ func awaitNoRoom(e *harness.Env, rule *harness.Rule) {
 
 func holdFullNode(e *harness.Env) {
 	rule, node := harness.NewRule("full", "full"), harness.NewNode("full", "full")
-	fill(node, 100)
+	fill(node, 50)
 	e.Create(rule, node)
 	e.AwaitHeld(node.Name, rule)
 	awaitNoRoom(e, rule)

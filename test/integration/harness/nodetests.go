@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
@@ -59,11 +59,11 @@ func (e *Env) EndTest(node string, exitCode int32, message string) *corev1.Pod {
 }
 
 // Entry returns a rule's part of a node's record.
-func (e *Env) Entry(node string, rule *Rule) gate.Entry {
+func (e *Env) Entry(node string, rule *Rule) record.Entry {
 	e.T.Helper()
-	record, err := gate.ReadRecord(e.Node(node))
+	recorded, err := record.Read(e.Node(node))
 	e.Must(err)
-	return record.Rules[gate.KeyOf(rule.Name, rule.UID)]
+	return recorded.Rules[record.KeyOf(rule.Name, rule.UID)]
 }
 
 // TasksOf lists the tasks of a rule's name with an action, oldest first.

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -72,7 +72,7 @@ func reboot(e *harness.Env, node, bootID string) {
 	e.Must(err)
 }
 
-func entryOf(e *harness.Env, node string, rule *harness.Rule) gate.TestEntry {
+func entryOf(e *harness.Env, node string, rule *harness.Rule) record.TestEntry {
 	e.T.Helper()
 	return e.Entry(node, rule).Tests["burn-in"]
 }
@@ -146,6 +146,6 @@ func passAtOnce(e *harness.Env, node string, rule *harness.Rule) {
 	pod := e.EndTest(node, 0, "")
 	e.AwaitReleased(node, rule)
 	entry := entryOf(e, node, rule)
-	e.Must(harness.Want(entry.Attempt == 1 && entry.Result == gate.TestResultPassed, "the entry is %+v", entry))
+	e.Must(harness.Want(entry.Attempt == 1 && entry.Result == record.TestResultPassed, "the entry is %+v", entry))
 	e.AwaitGone(pod)
 }

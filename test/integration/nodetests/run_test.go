@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -228,7 +228,7 @@ func TestRearmingRebootMakesARunDue(t *testing.T) {
 	passAtOnce(e, node, rule)
 	reboot(e, node, "second")
 	awaitUnmet(e, rule, node, "starts once the wait after the node's reboot ends")
-	e.Must(harness.Want(entryOf(e, node, rule).Result != gate.TestResultPassed, "the old pass is still on record"))
+	e.Must(harness.Want(entryOf(e, node, rule).Result != record.TestResultPassed, "the old pass is still on record"))
 	passAtOnce(e, node, rule)
 }
 

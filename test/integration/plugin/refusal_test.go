@@ -10,8 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/release"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -48,9 +49,9 @@ func (o operator) awaitTaintsRemovable(node string, want bool) {
 // owners returns the names of the rules that hold a node, by its record.
 func (o operator) owners(node string) (names []string) {
 	o.T.Helper()
-	record, err := gate.ReadRecord(o.Node(node))
+	recorded, err := record.Read(o.Node(node))
 	o.Must(err)
-	for key, entry := range record.Rules {
+	for key, entry := range recorded.Rules {
 		if entry.Holds() {
 			names = append(names, key.Name())
 		}
@@ -105,8 +106,8 @@ func TestOneRefusedTaintKeepsNoOther(t *testing.T) {
 	annotations := o.Node("named").Annotations
 	expect("named", pinned...)
 	equal(t, "the taints reported", lifted, slices.Sorted(slices.Values(report.Nodes[0].Lifted)))
-	equal(t, "the taints in the note", lifted, slices.Sorted(slices.Values(gate.ReadBypassNote(annotations).Removed)))
-	equal(t, "the bypass", report.Until, gate.ParseBypass(annotations).Until.UTC())
+	equal(t, "the taints in the note", lifted, slices.Sorted(slices.Values(bypass.ReadNote(annotations).Removed)))
+	equal(t, "the bypass", report.Until, bypass.Parse(annotations).Until.UTC())
 
 	// Someone else writes the node between the refusal and the dry runs.
 	raced := false

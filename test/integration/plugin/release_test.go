@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/release"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 )
 
@@ -29,7 +29,7 @@ func testReleaseSeveral(o operator) {
 	taints := func() []string { return []string{o.taints("x-1"), o.taints("y-1"), o.taints("z-1"), o.taints("z-2")} }
 
 	o.run(1, "release --rule x --rule zz --for 1h").warns(`"zz" not found`)
-	equal(o.T, "the bypass after a typo in another name", gate.Bypass{}, gate.ParseBypass(o.Rule("x").Annotations))
+	equal(o.T, "the bypass after a typo in another name", bypass.Bypass{}, bypass.Parse(o.Rule("x").Annotations))
 	o.run(1, "release --rule x --rule= --for 1h").warns("--rule is empty")
 	o.run(1, "release --selector= --for 1h").warns("--selector is empty")
 	o.run(1, "release -l rack=1 --rule x --for 1h").warns("not both")
@@ -49,10 +49,10 @@ func testReleaseSeveral(o operator) {
 	equal(o.T, "rules", []string{"twin", "x", "y"}, report.Rules)
 	equal(o.T, "taints", []string{"", "", "z", "z"}, taints())
 	for _, name := range report.Rules {
-		equal(o.T, "the bypass of "+name, report.Until, gate.ParseBypass(o.Rule(name).Annotations).Until.UTC())
+		equal(o.T, "the bypass of "+name, report.Until, bypass.Parse(o.Rule(name).Annotations).Until.UTC())
 	}
-	equal(o.T, "the rule in the note", "x", gate.ReadBypassNote(o.Node("x-1").Annotations).Rule)
-	equal(o.T, "the rules in the note", []string{"twin", "y"}, gate.ReadBypassNote(o.Node("y-1").Annotations).Rules)
+	equal(o.T, "the rule in the note", "x", bypass.ReadNote(o.Node("x-1").Annotations).Rule)
+	equal(o.T, "the rules in the note", []string{"twin", "y"}, bypass.ReadNote(o.Node("y-1").Annotations).Rules)
 
 	o.run(0, "release -l rack=1 -l pool=z --for 1h").
 		says("node/z-1 removed", "Bypassed until").omits("x-1", "z-2")

@@ -13,8 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/bypass"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cleanup"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -104,7 +105,7 @@ func testReleaseNode(o operator) {
 	racing.clock = skewed(-24 * time.Hour)
 	racing.run(0, "release a-1 --for 1h").says("node/a-1 removed", "Bypassed until")
 	equal(o.T, "taints, with one added between the read and the write", "example.com/late example.com/theirs", o.taints("a-1"))
-	if left := time.Until(gate.ParseBypass(o.Node("a-1").Annotations).Until); left < 55*time.Minute || left > 61*time.Minute {
+	if left := time.Until(bypass.Parse(o.Node("a-1").Annotations).Until); left < 55*time.Minute || left > 61*time.Minute {
 		o.T.Errorf("the bypass has %s left by the cluster's clock, want an hour", left)
 	}
 
@@ -125,15 +126,15 @@ func testReleaseRule(o operator) {
 	// A controller would now lift boot's taint from a-2 and mark it, and taint a-5. Neither was asked for.
 	o.SetAgent("a-2", corev1.ConditionTrue)
 	o.Create(harness.NewNode("a-5", "a"))
-	before, boot := o.versions(), gate.KeyOf("boot", o.Rule("boot").UID)
-	held, err := gate.ReadRecord(o.Node("a-2"))
+	before, boot := o.versions(), record.KeyOf("boot", o.Rule("boot").UID)
+	held, err := record.Read(o.Node("a-2"))
 	o.Must(err)
 
 	o.run(0, "release --rule one --for 1h").says("node/a-2 removed readiness.k8s.io/one:NoSchedule", "Rule one is bypassed until")
 	equal(o.T, "taints", []string{"boot", "boot", ""}, []string{o.taints("a-2"), o.taints("a-3"), o.taints("a-5")})
-	record, err := gate.ReadRecord(o.Node("a-2"))
+	recorded, err := record.Read(o.Node("a-2"))
 	o.Must(err)
-	equal(o.T, "record", gate.Entries{boot: held.Rules[boot]}, record.Rules)
+	equal(o.T, "record", record.Entries{boot: held.Rules[boot]}, recorded.Rules)
 	equal(o.T, "annotations", []string{v1alpha1.BypassNoteAnnotation, v1alpha1.RecordAnnotation},
 		slices.Sorted(maps.Keys(o.Node("a-2").Annotations)))
 	after := o.versions()

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 )
 
@@ -59,12 +59,12 @@ func taintsAndRecords(e *harness.Env) {
 	node := harness.NewNode("a", "a")
 	e.Create(node)
 	wantTaints(e, node, all...)
-	record, err := gate.ReadRecord(node)
+	recorded, err := record.Read(node)
 	e.Must(err)
 	for _, rule := range []*harness.Rule{plain, startup, status} {
-		want := gate.Entry{Phase: gate.PhaseNew, Taint: gate.IDOf(harness.TaintOf(rule))}
-		e.Must(harness.Want(len(record.Rules) == 3 && reflect.DeepEqual(record.Rules[gate.KeyOf(rule.Name, rule.UID)], want),
-			"the record is %+v, want %+v in it", record, want))
+		want := record.Entry{Phase: record.PhaseNew, Taint: record.IDOf(harness.TaintOf(rule))}
+		e.Must(harness.Want(len(recorded.Rules) == 3 && reflect.DeepEqual(recorded.Rules[record.KeyOf(rule.Name, rule.UID)], want),
+			"the record is %+v, want %+v in it", recorded, want))
 	}
 	wantTaints(e, admit(e, harness.NewNode("tainted", "a", foreign)), append(all, foreign)...)
 	wantTaints(e, admit(e, harness.NewNode("other", "other")))
@@ -201,7 +201,7 @@ func admitsAnyAnnotations(e *harness.Env) {
 		},
 		"this rule's record": {
 			v1alpha1.RecordAnnotation,
-			`{"version":2,"rules":{"` + string(gate.KeyOf(rule.Name, rule.UID)) + `":"serving"}}`, 0,
+			`{"version":2,"rules":{"` + string(record.KeyOf(rule.Name, rule.UID)) + `":"serving"}}`, 0,
 		},
 		"a record of other form":  {v1alpha1.RecordAnnotation, `{"version":1,"rules":{}}`, 0},
 		"a record that is no use": {v1alpha1.RecordAnnotation, "", 0},
@@ -210,10 +210,10 @@ func admitsAnyAnnotations(e *harness.Env) {
 		node.Annotations = map[string]string{tc.key: tc.value}
 		node = admit(e, node)
 		wantTaints(e, node, harness.TaintOf(rule))
-		record, err := gate.ReadRecord(node)
+		recorded, err := record.Read(node)
 		kept := len(node.Annotations) == 1 && node.Annotations[tc.key] == tc.value
-		if tc.entries == 0 && !kept || tc.entries > 0 && (len(record.Rules) != tc.entries || !record.Rules[gate.KeyOf(rule.Name, rule.UID)].Holds()) {
-			e.T.Errorf("with %s, the record is %+v (%v), want %d entries", name, record, err, tc.entries)
+		if tc.entries == 0 && !kept || tc.entries > 0 && (len(recorded.Rules) != tc.entries || !recorded.Rules[record.KeyOf(rule.Name, rule.UID)].Holds()) {
+			e.T.Errorf("with %s, the record is %+v (%v), want %d entries", name, recorded, err, tc.entries)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
 )
 
@@ -29,8 +29,8 @@ func seesLaterLabel(e *harness.Env) {
 		return harness.Want(node.Labels["added"] == "yes", "the labels are %v", node.Labels)
 	})
 	wantTaints(e, node, harness.TaintOf(early), harness.TaintOf(late))
-	record, err := gate.ReadRecord(node)
-	e.Must(harness.Want(len(record.Rules) == 2 && record.Rules[gate.KeyOf(late.Name, late.UID)].Holds(), "the record is %+v (%v)", record, err))
+	recorded, err := record.Read(node)
+	e.Must(harness.Want(len(recorded.Rules) == 2 && recorded.Rules[record.KeyOf(late.Name, late.UID)].Holds(), "the record is %+v (%v)", recorded, err))
 }
 
 // labelNewNodes serves a webhook that gives the new nodes of a pool the label added=yes.

@@ -1,4 +1,5 @@
-package gate
+// Package bypass reads and writes the annotations with which a person lifts taints for a while.
+package bypass
 
 import (
 	"fmt"
@@ -19,8 +20,8 @@ type Bypass struct {
 	Asked string
 }
 
-// ParseBypass reads the bypass from an object's annotations.
-func ParseBypass(annotations map[string]string) Bypass {
+// Parse reads the bypass from an object's annotations.
+func Parse(annotations map[string]string) Bypass {
 	value, ok := annotations[v1alpha1.BypassAnnotation]
 	if !ok {
 		return Bypass{}
@@ -31,7 +32,7 @@ func ParseBypass(annotations map[string]string) Bypass {
 			"annotation %s is ignored: %q is not an RFC 3339 time, such as 2030-01-31T15:04:05Z",
 			v1alpha1.BypassAnnotation, text.Plain(value, 64))}
 	}
-	if note := ReadBypassNote(annotations); note.Until.Equal(until) {
+	if note := ReadNote(annotations); note.Until.Equal(until) {
 		return Bypass{Until: until.UTC(), Asked: note.asked()}
 	}
 	return Bypass{Until: until.UTC()}

@@ -1,4 +1,4 @@
-package gate
+package record
 
 import (
 	"encoding/json"
@@ -59,7 +59,7 @@ func (old *entryV1) migrate() Entry {
 		if test.Output != "" {
 			test.Failure += ": " + test.Output
 		}
-		entry.setTest(check, test.TestEntry)
+		entry.SetTest(check, test.TestEntry)
 	}
 	return entry
 }
@@ -75,7 +75,7 @@ func (old *entryV1) phase() Phase {
 	case old.Passed:
 		return PhaseInService
 	case old.Opened:
-		return phaseLeft
+		return PhaseLeft
 	}
-	return phaseUnmet
+	return PhaseUnmet
 }

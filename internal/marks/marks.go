@@ -1,4 +1,5 @@
-package gate
+// Package marks knows the marks that Kubernetes, people and other controllers put on a node to take it out of service.
+package marks
 
 import (
 	"cmp"
@@ -64,8 +65,37 @@ func WhyTakenOut(node *corev1.Node) string {
 	return hasTaint(node, takenOutTaints)
 }
 
-// notReady is true before Kubernetes has tainted the node for it.
-func notReady(node *corev1.Node) bool {
-	ready := conditionOf(node, string(corev1.NodeReady))
-	return ready != nil && ready.Status != corev1.ConditionTrue
+// NotReady is true before Kubernetes has tainted the node for it.
+func NotReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+// Reachable says that the kubelet reports.
+func Reachable(node *corev1.Node) bool {
+	silent := func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	}
+	unreachable := func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }
+	return !slices.ContainsFunc(node.Status.Conditions, silent) && !slices.ContainsFunc(node.Spec.Taints, unreachable)
+}
+
+// Veto completes "the node ...", and is empty if nothing on the node keeps it from being replaced.
+func Veto(node *corev1.Node) string {
+	const medik8sLabel = "remediation.medik8s.io/exclude-from-remediation"
+	for _, annotation := range VetoAnnotations {
+		if node.Annotations[annotation] == "true" {
+			return "has the annotation " + annotation
+		}
+	}
+	if node.Labels[medik8sLabel] == "true" {
+		return "has the label " + medik8sLabel
+	}
+	for _, role := range []string{"control-plane", "master"} {
+		if _, has := node.Labels["node-role.kubernetes.io/"+role]; has {
+			return "is part of the control plane"
+		}
+	}
+	return WhyTakenOut(node)
 }

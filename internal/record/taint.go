@@ -1,4 +1,4 @@
-package gate
+package record
 
 import (
 	"errors"
@@ -48,7 +48,8 @@ func (t TaintID) In(taints []corev1.Taint) bool {
 	return slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return IDOf(taint) == t })
 }
 
-func validateTaint(id TaintID, value string) error {
+// ValidateTaint says why a rule may not have a taint, or the API server would refuse it.
+func ValidateTaint(id TaintID, value string) error {
 	if !id.Permitted() {
 		return fmt.Errorf("the key must start with one of %s", strings.Join(permittedPrefixes, ", "))
 	}

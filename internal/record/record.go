@@ -1,4 +1,6 @@
-package gate
+// Package record owns what the controller stores on a Node: which rule holds it with which taint, and all else that
+// must survive a restart. Package gate decides what goes in.
+package record
 
 import (
 	"maps"
@@ -10,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Record is all that must survive a restart about one node. recordformat.go has its stored form.
+// Record is all that must survive a restart about one node. format.go has its stored form.
 type Record struct {
 	Rules Entries
 	// FailedTests has the PodTemplates, as namespace/name, whose last run on the node failed. It outlives the rules
@@ -66,22 +68,25 @@ type Entry struct {
 	Tests map[string]TestEntry `json:"tests,omitempty"`
 }
 
-func (r Record) equal(other Record) bool {
-	return maps.EqualFunc(r.Rules, other.Rules, Entry.equal) && slices.Equal(r.FailedTests, other.FailedTests)
+// Equal says that both have the same content.
+func (r Record) Equal(other Record) bool {
+	return maps.EqualFunc(r.Rules, other.Rules, Entry.Equal) && slices.Equal(r.FailedTests, other.FailedTests)
 }
 
-// set stores an entry, unless it has nothing to remember.
-func (es Entries) set(key RuleKey, entry Entry) {
-	if entry.empty() {
+// Set stores an entry, unless it has nothing to remember.
+func (es Entries) Set(key RuleKey, entry Entry) {
+	if entry.Empty() {
 		delete(es, key)
 		return
 	}
 	es[key] = entry
 }
 
-func (es Entries) keys() []RuleKey { return slices.Sorted(maps.Keys(es)) }
+// Keys returns the rules in order.
+func (es Entries) Keys() []RuleKey { return slices.Sorted(maps.Keys(es)) }
 
-func (es Entries) owns(taint TaintID) bool {
+// Owns says that some rule holds the node with a taint.
+func (es Entries) Owns(taint TaintID) bool {
 	for _, entry := range es {
 		if entry.Taint == taint {
 			return true
@@ -90,7 +95,8 @@ func (es Entries) owns(taint TaintID) bool {
 	return false
 }
 
-func (es Entries) overdue() bool {
+// Overdue says that some hold has passed its deadline.
+func (es Entries) Overdue() bool {
 	for _, entry := range es {
 		if entry.Overdue {
 			return true
@@ -102,16 +108,50 @@ func (es Entries) overdue() bool {
 // Holds says that the entry owns a taint.
 func (e Entry) Holds() bool { return e.Taint != TaintID{} }
 
-func (e *Entry) letGo() {
+// LetGo ends the hold.
+func (e *Entry) LetGo() {
 	if e.Holds() {
-		e.Phase = e.Phase.opened()
+		e.Phase = e.Phase.Opened()
 	}
 	e.Taint = TaintID{}
 	e.Footing = FootingFirm
-	e.restartDeadline()
+	e.RestartDeadline()
 }
 
-// equal tells an empty list or map from none, so an entry must not be given one.
-func (e Entry) equal(other Entry) bool { return reflect.DeepEqual(&e, &other) }
+// Equal tells an empty list or map from none, so an entry must not be given one.
+func (e Entry) Equal(other Entry) bool { return reflect.DeepEqual(&e, &other) }
 
-func (e Entry) empty() bool { return reflect.ValueOf(&e).Elem().IsZero() }
+// Empty says that there is nothing to remember.
+func (e Entry) Empty() bool { return reflect.ValueOf(&e).Elem().IsZero() }
+
+// RestartDeadline has the hold count from the next decision.
+func (e *Entry) RestartDeadline() {
+	e.HeldSince = time.Time{}
+	e.Overdue = false
+}
+
+// ForgetReboot is for a node that has passed since.
+func (e *Entry) ForgetReboot() {
+	e.RebootedAt = time.Time{}
+	e.Heartbeats = nil
+}
+
+// LongestCause bounds what a quarantine adds to the record.
+const LongestCause = 200
+
+// Quarantine says that a node has failed too often, and counts as failing until a recheck.
+type Quarantine struct {
+	Since time.Time `json:"since"`
+	// Cause is the last failure. The node may well pass now, and events last only an hour.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Active says that there is a quarantine.
+func (q Quarantine) Active() bool { return !q.Since.IsZero() }
+
+// EnterQuarantine also forgets the failures that led to it.
+func (e *Entry) EnterQuarantine(q Quarantine) {
+	e.Quarantine = q
+	e.Failures = nil
+	e.PassingUnder = 0
+}

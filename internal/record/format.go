@@ -1,4 +1,4 @@
-package gate
+package record
 
 import (
 	"cmp"
@@ -30,8 +30,8 @@ type storedRecord struct {
 	FailedTests []string           `json:"failedTests,omitempty"`
 }
 
-// ReadRecord returns a node's record. One that cannot be read counts as lost: it comes back empty, with the cause.
-func ReadRecord(node *corev1.Node) (Record, error) {
+// Read returns a node's record. One that cannot be read counts as lost: it comes back empty, with the cause.
+func Read(node *corev1.Node) (Record, error) {
 	value, exists := node.Annotations[v1alpha1.RecordAnnotation]
 	if !exists {
 		return Record{}, nil
@@ -71,8 +71,8 @@ func decodeRecord(data []byte) (Record, error) {
 	return record, nil
 }
 
-// encode returns the annotation's value, or nil if the node needs none.
-func (r Record) encode() *string {
+// Encode returns the annotation's value, or nil if the node needs none.
+func (r Record) Encode() *string {
 	if len(r.Rules) == 0 && len(r.FailedTests) == 0 {
 		return nil
 	}
@@ -81,10 +81,10 @@ func (r Record) encode() *string {
 		if line := entry.line(); line != noPhase {
 			stored.Rules[key] = line
 		}
-		entry.Phase = phaseUnmet
+		entry.Phase = PhaseUnmet
 		entry.Taint = TaintID{}
 		entry.HeldSince = time.Time{}
-		stored.Details.set(key, entry)
+		stored.Details.Set(key, entry)
 	}
 	value, _ := json.Marshal(stored) // Only a time that is not storable could fail.
 	return new(string(value))
@@ -120,34 +120,34 @@ func (e *Entry) readLine(line string) {
 
 // sanitize makes an entry safe to act on. Anyone who may write the node can write the record, so it is no licence.
 func (e *Entry) sanitize() {
-	if !slices.Contains([]Phase{PhaseNew, PhaseOpen, PhaseRejoining, PhaseInService, phaseLeft}, e.Phase) {
-		e.Phase = phaseUnmet
+	if !slices.Contains([]Phase{PhaseNew, PhaseOpen, PhaseRejoining, PhaseInService, PhaseLeft}, e.Phase) {
+		e.Phase = PhaseUnmet
 	}
-	if validateTaint(e.Taint, "") != nil {
-		e.letGo()
+	if ValidateTaint(e.Taint, "") != nil {
+		e.LetGo()
 	}
-	e.HeldSince = storable(e.HeldSince.Truncate(time.Millisecond))
-	e.RebootedAt = storable(e.RebootedAt)
-	e.Quarantine = Quarantine{storable(e.Quarantine.Since), text.Plain(e.Quarantine.Cause, longestCause)}
+	e.HeldSince = Storable(e.HeldSince.Truncate(time.Millisecond))
+	e.RebootedAt = Storable(e.RebootedAt)
+	e.Quarantine = Quarantine{Storable(e.Quarantine.Since), text.Plain(e.Quarantine.Cause, LongestCause)}
 	for i, failure := range e.Failures {
-		e.Failures[i] = storable(failure)
+		e.Failures[i] = Storable(failure)
 	}
 	stored := e.Tests
 	e.Tests = nil
 	for check, test := range stored {
-		e.setTest(check, test.sanitized())
+		e.SetTest(check, test.Sanitized())
 	}
 }
 
-// storable returns a time that compares with ==, and that JSON gives back unchanged.
-func storable(t time.Time) time.Time {
+// Storable returns a time that compares with ==, and that JSON gives back unchanged.
+func Storable(t time.Time) time.Time {
 	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
 		return time.Time{}
 	}
 	return t
 }
 
-// stamp rounds up to the millisecond, so that a stored start never cuts a wait short.
-func stamp(now time.Time) time.Time {
-	return storable(now.Add(time.Millisecond - 1).Truncate(time.Millisecond))
+// Stamp rounds up to the millisecond, so that a stored start never cuts a wait short.
+func Stamp(now time.Time) time.Time {
+	return Storable(now.Add(time.Millisecond - 1).Truncate(time.Millisecond))
 }

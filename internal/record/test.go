@@ -1,16 +1,11 @@
-package gate
+package record
 
 import (
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
-
-// The gate says that a test is due, and later stores its result. What lies between is package task's.
 
 // FailureLimit bounds what the record keeps of a test's failure.
 const FailureLimit = 600
@@ -77,101 +72,43 @@ var causeWords = map[TestCause]string{
 }
 
 // Due says that the test's result is still to come.
-func (e TestEntry) Due() bool { return !e.passes() && e.Result != TestResultFailed }
+func (e TestEntry) Due() bool { return !e.Passes() && e.Result != TestResultFailed }
 
-func (e TestEntry) passes() bool {
+// Passes says that the test does not keep the node from passing.
+func (e TestEntry) Passes() bool {
 	return e.Result == TestResultPassed || e.Result == TestResultSkipped
 }
 
 // Again returns the entry of a run that becomes due now. No task of the old one has a say in it.
 func (e TestEntry) Again(cause TestCause, now time.Time) TestEntry {
-	dueAt := stamp(latest(now, e.DueAt.Add(time.Millisecond)))
+	dueAt := Stamp(slices.MaxFunc([]time.Time{now, e.DueAt.Add(time.Millisecond)}, time.Time.Compare))
 	return TestEntry{DueAt: dueAt, Cause: cause, Template: e.Template, Attempt: 1}
 }
 
-// sanitized makes an entry safe to compare and to show.
-func (e TestEntry) sanitized() TestEntry {
-	e.DueAt = storable(e.DueAt)
-	e.EndedAt = storable(e.EndedAt)
+// Sanitized makes an entry safe to compare and to show.
+func (e TestEntry) Sanitized() TestEntry {
+	e.DueAt = Storable(e.DueAt)
+	e.EndedAt = Storable(e.EndedAt)
 	e.Attempt = max(e.Attempt, 1)
 	e.Failure = text.Plain(e.Failure, FailureLimit)
 	e.ConfirmedBy = text.Plain(e.ConfirmedBy, 253)
 	return e
 }
 
-// setTest changes a map that the decision has made, never the stored one.
-func (e *Entry) setTest(check string, test TestEntry) {
+// SetTest changes a map that the decision has made, never the stored one.
+func (e *Entry) SetTest(check string, test TestEntry) {
 	if e.Tests == nil {
 		e.Tests = map[string]TestEntry{}
 	}
 	e.Tests[check] = test
 }
 
-// awaitsTest says that a test is due or has failed.
-func (e *Entry) awaitsTest() bool {
+// AwaitsTest says that a test is due or has failed.
+func (e *Entry) AwaitsTest() bool {
 	for _, test := range e.Tests {
-		if !test.passes() {
+		if !test.Passes() {
 			return true
 		}
 	}
 	return false
 }
-
-// TestState is how far a test is on a node.
-type TestState string
-
-// The states of a test.
-const (
-	// TestNotDue is a test that has not run on the node, and need not.
-	TestNotDue TestState = "NotDue"
-	// TestWaiting is a run that is due, and may not start yet.
-	TestWaiting TestState = "Waiting"
-	// TestQueued is a run that gets its task as soon as maxConcurrent has room.
-	TestQueued   TestState = "Queued"
-	TestStarting TestState = "Starting"
-	TestRunning  TestState = "Running"
-	TestPassed   TestState = "Passed"
-	// TestFailed is a test that has no attempt left.
-	TestFailed TestState = "Failed"
-)
-
-// Due says that the test's result is still to come.
-func (s TestState) Due() bool { return s == TestWaiting || s == TestQueued || s.UnderWay() }
-
-// UnderWay says that the test has a task that has not ended.
-func (s TestState) UnderWay() bool { return s == TestStarting || s == TestRunning }
-
-// TestReport is an Observer's answer about a test that has an entry.
-type TestReport struct {
-	// Entry is the one that was asked about, with all that its tasks have found since.
-	Entry TestEntry
-	// State is never TestQueued: only the decision knows all that is in a run's way.
-	State TestState
-	// Ended tells of an attempt whose end is new in the entry.
-	Ended string
-	// Obstacle completes "the test starts once ...", for all but the node's work.
-	Obstacle string
-	// Work names the pods that keep the node from being idle.
-	Work string
-	// Template is nil if it cannot be had. It must not be changed. PodSpec is the digest of its spec.
-	Template *corev1.PodTemplateSpec
-	PodSpec  string
-	// Task is the latest of the run. Pod is set while that task may have one.
-	Task string
-	Pod  types.NamespacedName
-}
-
-// TestStatus is where one test stands on one node, as the plan leaves it.
-type TestStatus struct {
-	Check string
-	Spec  *v1alpha1.TestCheck
-	TestReport
-	// Tolerations are what the pod of a queued run needs beside its template's.
-	Tolerations []corev1.Toleration
-	// Stop says why a run that is under way must end. Interrupts says that the test may have caused that.
-	Stop       string
-	Interrupts bool
-}
-
-// Attempts returns how many the test has in all.
-func (t *TestStatus) Attempts() int64 { return max(t.Spec.Attempts(), int64(t.Entry.Attempt)) }
