@@ -32,7 +32,7 @@ const (
 	RecheckAnnotation = "readiness.k8s.io/recheck"
 	// RecheckAll is the value of RecheckAnnotation that names every rule.
 	RecheckAll = "*"
-	// DoNotRepairAnnotation, if "true", keeps a Node from being replaced.
+	// DoNotRepairAnnotation, if "true", keeps a Node from being rebooted or replaced.
 	DoNotRepairAnnotation = "readiness.k8s.io/do-not-repair"
 	// OverdueLabel is "true" on a Node that is held past a rule's deadline.
 	OverdueLabel = "readiness.k8s.io/overdue"

@@ -60,6 +60,10 @@ type NodeReadinessRuleList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.quarantine) || self.enforcementMode == 'continuous'",message="quarantine needs enforcementMode continuous: remove it from a bootstrap-only rule",fieldPath=".quarantine"
 // +kubebuilder:validation:XValidation:rule="self.?deadline.?action.orValue('Report') != 'Replace' || self.taint.effect != 'PreferNoSchedule'",message="deadline.action Replace cannot be used with a PreferNoSchedule taint, which does not block pods: use action Report, or a rule with effect NoSchedule",fieldPath=".deadline.action"
 // +kubebuilder:validation:XValidation:rule="self.taint.effect != 'PreferNoSchedule' || !has(self.checks) || !self.checks.exists(c, has(c.test))",message="a test needs a taint that blocks pods: use the effect NoSchedule, not PreferNoSchedule",fieldPath=".checks"
+// +kubebuilder:validation:XValidation:rule="self.enforcementMode == 'continuous' || !has(self.checks) || !self.checks.exists(c, has(c.test) && has(c.test.retest))",message="retest needs enforcementMode continuous: remove it from a bootstrap-only rule",fieldPath=".checks"
+// +kubebuilder:validation:XValidation:rule="!has(self.repair) || self.enforcementMode == 'continuous'",message="repair needs enforcementMode continuous: for new nodes alone, use deadline.action Replace",fieldPath=".repair"
+// +kubebuilder:validation:XValidation:rule="!has(self.repair) || self.?deadline.?action.orValue('Report') != 'Replace'",message="a rule has repair or deadline.action Replace, not both: repair covers new nodes too",fieldPath=".repair"
+// +kubebuilder:validation:XValidation:rule="!has(self.repair) || self.taint.effect != 'PreferNoSchedule'",message="repair needs a taint that blocks pods: use the effect NoSchedule, not PreferNoSchedule",fieldPath=".repair"
 type NodeReadinessRuleSpec struct {
 	// The nodes that the rule applies to.
 	// +kubebuilder:validation:XValidation:rule="oldSelf == optional.of(self) || ((has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0))",message="nodeSelector must not be empty: add matchLabels or matchExpressions (for every node, key kubernetes.io/hostname with operator Exists)",optionalOldSelf=true
@@ -134,6 +138,10 @@ type NodeReadinessRuleSpec struct {
 	// Keep holding a node in service that fails too often, until a recheck. Only for continuous rules.
 	// +optional
 	Quarantine *Quarantine `json:"quarantine,omitempty"`
+
+	// Have a held node that keeps failing rebooted or replaced. Only for continuous rules.
+	// +optional
+	Repair *Repair `json:"repair,omitempty"`
 }
 
 // Quarantine says how often a node in service may fail before it is held until a recheck.

@@ -15,7 +15,7 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
+	// Ready, Conflict, Limited, Bypassed and, where they apply, ReplacementPaused and RepairPaused. Ready means
 	// that the rule is enforced, not that all nodes pass.
 	// +listType=map
 	// +listMapKey=type
@@ -60,7 +60,7 @@ type NodeReadinessRuleStatus struct {
 	// +optional
 	Tests []TestDate `json:"tests,omitempty"`
 
-	// How many of its maxReplacements the rule has used, with the deadline action Replace. It is stored only here.
+	// How many of its maxReplacements the rule has used. It is stored only here.
 	// +optional
 	Replacements *ReplacementBudget `json:"replacements,omitempty"`
 }
@@ -87,8 +87,8 @@ type ReplacementBudget struct {
 	// +optional
 	Charges []ReplacementCharge `json:"charges,omitempty"`
 
-	// The replacements for a test that no node of that machine type has passed since. While one is listed, no
-	// other such node is replaced.
+	// The reboots and replacements for a test that no node of that machine type has passed since. While one is
+	// listed, no other such node is rebooted or replaced.
 	// +listType=atomic
 	// +optional
 	Unconfirmed []UnconfirmedReplacement `json:"unconfirmed,omitempty"`
@@ -110,10 +110,14 @@ type ReplacementCharge struct {
 	MachineType *string `json:"machineType,omitempty"`
 }
 
-// UnconfirmedReplacement is a node that was replaced for a failure that may not have been its own.
+// UnconfirmedReplacement is a node that was rebooted or replaced for a failure that may not have been its own.
 type UnconfirmedReplacement struct {
 	// When it was asked for.
 	At metav1.MicroTime `json:"at"`
+
+	// The node's UID. That node may go on to its next step.
+	// +optional
+	NodeUID types.UID `json:"nodeUID,omitempty"`
 
 	// The digest of the test's pod spec.
 	PodSpec string `json:"podSpec"`

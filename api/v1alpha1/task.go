@@ -17,8 +17,8 @@ const MaxTaskOutput = 4096
 
 // A task has no status subresource. The controller is its only writer, and so creates it whole in one request.
 
-// NodeReadinessTask is one run of a test on a node, or one replacement. The controller creates it, and keeps it for
-// a while after it has ended, also if its node and its rule are gone.
+// NodeReadinessTask is one run of a test on a node or a pair, one reboot or one replacement. The controller creates
+// it, and keeps it for a while after it has ended, also if its node and its rule are gone.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=nrtask
@@ -26,6 +26,7 @@ const MaxTaskOutput = 4096
 // +kubebuilder:printcolumn:name="Rule",type=string,JSONPath=".spec.rule"
 // +kubebuilder:printcolumn:name="Action",type=string,JSONPath=".spec.action"
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=".spec.node"
+// +kubebuilder:printcolumn:name="Partner",type=string,JSONPath=".spec.partner",priority=1
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
 // +kubebuilder:printcolumn:name="Result",type=string,JSONPath=".status.result"
 // +kubebuilder:printcolumn:name="Waiting for",type=string,JSONPath=".status.waitingFor",priority=1
@@ -33,6 +34,7 @@ const MaxTaskOutput = 4096
 // +kubebuilder:selectablefield:JSONPath=".spec.rule"
 // +kubebuilder:selectablefield:JSONPath=".spec.action"
 // +kubebuilder:selectablefield:JSONPath=".spec.node"
+// +kubebuilder:selectablefield:JSONPath=".spec.partner"
 // +kubebuilder:selectablefield:JSONPath=".status.phase"
 type NodeReadinessTask struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -72,6 +74,10 @@ type NodeReadinessTaskSpec struct {
 	// The node's UID.
 	NodeUID types.UID `json:"nodeUID"`
 
+	// The other node of a pair. It has rank 1.
+	// +optional
+	Partner string `json:"partner,omitempty"`
+
 	// The node's labels, so that a selector still finds the task when the node is gone.
 	// +optional
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
@@ -88,11 +94,15 @@ type NodeReadinessTaskSpec struct {
 	// +optional
 	HeldSince *metav1.Time `json:"heldSince,omitempty"`
 
-	// What the node was held for. Set for the action Replace.
+	// What the node was held for. Set for a reboot and a replacement.
 	// +optional
 	HeldFor HoldCause `json:"heldFor,omitzero"`
 
-	// The test check that is run, or for whose failure the node is replaced.
+	// Which of the steps of a repair this is, from 1.
+	// +optional
+	Step int32 `json:"step,omitempty"`
+
+	// The test check that is run, or for whose failure the node is rebooted or replaced.
 	// +optional
 	Check string `json:"check,omitempty"`
 
@@ -109,14 +119,57 @@ type TestRun struct {
 	// The name of the PodTemplate.
 	PodTemplate string `json:"podTemplate"`
 
-	// A digest of the template's pod spec. Results are compared only under the same one.
+	// A digest of the template's pod spec and of the test's measurements. A pass or a failure counts only under the
+	// same one.
 	PodSpec string `json:"podSpec"`
 
-	// When the test became due on the node. All of its attempts have the same time.
-	DueAt metav1.MicroTime `json:"dueAt"`
+	// A digest of the template's pod spec alone. Numbers are compared only under the same one.
+	// +optional
+	TemplateDigest string `json:"templateDigest,omitempty"`
 
-	// Which attempt this is, from 1.
-	Attempt int32 `json:"attempt"`
+	// The node's values of the labels in which its peers agree with it, or in a pair its partner.
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	TestTurn `json:",inline"`
+
+	// The partner's side of a pair.
+	// +optional
+	Partner *PartnerTurn `json:"partner,omitempty"`
+
+	// Rank is 1 in the controller's copy that shows a task from its partner's side. It is never stored.
+	Rank int32 `json:"-"`
+}
+
+// PartnerTurn is the other node of a pair. Its pod has the task's name, with -rank1 at the end.
+type PartnerTurn struct {
+	// The partner's UID.
+	NodeUID types.UID `json:"nodeUID"`
+
+	// The partner's label node.kubernetes.io/instance-type.
+	// +optional
+	MachineType string `json:"machineType,omitempty"`
+
+	// The partner's boot ID.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
+
+	TestTurn `json:",inline"`
+}
+
+// TestTurn is what a run is to one node.
+type TestTurn struct {
+	// When the test became due on the node. All of its attempts have the same time.
+	// +optional
+	DueAt metav1.MicroTime `json:"dueAt,omitzero"`
+
+	// Which attempt this is, from 1. A node that only serves as a partner has none.
+	// +optional
+	Attempt int32 `json:"attempt,omitempty"`
+
+	// The node is not tainted for the run, so its pod makes way for any work.
+	// +optional
+	Untainted bool `json:"untainted,omitempty"`
 
 	// How many tasks of this attempt have ended with no result before.
 	// +optional
@@ -157,6 +210,15 @@ type NodeReadinessTaskStatus struct {
 	// +optional
 	Output string `json:"output,omitempty"`
 
+	// The numbers that the test wrote, if it exited with 0.
+	// +listType=atomic
+	// +optional
+	Measurements []Measured `json:"measurements,omitempty"`
+
+	// Since when those numbers have waited for peers, if they had to.
+	// +optional
+	MeasuredAt *metav1.MicroTime `json:"measuredAt,omitempty"`
+
 	// When the test's pod was first seen running, or the request was made.
 	// +optional
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
@@ -168,12 +230,13 @@ type NodeReadinessTaskStatus struct {
 
 // TaskAction is what a task does to its node.
 //
-// +kubebuilder:validation:Enum=Test;Replace
+// +kubebuilder:validation:Enum=Test;Reboot;Replace
 type TaskAction string
 
 // The actions.
 const (
 	TaskActionTest    TaskAction = "Test"
+	TaskActionReboot  TaskAction = "Reboot"
 	TaskActionReplace TaskAction = "Replace"
 )
 
@@ -211,8 +274,16 @@ const (
 	TaskNodeUnreachable TaskReason = "NodeUnreachable"
 	// TaskNotNeeded is a task that its rule has stopped asking for, or that its node may not have now.
 	TaskNotNeeded TaskReason = "NotNeeded"
-	// TaskTimedOut is a test that ran for longer than its timeout.
+	// TaskTimedOut is a test that ran for longer than its timeout, or a reboot that did not happen within it.
 	TaskTimedOut TaskReason = "TimedOut"
-	// TaskVetoed is a replacement that something on the node keeps from being requested.
+	// TaskAwaitingPeers is a test that has its numbers, and too few peers yet. It takes no place under maxConcurrent.
+	TaskAwaitingPeers TaskReason = "AwaitingPeers"
+	// TaskBadMeasurement is a test that exited with 0, and did not write a number in a form that can be read.
+	TaskBadMeasurement TaskReason = "BadMeasurement"
+	// TaskOutOfRange is a number below its min or above its max.
+	TaskOutOfRange TaskReason = "OutOfRange"
+	// TaskOutlier is a number that is too far from those of the node's peers.
+	TaskOutlier TaskReason = "Outlier"
+	// TaskVetoed is a reboot or a replacement that something on the node keeps from being requested.
 	TaskVetoed TaskReason = "Vetoed"
 )

@@ -14,8 +14,6 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/advice"
 )
 
-type spec = v1alpha1.NodeReadinessRuleSpec
-
 // TestMain fixes the seed. The flag -rapid.seed still overrides it.
 func TestMain(m *testing.M) {
 	if flag.Set("rapid.seed", "1") != nil {

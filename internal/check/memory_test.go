@@ -156,7 +156,8 @@ func finishedTask(i int, phase v1alpha1.TaskPhase, result string) task.Task {
 			Node: longNodeName(i), NodeUID: uuid.NewUUID(), BootID: string(uuid.NewUUID()), MachineType: "p5.48xlarge",
 			NodeLabels: map[string]string{corev1.LabelHostname: longNodeName(i)}, HeldSince: new(metav1.Now()),
 			Test: &v1alpha1.TestRun{
-				Namespace: "node-tests", PodTemplate: "gpu-burn", PodSpec: "6f1c0d528a0e", DueAt: now, Attempt: 1,
+				Namespace: "node-tests", PodTemplate: "gpu-burn", PodSpec: "6f1c0d528a0e",
+				TestTurn: v1alpha1.TestTurn{DueAt: now, Attempt: 1},
 			},
 		},
 		Status: task.Status{

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -9,6 +11,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
 // TaskListener is the part of the manager that runs tasks. It shares the store's watches with the gate.
@@ -16,6 +19,8 @@ type TaskListener interface {
 	// TaskChanged follows each change, once the ledger has it. Before or after is nil if the task did not or does
 	// not exist.
 	TaskChanged(before, after *task.Task)
+	// WorkArrived follows each pod that comes to a node, however soon it goes again.
+	WorkArrived(pod *work.Pod)
 }
 
 // RunTasks has the store follow tasks whatever the rules need, as they outlive their rules. It must come before Track.
@@ -59,12 +64,16 @@ var taskDecoder = func() runtime.Decoder {
 }()
 
 func (taskQuery) request(s *Store) request {
+	onNode := s.onNode("spec.node")
+	if slices.ContainsFunc(s.rules, (*gate.Rule).HasPairs) {
+		onNode = nil // The tasks of a node's partners bear on it too.
+	}
 	return request{
 		resource: v1alpha1.GroupVersion.WithResource(v1alpha1.TaskResource),
 		optional: true,
 		source: &watchcache.Source{
 			Client: s.client.ReadinessAPI(), Resource: v1alpha1.TaskResource, Decoder: taskDecoder,
-			Fields: s.onNode("spec.node").String(),
+			Fields: onNode.String(),
 		},
 	}
 }
@@ -81,7 +90,11 @@ func (q taskQuery) open(s *Store) *index[task.Task] {
 				listener.TaskChanged(before, after)
 			}
 		},
-		changed: func(_ *index[task.Task], t *task.Task) { s.nodeChanged(t.Spec.Node) },
+		changed: func(_ *index[task.Task], t *task.Task) {
+			for _, side := range task.Sides(t) {
+				s.nodeChanged(side.Spec.Node)
+			}
+		},
 	})
 }
 
@@ -92,10 +105,10 @@ func (s *Store) bindTasks() {
 	}
 	for _, rule := range s.rules {
 		b := &binder{store: s, rule: rule, tracked: true}
-		if rule.Replaces() && s.runsTasks() {
+		if rule.MakesRequests() && s.runsTasks() {
 			need(b, taskQuery{})
 		}
-		if rule.Replaces() && (s.runsTasks() || s.node != "") {
+		if rule.MakesRequests() && rule.RequestsWaitFor() != v1alpha1.WaitForNothing && (s.runsTasks() || s.node != "") {
 			need(b, workQuery{})
 		}
 	}

@@ -41,6 +41,9 @@ func (k testKind) bind(b *binder) evaluator {
 	if spec.WaitFor != v1alpha1.WaitForNothing {
 		e.work = need(b, workQuery{})
 	}
+	if spec.RunsUntainted() {
+		e.priority = need(b, priorityQuery{})
+	}
 	return e
 }
 
@@ -52,6 +55,7 @@ type testEvaluator struct {
 	tasks     *index[task.Task]
 	ledger    *task.Ledger
 	work      *index[work.Pod]
+	priority  *index[priority]
 }
 
 // TestRoleFix says how the manager gets the rights to run tests in a namespace.
@@ -87,7 +91,23 @@ func (e testEvaluator) template() (*task.Template, *gate.Problem) {
 	}
 }
 
+// problem also has what keeps the test only from nodes that are not tainted.
 func (e testEvaluator) problem() *gate.Problem {
+	problem := cmp.Or(e.unreadable(), e.cannotMakeWay())
+	if template, _ := e.template(); e.check.Test.RetestOrDefault().Every != nil {
+		problem = cmp.Or(problem, task.Unpreemptible(e.check, template))
+	}
+	return problem
+}
+
+func (e testEvaluator) cannotMakeWay() *gate.Problem {
+	if !e.check.Test.RunsUntainted() {
+		return nil
+	}
+	return priorityProblem(e.priority)
+}
+
+func (e testEvaluator) unreadable() *gate.Problem {
 	_, problem := e.template()
 	problem = cmp.Or(problem, taskProblem(e.tasks))
 	if e.check.Test.WaitFor != v1alpha1.WaitForNothing {
@@ -97,12 +117,12 @@ func (e testEvaluator) problem() *gate.Problem {
 }
 
 func (e testEvaluator) observe(subject *gate.Subject) gate.Observation {
-	facts := task.TestFacts{Problem: e.problem()}
+	facts := task.TestFacts{Problem: e.unreadable(), CannotMakeWay: e.cannotMakeWay()}
 	facts.Template, _ = e.template()
 	if e.tasks.problem() == nil {
 		facts.Ledger = e.ledger
 	}
-	if e.work.problem() == nil && subject.Test.Due() {
+	if e.work.problem() == nil && (subject.Test.Due() || e.check.Test.RunsUntainted()) {
 		facts.Work = work.Describe(e.work.get(subject.Node.Name), e.check.Test.WaitFor, e.rule)
 	}
 	return task.Follow(e.rule, e.check, subject, facts)

@@ -12,7 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
-// workQuery is the one index of which nodes have work. Tests and replacements share it.
+// workQuery is the one index of which nodes have work. Tests and requests share it.
 type workQuery struct{}
 
 func (workQuery) request(s *Store) request {
@@ -24,21 +24,32 @@ func (workQuery) request(s *Store) request {
 }
 
 func (q workQuery) open(s *Store) *index[work.Pod] {
+	listener := s.taskListener
 	return newIndex(s, q, indexer[*corev1.Pod, work.Pod]{
-		reduce:  work.Of,
-		key:     func(pod *work.Pod) string { return pod.Name },
-		keys:    func(pod *work.Pod) []string { return []string{pod.Node()} },
+		reduce: work.Of,
+		key:    func(pod *work.Pod) string { return pod.Name },
+		keys:   func(pod *work.Pod) []string { return []string{pod.Node()} },
+		replaced: func(before, after *work.Pod) {
+			if before == nil && listener != nil {
+				listener.WorkArrived(after)
+			}
+		},
 		changed: func(_ *index[work.Pod], pod *work.Pod) { s.nodeChanged(pod.Node()) },
 	})
 }
 
-// WorkProblem says why the work of nodes is not known, or is nil.
-func (s *Store) WorkProblem() *gate.Problem { return indexOf(s, workQuery{}).problem() }
+// WorkProblem says why it is not known which nodes are idle enough for a rule's requests, or is nil.
+func (s *Store) WorkProblem(rule *gate.Rule) *gate.Problem {
+	if rule.RequestsWaitFor() == v1alpha1.WaitForNothing {
+		return nil
+	}
+	return indexOf(s, workQuery{}).problem()
+}
 
-// Work names the pods that keep a node from being replaced under a rule. It says nothing while there is a WorkProblem.
+// Work names the pods that keep a rule from a request for a node. It says nothing while there is a WorkProblem.
 func (s *Store) Work(node string, rule *gate.Rule) string {
 	if pods := indexOf(s, workQuery{}); pods != nil {
-		return work.Describe(pods.get(node), v1alpha1.WaitForEmptyNode, rule)
+		return work.Describe(pods.get(node), rule.RequestsWaitFor(), rule)
 	}
 	return ""
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,15 +30,17 @@ type Change struct {
 // ChangeReasons lists the reasons of changes, causes before their effects.
 var ChangeReasons = []string{
 	v1alpha1.ReasonInvalidRecheck, v1alpha1.ReasonRechecked, v1alpha1.ReasonQuarantineEnded,
-	v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestPassed, v1alpha1.ReasonNodeQuarantined,
+	v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestPassed, v1alpha1.ReasonTestSkipped, v1alpha1.ReasonNodeQuarantined,
 	v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonTaintAdopted, v1alpha1.ReasonTaintAdded,
-	v1alpha1.ReasonTaintRemoved,
+	v1alpha1.ReasonTaintRemoved, v1alpha1.ReasonRepairExhausted,
 }
 
 // Warning says that a person should look at it.
 func (c Change) Warning() bool {
-	return c.Reason == v1alpha1.ReasonDeadlineExceeded || c.Reason == v1alpha1.ReasonNodeQuarantined ||
-		c.Reason == v1alpha1.ReasonInvalidRecheck || c.Reason == v1alpha1.ReasonTestFailed
+	return slices.Contains([]string{
+		v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeQuarantined, v1alpha1.ReasonInvalidRecheck,
+		v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestSkipped, v1alpha1.ReasonRepairExhausted,
+	}, c.Reason)
 }
 
 // Headline says what happened. Existing users match on these words.
@@ -52,7 +55,9 @@ func (c Change) Headline() string {
 		return fmt.Sprintf("Node rechecked by rule '%s'", c.Rule)
 	case v1alpha1.ReasonInvalidRecheck:
 		return fmt.Sprintf("Recheck of rule '%s' is ignored", c.Rule)
-	case v1alpha1.ReasonTestPassed, v1alpha1.ReasonTestFailed:
+	case v1alpha1.ReasonRepairExhausted:
+		return fmt.Sprintf("Rule '%s' has no step of repair left", c.Rule)
+	case v1alpha1.ReasonTestPassed, v1alpha1.ReasonTestFailed, v1alpha1.ReasonTestSkipped:
 		return fmt.Sprintf("Test '%s' of rule '%s'", c.Check, c.Rule)
 	case v1alpha1.ReasonTaintRemoved:
 		verb = "removed by"
@@ -80,6 +85,8 @@ func (d *decision) describeTests(r *ruling) {
 		change := Change{Reason: v1alpha1.ReasonTestFailed, Rule: r.Rule.Name, Check: test.Check, Why: test.Ended}
 		if test.State == TestPassed {
 			change.Reason = v1alpha1.ReasonTestPassed
+		} else if test.Skipped {
+			change.Reason = v1alpha1.ReasonTestSkipped
 		}
 		d.plan.Changes = append(d.plan.Changes, change)
 	}
@@ -95,6 +102,9 @@ func (d *decision) describe(r *ruling) {
 	}
 	d.describeTests(r)
 	d.describeEntry(r)
+	if r.exhausted {
+		d.note(r, v1alpha1.ReasonRepairExhausted, d.lacks(r))
+	}
 	lifted := r.lifts && r.WasTainted && !r.Tainted
 	switch {
 	case r.Held && !r.WasTainted:

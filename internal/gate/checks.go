@@ -29,8 +29,9 @@ type Subject struct {
 	// Joining is false for a node in service.
 	Joining bool
 	// Test is the entry of a test check. Held says that the rule holds the node, and Spent that it may not again.
-	Test        record.TestEntry
-	Held, Spent bool
+	// Suspect says that the last run of the test's template has failed on the node.
+	Test                 record.TestEntry
+	Held, Spent, Suspect bool
 	// Input returns the node in the form that expressions read. Making that is costly, so
 	// it happens at the first call, and once for all rules.
 	Input func() (expression.Input, error)

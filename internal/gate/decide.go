@@ -96,6 +96,7 @@ func (d *decision) unselect(r *ruling) {
 	d.recheckUnselected(r)
 	r.stopWatchingFailures()
 	r.memory.streak = streak{}
+	r.memory.failure = streak{}
 	r.entry.LetGo()
 	r.leavePhase()
 }
@@ -152,6 +153,7 @@ func (d *decision) preview(r *ruling) {
 	r.Phase, r.Due, r.Quarantine = enforced.Phase, enforced.Due, enforced.Quarantine
 	r.Limit, r.Exempt, r.Meets, r.Unproven = enforced.Limit, enforced.Exempt, enforced.Meets, enforced.Unproven
 	r.Tests, r.withoutTests = enforced.Tests, enforced.withoutTests
+	r.Repair = enforced.Repair
 	r.WouldAdd, r.WouldLift = enforced.Held, !enforced.Held
 	if d.young() {
 		d.wakeAt(d.node.CreationTimestamp.Add(joiningWindow))

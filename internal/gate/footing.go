@@ -50,14 +50,12 @@ func (d *decision) stateOfHold(r *ruling) State {
 // left later.
 func (r *ruling) noteFooting() {
 	exempt := r.needsNoPlace()
-	limitedCauseMayFollow := r.Rule.Spec.Quarantine != nil || r.Quarantine.Active() || r.Rule.HasTests() ||
-		slices.ContainsFunc(r.Findings, Finding.limited)
 	placed := !r.WasHeld || r.entry.Footing == record.FootingYielding
 	switch {
 	case r.Phase.Joining() || r.spent():
 		r.entry.Footing = record.FootingFirm
 		exempt = false
-	case exempt && limitedCauseMayFollow:
+	case exempt && r.limitedCauseMayFollow():
 		r.entry.Footing = record.FootingExempt
 	case exempt:
 		r.entry.Footing = record.FootingFirm
@@ -71,6 +69,11 @@ func (r *ruling) noteFooting() {
 	r.Yields = r.entry.Footing == record.FootingYielding && r.mayYield()
 }
 
+func (r *ruling) limitedCauseMayFollow() bool {
+	return r.Rule.Spec.Quarantine != nil || r.Quarantine.Active() || r.Rule.HasTests() ||
+		slices.ContainsFunc(r.Findings, Finding.limited)
+}
+
 // needsNoPlace says that the node is held for a cause that has no limit. A hold that a limited check has had a
 // part in keeps its place, so an adopted taint is never given up for it.
 func (r *ruling) needsNoPlace() bool {
@@ -79,5 +82,5 @@ func (r *ruling) needsNoPlace() bool {
 		return true
 	}
 	unmetAndLimited := func(f Finding) bool { return f.limited() && f.Outcome != Pass }
-	return r.failsFreely && !(r.WasHeld && slices.ContainsFunc(r.Findings, unmetAndLimited))
+	return r.failsFreely && (!r.WasHeld || !slices.ContainsFunc(r.Findings, unmetAndLimited))
 }

@@ -28,6 +28,10 @@ type ruling struct {
 	inherited bool
 	// failsFreely says that the node, which is in service, fails for a cause that has no limit.
 	failsFreely bool
+	// exhausted says that the repair runs out of steps in this decision.
+	exhausted bool
+	// newLabels has those of retest.onLabelChange that have taken a new value.
+	newLabels []string
 	// withoutTests is the outcome of all but the tests.
 	withoutTests Outcome
 }
@@ -66,6 +70,7 @@ func (d *decision) enforce(r *ruling) {
 	if !r.Held {
 		r.letGo()
 	}
+	d.followRepair(r)
 	d.storePhase(r)
 	r.Overdue = r.entry.Overdue || r.State == StateWaived
 }
@@ -143,10 +148,7 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 	}
 	switch {
 	case r.Outcome == Pass:
-		if due, running := d.timer(r, r.Rule.Spec.ReleaseAfter); running && r.WasHeld && !r.spent() {
-			return StateSettling, due
-		}
-		return StateReleased, time.Time{}
+		return d.stateOfPass(r)
 	case r.WasHeld:
 		return d.stateOfHold(r), time.Time{}
 	case r.phase == record.PhaseComplete:
@@ -159,6 +161,17 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 		return StateHeld, time.Time{}
 	}
 	return d.stateInService(r)
+}
+
+func (d *decision) stateOfPass(r *ruling) (State, time.Time) {
+	due, running := d.timer(r, r.Rule.Spec.ReleaseAfter)
+	if until := r.StaysAsPartnerUntil(); until.After(due) {
+		due, running = until, true
+	}
+	if running && r.WasHeld && !r.spent() {
+		return StateSettling, due
+	}
+	return StateReleased, time.Time{}
 }
 
 // stateInService applies the safeguards for a node that may be running pods.
@@ -182,6 +195,7 @@ func (d *decision) hold(r *ruling) {
 	}
 	r.HeldSince = r.entry.HeldSince
 	r.noteFooting()
+	d.testOnRecovery(r)
 	d.applyDeadline(r)
 }
 

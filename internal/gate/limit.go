@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -64,6 +65,11 @@ func requirementsDigest(spec *v1alpha1.NodeReadinessRuleSpec) string {
 // rule a status that shows otherwise.
 func LacksMaxHeld(status *v1alpha1.NodeReadinessRuleStatus) bool {
 	return status.ProvenRequirements == nil && status.Nodes == nil
+}
+
+// HasPairs says that one of the rule's tests runs on two nodes at once.
+func (r *Rule) HasPairs() bool {
+	return slices.ContainsFunc(r.Spec.Checks, func(c v1alpha1.Check) bool { return c.Test != nil && c.Test.Pair != nil })
 }
 
 // Evicts says that the rule's taint ends the pods that do not tolerate it.

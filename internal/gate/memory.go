@@ -19,6 +19,8 @@ type Memory struct {
 type ruleMemory struct {
 	uid    types.UID
 	streak streak
+	// failure is the streak in which the node has definitely failed, under a rule with a repair.
+	failure streak
 	// failures is nil unless the rule has a quarantine. A decision changes only its own copy.
 	failures *failureMemory
 	lastPass *basis
@@ -36,13 +38,14 @@ type streak struct {
 	since      time.Time
 }
 
-// RestartTimers returns the memory with releaseAfter and holdAfter started again for the chosen rules.
+// RestartTimers returns the memory with releaseAfter, holdAfter and repair.after started again for the chosen rules.
 // It is for a caller that has missed versions of the node.
 func (m Memory) RestartTimers(chosen func(types.UID) bool) Memory {
 	m.rules = slices.Clone(m.rules)
 	for i := range m.rules {
 		if chosen(m.rules[i].uid) {
 			m.rules[i].streak = streak{}
+			m.rules[i].failure = streak{}
 		}
 	}
 	return m
@@ -63,8 +66,11 @@ func (d *decision) streak(r *ruling) streak {
 	if r.Rule.Spec.ReleaseAfter == nil && r.holdAfter() == nil {
 		return streak{}
 	}
-	last := r.memory.streak
-	next := streak{r.Outcome, r.mustAskToStay(), r.Rule.Generation, last.since}
+	return d.continued(r.memory.streak, streak{outcome: r.Outcome, asksToStay: r.mustAskToStay(), generation: r.Rule.Generation})
+}
+
+func (d *decision) continued(last, next streak) streak {
+	next.since = last.since
 	if next != last || last.since.Before(d.facts.WatchingSince) {
 		next.since = d.now
 	}

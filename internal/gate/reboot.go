@@ -18,17 +18,25 @@ func (d *decision) noticeReboot(r *ruling) {
 	bootID, seen := d.node.Status.NodeInfo.BootID, r.memory.reboot
 	r.memory.reboot = nil
 	switch {
-	case !r.Rule.Spec.RearmOnReboot:
+	case !r.Rule.Spec.RearmOnReboot && r.Rule.Spec.Repair == nil:
 		r.entry.BootID = ""
 		r.entry.ForgetReboot()
 	case bootID == "" || bootID == r.entry.BootID || r.Rule.Spec.DryRun:
 	case r.entry.BootID == "":
 		r.entry.BootID = bootID
 	case seen != nil && seen.bootID == bootID:
-		d.rearm(r, seen)
+		d.takeReboot(r, seen)
 	default:
-		d.rearm(r, &reboot{bootID: bootID, at: record.Stamp(d.now), heartbeats: d.heartbeatsFor(r.Rule)})
+		d.takeReboot(r, &reboot{bootID: bootID, at: record.Stamp(d.now), heartbeats: d.heartbeatsFor(r.Rule)})
 	}
+}
+
+func (d *decision) takeReboot(r *ruling, seen *reboot) {
+	if requested := d.noteRebootInRepair(r, seen.at); requested || r.Rule.Spec.RearmOnReboot {
+		d.rearm(r, seen)
+	}
+	r.entry.BootID = seen.bootID
+	r.memory.reboot = seen
 }
 
 // rearm makes the node joining again. The taint, if it is there, stays ours.
@@ -40,8 +48,9 @@ func (d *decision) rearm(r *ruling, seen *reboot) {
 	if !r.phase.Joining() {
 		r.phase = record.PhaseRejoining
 	}
-	r.entry.BootID, r.entry.RebootedAt, r.entry.Heartbeats = seen.bootID, seen.at, seen.heartbeats
-	r.memory.reboot, r.rebooted = seen, true
+	r.entry.RebootedAt = seen.at
+	r.entry.Heartbeats = seen.heartbeats
+	r.rebooted = true
 	d.forgetResults(r)
 }
 

@@ -95,6 +95,8 @@ func (d *decision) applyRecheck(r *ruling) {
 	}
 	r.rechecked = true
 	r.entry.RestartDeadline()
+	r.entry.Repair = record.Repair{RebootedAt: r.entry.Repair.RebootedAt}
+	r.memory.failure = streak{}
 	d.forgetResults(r)
 }
 

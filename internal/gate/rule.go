@@ -141,7 +141,7 @@ func (r *Rule) BootstrapOnly() bool {
 // Timed says that the rule must see every version of a node: to know for how long it has passed or
 // failed, or how often. A heartbeat needs no more than its latest version.
 func (r *Rule) Timed() bool {
-	return r.Spec.ReleaseAfter != nil || r.Spec.HoldAfter != nil || r.Spec.Quarantine != nil
+	return r.Spec.ReleaseAfter != nil || r.Spec.HoldAfter != nil || r.Spec.Quarantine != nil || r.Spec.Repair != nil
 }
 
 // ReadsBeyondDigest says that the rule reads parts of a node that Digest leaves out.

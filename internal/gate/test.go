@@ -12,6 +12,9 @@ import (
 // mostFailedTests bounds the PodTemplates that a record remembers as failed.
 const mostFailedTests = 32
 
+// Untested is the reason of a test that has not run on a node, and need not.
+const Untested = "the node is untested, and no test is due"
+
 // HasTests says that one of the rule's checks is a test.
 func (r *Rule) HasTests() bool {
 	return slices.ContainsFunc(r.Spec.Checks, func(check v1alpha1.Check) bool { return check.Test != nil })
@@ -23,6 +26,7 @@ func (d *decision) assessTests(r *ruling) {
 	if r.entry.Quarantine.Active() {
 		r.withoutTests = Fail
 	}
+	d.followLabels(r)
 	stored := r.entry.Tests
 	r.entry.Tests = nil
 	for check, entry := range stored {
@@ -45,11 +49,12 @@ func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string
 	if cause := d.whyDue(r, check, stored); cause != "" {
 		entry = entry.Again(cause, d.now)
 	} else if !exists || entry.Result == record.TestResultSkipped || entry.Due() && r.phase == record.PhaseComplete {
-		entry = record.TestEntry{Result: record.TestResultSkipped, Attempt: 1}
-		test.State = TestNotDue
-		finding.Reason = "the node is untested, and no test is due"
+		entry = entry.Skipped()
 	}
-	if test.State != TestNotDue {
+	if entry.Result == record.TestResultSkipped && !check.Test.RunsUntainted() {
+		test.State = TestNotDue
+		finding.Reason = Untested
+	} else {
 		finding.Observation = d.followTest(r, check, entry)
 		test.TestReport = *finding.Test
 		entry = test.Entry
@@ -63,16 +68,21 @@ func (d *decision) assessTest(r *ruling, check v1alpha1.Check, stored map[string
 
 // followTest has the Observer bring an entry up to date.
 func (d *decision) followTest(r *ruling, check v1alpha1.Check, entry record.TestEntry) Observation {
-	if entry.Result != record.TestResultPassed {
+	if !entry.Passes() {
 		entry.Template = check.Test.Template()
 	}
-	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Test: entry, Held: r.WasHeld, Spent: r.spent()}
+	subject := &Subject{
+		Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Test: entry, Held: r.WasHeld, Spent: r.spent(),
+		Suspect: slices.Contains(d.record.FailedTests, check.Test.Template()),
+	}
 	seen := NotObserved
 	if d.facts.Observer != nil {
 		seen = d.facts.Observer.Observe(r.Rule, check, subject)
 	}
 	if seen.Test == nil {
-		state := map[record.TestResult]TestState{record.TestResultPassed: TestPassed, record.TestResultFailed: TestFailed}[entry.Result]
+		state := map[record.TestResult]TestState{
+			record.TestResultPassed: TestPassed, record.TestResultFailed: TestFailed, record.TestResultSkipped: TestNotDue,
+		}[entry.Result]
 		seen.Test = &TestReport{Entry: entry, State: cmp.Or(state, TestWaiting), Obstacle: "its tasks can be read"}
 	}
 	seen.Test.Entry = seen.Test.Entry.Sanitized()
@@ -104,8 +114,10 @@ func (d *decision) whyDue(r *ruling, check v1alpha1.Check, stored map[string]rec
 	switch {
 	case r.rechecked:
 		return record.CauseRecheck
-	case r.rebooted && !(exists && entry.Due()): // A run that is due keeps its attempts, as it may be what reboots the node.
+	case r.rebooted && (!exists || !entry.Due()): // A run that is due keeps its attempts: it may be what reboots the node.
 		return record.CauseReboot
+	case r.hasNewLabel(check.Test):
+		return record.CauseLabel
 	case r.spent() || exists && entry.Result != record.TestResultPassed:
 		return ""
 	case slices.Contains(d.record.FailedTests, check.Test.Template()):
@@ -167,7 +179,7 @@ func (d *decision) recheckUnselected(r *ruling) {
 func (r *ruling) skipTests() {
 	for i := range r.Tests {
 		if test := &r.Tests[i]; test.State.Due() {
-			test.TestReport = TestReport{Entry: record.TestEntry{Result: record.TestResultSkipped, Attempt: 1}, State: TestNotDue}
+			test.TestReport = TestReport{Entry: test.Entry.Skipped(), State: TestNotDue}
 			r.entry.SetTest(test.Check, test.Entry)
 		}
 	}

@@ -129,7 +129,8 @@ func (b *testBed) runTasks() (changed bool) {
 
 func (b *testBed) createTasks() (created bool) {
 	world := task.World{
-		MayTest: b.rules, MayReplace: b.rules, Nodes: with(b.needs), Ledger: b.ledger, Active: b.ledger.Active(),
+		Rules: b.rules, MayTest: b.rules, MayRequest: b.rules,
+		Nodes: with(b.needs), Ledger: b.ledger, Active: b.ledger.Active(),
 		Budgets: map[types.UID]*task.Budget{uidOf("a"): {Limit: 1}}, WatchingSince: b.watchingSince, Now: b.now,
 		Work: func(*task.Node, *gate.Rule) string { return b.work },
 	}

@@ -39,6 +39,7 @@ func (d *decision) queueTests(rulings []ruling) {
 			r.findingOf(test.Check).describeWait(obstacle)
 		}
 	}
+	d.offerNode(rulings, occupied)
 }
 
 func (f *Finding) describeWait(obstacle string) {
@@ -131,7 +132,7 @@ func testTolerations(rulings []ruling, test *TestStatus) []corev1.Toleration {
 		}
 	}
 	for _, r := range rulings {
-		onlyTests := r.Rule.Enforcing() && r.withoutTests == Pass && r.Outcome != Pass
+		onlyTests := r.Rule.Enforcing() && r.withoutTests == Pass && (r.Outcome != Pass || r.staysAsPartner())
 		otherwiseHeld := slices.ContainsFunc(rulings, func(other ruling) bool {
 			return other.Held && other.Rule.Taint == r.Rule.Taint && other.withoutTests != Pass
 		})

@@ -19,7 +19,7 @@ type State string
 const (
 	// StateHeld is a node that does not pass.
 	StateHeld State = "Held"
-	// StateSettling is a node that passes, but not yet for releaseAfter.
+	// StateSettling is a node that passes, but not yet for releaseAfter, or that another needs as a partner.
 	StateSettling State = "Settling"
 )
 
@@ -90,6 +90,8 @@ type Verdict struct {
 	CountsFailure bool
 	// Quarantine, while it is active, makes the outcome Fail whatever the findings are.
 	Quarantine record.Quarantine
+	// Repair is zero unless the rule has a repair, and holds the node.
+	Repair RepairStatus
 	// Problem is for the caller to set, if something outside the decision is wrong with this node.
 	Problem *Problem
 	// Due is when the state ends by time alone: a timer, the deadline or the bypass.
@@ -145,6 +147,9 @@ func (v *Verdict) Why() string {
 	case StateReleased:
 		return "all requirements are met"
 	case StateSettling:
+		if v.Due.Equal(v.StaysAsPartnerUntil()) {
+			return "all requirements are met, and another node needs this one as a partner, at most until " + text.Moment(v.Due)
+		}
 		return "all requirements are met, and must stay met until " + text.Moment(v.Due)
 	case StateComplete:
 		if v.Outcome == Pass {
@@ -212,6 +217,9 @@ func (v *Verdict) OnlyAwaitsTest() bool {
 func (v *Verdict) AwaitsTurn() bool {
 	return (v.State == StateWaiting || v.State == StateBusy) && v.OnlyAwaitsTest()
 }
+
+// Failing says that the node fails, held or not, and does not just await a test.
+func (v *Verdict) Failing() bool { return v.Outcome == Fail && !v.OnlyAwaitsTest() }
 
 // FirstPass says that a node passes for the first time since it was created.
 func (v *Verdict) FirstPass() bool {

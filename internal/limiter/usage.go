@@ -96,6 +96,10 @@ func (u Usage) Size(rule *gate.Rule, limit gate.Limit) int {
 		return size
 	case gate.LimitUnproven, gate.LimitDaemonSets:
 		return max(share, smallPool)
+	case gate.LimitTest:
+		if rule.HasPairs() {
+			return max(share, 2)
+		}
 	}
 	return share
 }

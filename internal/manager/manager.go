@@ -174,8 +174,8 @@ func (p *parts) buildControllers(watches check.Client) {
 	}
 	p.tasks = tasks.New(tasks.Config{
 		Client: withReadinessAPI{p.client, p.rules.Client}, Metadata: p.metadata, Gate: p.nodes, Rules: p.rules,
-		Budgets: p.statuses, Rights: p.rights, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics, Lease: p.lease,
-		Log: p.log.WithName("tasks"), Retention: p.taskRetention,
+		Budgets: p.statuses, Counts: p.counts, Rights: p.rights, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
+		Lease: p.lease, Log: p.log.WithName("tasks"), Retention: p.taskRetention,
 	})
 	p.nodes.Tasks = p.tasks
 	p.statuses.Unfinished = p.tasks.Unfinished

@@ -14,8 +14,9 @@ package manager
 // +kubebuilder:rbac:groups=storage.k8s.io,resources=csinodes,verbs=list;watch
 // +kubebuilder:rbac:groups=resource.k8s.io,resources=resourceslices;devicetaintrules,verbs=list;watch
 //
-// What tests and replacements need, beside their opt-in roles:
+// What tests and repairs need, beside their opt-in roles:
 // +kubebuilder:rbac:groups=readiness.node.x-k8s.io,resources=nodereadinesstasks,verbs=list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=scheduling.k8s.io,resources=priorityclasses,resourceNames=node-readiness-retest,verbs=list;watch
 //
 // With --enable-node-readiness-evaluation:
 // +kubebuilder:rbac:groups=readiness.node.x-k8s.io,resources=nodereadinessevaluations,verbs=get;list;watch;create;patch

@@ -19,7 +19,7 @@ var takenOutTaints = []string{
 	"remediation.medik8s.io/self-node-remediation", "remediation.medik8s.io/fence-agents-remediation",
 }
 
-// VetoAnnotations, if "true", keep a node from being replaced.
+// VetoAnnotations keep a node from being rebooted or replaced, if they are "true".
 var VetoAnnotations = []string{v1alpha1.DoNotRepairAnnotation, "karpenter.sh/do-not-repair"}
 
 // maintenanceConditions are True on a node that an administrator has taken out of service.
@@ -81,7 +81,7 @@ func Reachable(node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Status.Conditions, silent) && !slices.ContainsFunc(node.Spec.Taints, unreachable)
 }
 
-// Veto completes "the node ...", and is empty if nothing on the node keeps it from being replaced.
+// Veto completes "the node ...", and is empty if nothing on the node keeps it from being rebooted or replaced.
 func Veto(node *corev1.Node) string {
 	const medik8sLabel = "remediation.medik8s.io/exclude-from-remediation"
 	for _, annotation := range VetoAnnotations {

@@ -71,9 +71,10 @@ var (
 		"Evaluations in which a node did not meet a condition.", "rule", "condition")
 	bootstraps = define("bootstrap_completed_total", Counter, "Bootstraps marked complete.", "rule")
 
+	reboots          = define("reboots_total", Counter, "Requests to reboot a node.", "rule")
 	replacements     = define("replacements_total", Counter, "Requests to replace a node.", "rule")
 	replacementsLeft = define("replacements_left", Gauge,
-		"Replacements that a rule with the deadline action Replace may still ask for. At 0 it is paused.", "rule")
+		"Replacements that a rule may still ask for. At 0 it is paused.", "rule")
 
 	bootstrapDuration = define("bootstrap_duration_seconds", Histogram,
 		"Time to a completed bootstrap: from the creation or reboot of a joining node, else from the start of the hold.", "rule")

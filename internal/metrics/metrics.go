@@ -28,7 +28,7 @@ type Metrics struct {
 
 	taintOperations, failures, conditionFailures, bootstraps *prometheus.CounterVec
 	bootstrapDuration, latency, evaluationDuration           *prometheus.HistogramVec
-	replacements                                             *prometheus.CounterVec
+	replacements, reboots                                    *prometheus.CounterVec
 	ruleReady, lastReconciliation, replacementsLeft          *prometheus.GaugeVec
 	tests                                                    testMetrics
 	startup                                                  startupMetrics
@@ -62,7 +62,7 @@ func New(registry prometheus.Registerer, options Options) (*Metrics, error) {
 		enforcementLatency: enforcementLatency.histogram(latencyBuckets...),
 		evaluationDuration: evaluationDuration.histogram(prometheus.DefBuckets...),
 		ruleReady:          ruleReady.gauge(), lastReconciliation: lastReconciliation.gauge(),
-		replacements: replacements.counter(), replacementsLeft: replacementsLeft.gauge(),
+		replacements: replacements.counter(), reboots: reboots.counter(), replacementsLeft: replacementsLeft.gauge(),
 	}
 	m.tests, m.startup = newTestMetrics(), newStartupMetrics()
 	m.Unclaimed = &Unclaimed{leading: options.Leading, byNode: map[string][]record.TaintID{}}
@@ -80,7 +80,7 @@ func (m *Metrics) perRule() []*prometheus.MetricVec {
 	return []*prometheus.MetricVec{
 		m.taintOperations.MetricVec, m.failures.MetricVec, m.conditionFailures.MetricVec, m.bootstraps.MetricVec,
 		m.bootstrapDuration.MetricVec, m.latency.MetricVec, m.evaluationDuration.MetricVec, m.ruleReady.MetricVec,
-		m.lastReconciliation.MetricVec, m.replacements.MetricVec, m.replacementsLeft.MetricVec,
+		m.lastReconciliation.MetricVec, m.replacements.MetricVec, m.reboots.MetricVec, m.replacementsLeft.MetricVec,
 		m.enforcementLatency.MetricVec, m.startup.duration.MetricVec, m.startup.requirement.MetricVec,
 	}
 }
@@ -104,6 +104,9 @@ func (m *Metrics) SetRules(rules []*gate.Rule) {
 		}
 		if rule.Replaces() {
 			m.replacements.WithLabelValues(rule.Name)
+		}
+		if rule.Spec.Repair != nil {
+			m.reboots.WithLabelValues(rule.Name)
 		}
 		if rule.BootstrapOnly() {
 			m.bootstraps.WithLabelValues(rule.Name)
@@ -200,11 +203,15 @@ func (m *Metrics) Reported(rule string, status *v1alpha1.NodeReadinessRuleStatus
 	}
 }
 
-// Replaced counts a request for a new node.
-func (m *Metrics) Replaced(rule string) {
+// Requested counts a request for a reboot or a new node.
+func (m *Metrics) Requested(rule string, action v1alpha1.TaskAction) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if m.rules[rule] != nil {
+	switch {
+	case m.rules[rule] == nil:
+	case action == v1alpha1.TaskActionReboot:
+		m.reboots.WithLabelValues(rule).Inc()
+	default:
 		m.replacements.WithLabelValues(rule).Inc()
 	}
 }

@@ -132,6 +132,10 @@ func (e *Entry) sanitize() {
 	for i, failure := range e.Failures {
 		e.Failures[i] = Storable(failure)
 	}
+	e.Repair = e.Repair.sanitized()
+	if len(e.Labels) == 0 {
+		e.Labels = nil
+	}
 	stored := e.Tests
 	e.Tests = nil
 	for check, test := range stored {

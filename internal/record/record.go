@@ -66,6 +66,10 @@ type Entry struct {
 
 	// Tests goes by the check's name.
 	Tests map[string]TestEntry `json:"tests,omitempty"`
+	// Labels has the last value of each label whose change makes a test due.
+	Labels map[string]string `json:"labels,omitempty"`
+
+	Repair Repair `json:"repair,omitzero"`
 }
 
 // Equal says that both have the same content.
@@ -115,6 +119,8 @@ func (e *Entry) LetGo() {
 	}
 	e.Taint = TaintID{}
 	e.Footing = FootingFirm
+	e.Repair.RequestedAt = time.Time{}
+	e.Repair.Exhausted = false
 	e.RestartDeadline()
 }
 

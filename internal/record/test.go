@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -28,6 +30,22 @@ type TestEntry struct {
 	Failure string `json:"failure,omitempty"`
 	// ConfirmedBy is a node of the same machine type that has passed since. That makes the failure this node's own.
 	ConfirmedBy string `json:"confirmedBy,omitempty"`
+	// Doubtful says that the node only fell behind peers which may be other hardware. It is never repaired for that.
+	Doubtful bool `json:"doubtful,omitempty"`
+	// Runs has, for a test in pairs, the first run that failed and the latest ones.
+	Runs []FailedRun `json:"runs,omitempty"`
+}
+
+// mostRuns bounds the failed runs that an entry keeps.
+const mostRuns = 8
+
+// FailedRun is a run of a pair that failed.
+type FailedRun struct {
+	Partner    string    `json:"partner"`
+	PartnerUID types.UID `json:"uid"`
+	EndedAt    time.Time `json:"endedAt"`
+	// AfterPass says that the partner had passed with another node, between the first failed run and this one.
+	AfterPass bool `json:"afterPass,omitempty"`
 }
 
 // TestResult is how a test ended.
@@ -37,7 +55,7 @@ type TestResult string
 const (
 	TestResultPassed TestResult = "passed"
 	TestResultFailed TestResult = "failed"
-	// TestResultSkipped is a test that was due when the deadline released the node.
+	// TestResultSkipped is a test that was due when the deadline released the node, or that found no partner.
 	TestResultSkipped TestResult = "skipped"
 )
 
@@ -52,6 +70,9 @@ const (
 	CauseUntested     TestCause = "untested"
 	CauseFailedBefore TestCause = "failedBefore"
 	CauseTakenOver    TestCause = "takenOver"
+	CauseRetest       TestCause = "retest"
+	CauseLabel        TestCause = "label"
+	CauseRecovery     TestCause = "recovery"
 )
 
 // Words completes "the test is due, because ...".
@@ -69,6 +90,9 @@ var causeWords = map[TestCause]string{
 	CauseUntested:     "the node is newer than the test, and has not run it",
 	CauseFailedBefore: "the node's last run of this PodTemplate failed",
 	CauseTakenOver:    "the rule took over the node's taint, or a test that was due",
+	CauseRetest:       "the node has no pass within retest.every",
+	CauseLabel:        "a label of retest.onLabelChange has a new value",
+	CauseRecovery:     "another requirement has held the node",
 }
 
 // Due says that the test's result is still to come.
@@ -85,6 +109,11 @@ func (e TestEntry) Again(cause TestCause, now time.Time) TestEntry {
 	return TestEntry{DueAt: dueAt, Cause: cause, Template: e.Template, Attempt: 1}
 }
 
+// Skipped returns the entry of a node that is untested, and on which no run is due.
+func (e TestEntry) Skipped() TestEntry {
+	return TestEntry{Result: TestResultSkipped, DueAt: e.DueAt, Attempt: 1}
+}
+
 // Sanitized makes an entry safe to compare and to show.
 func (e TestEntry) Sanitized() TestEntry {
 	e.DueAt = Storable(e.DueAt)
@@ -92,6 +121,13 @@ func (e TestEntry) Sanitized() TestEntry {
 	e.Attempt = max(e.Attempt, 1)
 	e.Failure = text.Plain(e.Failure, FailureLimit)
 	e.ConfirmedBy = text.Plain(e.ConfirmedBy, 253)
+	runs := e.Runs
+	e.Runs = nil
+	for i, run := range runs {
+		if i == 0 || i > len(runs)-mostRuns {
+			e.Runs = append(e.Runs, FailedRun{text.Plain(run.Partner, 253), run.PartnerUID, Storable(run.EndedAt), run.AfterPass})
+		}
+	}
 	return e
 }
 

@@ -26,21 +26,28 @@ type Budget = v1alpha1.ReplacementBudget
 func BudgetOf(rule *gate.Rule, stored *Budget, now time.Time) *Budget {
 	budget := stored.DeepCopy()
 	switch {
-	case !rule.Replaces() && (budget == nil || budget.Used == 0 && len(budget.Unconfirmed) == 0):
+	case !rule.MakesRequests() && (budget == nil || budget.Used == 0 && len(budget.Unconfirmed) == 0):
 		return nil
-	case !rule.Replaces():
+	case !rule.MakesRequests():
 		budget.Requests = nil
 	case budget == nil:
 		budget = &Budget{}
 	}
-	if rule.Replaces() {
-		budget.Limit = ptr.Deref(rule.Spec.Deadline.MaxReplacements, v1alpha1.DefaultMaxReplacements)
+	if rule.MakesRequests() {
+		budget.Limit = maxReplacements(&rule.Spec)
 	}
 	for len(budget.Charges) < int(min(budget.Used, 5000)) {
 		budget.Charges = append(budget.Charges, v1alpha1.ReplacementCharge{At: *moment(now)})
 	}
 	budget.Used = int32(len(budget.Charges))
 	return budget
+}
+
+func maxReplacements(spec *v1alpha1.NodeReadinessRuleSpec) int32 {
+	if spec.Repair != nil {
+		return ptr.Deref(spec.Repair.MaxReplacements, v1alpha1.DefaultMaxReplacements)
+	}
+	return ptr.Deref(spec.Deadline.MaxReplacements, v1alpha1.DefaultMaxReplacements)
 }
 
 // FirstPass is a new node that has passed a rule.
@@ -79,21 +86,27 @@ func Paid(budget *Budget, node types.UID) bool {
 		slices.ContainsFunc(budget.Requests, func(r v1alpha1.ReplacementRequest) bool { return r.NodeUID == node })
 }
 
-// Charge takes a replacement from the budget for a node, unless that has been done. So a restart between the charge
-// and the request costs no second one. If the node may not have one, it changes nothing and says why.
-func Charge(budget *Budget, node *Node, need *ReplaceNeed, ledger *Ledger, now time.Time) (refusal string) {
-	if Paid(budget, node.UID) {
+// Charge takes from the budget what a request for a node costs, unless that has been done. So a restart between the
+// charge and the request costs no second one. If the node may not have the request, it changes nothing and says why.
+func Charge(budget *Budget, node *Node, need *RequestNeed, ledger *Ledger, now time.Time) (refusal string) {
+	isReboot := need.Action == v1alpha1.TaskActionReboot
+	if !isReboot && Paid(budget, node.UID) {
 		return ""
 	}
 	unconfirmed, refusal := blame(budget, node, need.Test, ledger)
 	switch {
 	case refusal != "":
 		return refusal
-	case budget.Spent():
+	case !isReboot && budget.Spent():
 		return "the rule has used up its maxReplacements"
 	case unconfirmed:
 		budget.Unconfirmed = append(budget.Unconfirmed[max(0, len(budget.Unconfirmed)+1-mostUnconfirmed):],
-			v1alpha1.UnconfirmedReplacement{At: *moment(now), PodSpec: need.Test.Entry.PodSpec, MachineType: node.MachineType})
+			v1alpha1.UnconfirmedReplacement{
+				At: *moment(now), NodeUID: node.UID, PodSpec: need.Test.Entry.PodSpec, MachineType: node.MachineType,
+			})
+	}
+	if isReboot {
+		return ""
 	}
 	budget.Charges = append(budget.Charges, v1alpha1.ReplacementCharge{At: *moment(now), MachineType: &node.MachineType})
 	budget.Used = int32(len(budget.Charges))
@@ -107,13 +120,19 @@ func blame(budget *Budget, node *Node, test *gate.TestStatus, ledger *Ledger) (u
 	if test == nil || test.Entry.ConfirmedBy != "" {
 		return false, ""
 	}
-	if !ledger.HasPassed(test.Entry.PodSpec) {
-		return true, "no node has passed test " + test.Check + " with its present PodTemplate, so the test may be wrong"
-	}
-	if slices.ContainsFunc(budget.Unconfirmed, func(u v1alpha1.UnconfirmedReplacement) bool {
+	first := slices.IndexFunc(budget.Unconfirmed, func(u v1alpha1.UnconfirmedReplacement) bool {
 		return u.PodSpec == test.Entry.PodSpec && u.MachineType == node.MachineType
-	}) {
-		return true, "a node of its machine type has been replaced for test " + test.Check + ", and none has passed since"
+	})
+	switch {
+	case test.Entry.Doubtful:
+		return true, "the node has none of the peerLabels of test " + test.Check + ", so it may just be older hardware"
+	case !ledger.HasPassed(test.Entry.PodSpec):
+		return true, "no node has passed test " + test.Check + " with its present PodTemplate, so the test may be wrong"
+	case first < 0:
+		return true, ""
+	case budget.Unconfirmed[first].NodeUID == node.UID:
+		return false, ""
 	}
-	return true, ""
+	return true, "a node of its machine type has been replaced or rebooted for test " + test.Check +
+		", and none has passed since"
 }

@@ -121,16 +121,21 @@ func span(statuses []corev1.ContainerStatus) time.Duration {
 
 // output is what the first container that failed wrote, or else what all did. Lines stay lines.
 func (c containers) output() string {
-	var written []string
 	if _, exit := c.firstFailure(); neverRan(exit) {
 		return "" // The message is the runtime's.
 	} else if exit != nil {
 		return text.PlainLinesEnd(exit.Message, v1alpha1.MaxTaskOutput)
 	}
+	return text.PlainLinesEnd(c.messages(), v1alpha1.MaxTaskOutput)
+}
+
+// messages joins the termination messages. The kubelet bounds them, at 12 KiB for a pod.
+func (c containers) messages() string {
+	var written []string
 	for _, status := range c.all() {
 		if exit := status.State.Terminated; exit != nil && exit.Message != "" {
 			written = append(written, strings.TrimRight(exit.Message, "\r\n"))
 		}
 	}
-	return text.PlainLinesEnd(strings.Join(written, "\n"), v1alpha1.MaxTaskOutput)
+	return strings.Join(written, "\n")
 }

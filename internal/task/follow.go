@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
@@ -26,6 +24,8 @@ type TestFacts struct {
 	Work string
 	// Problem says why some of these cannot be had.
 	Problem *gate.Problem
+	// CannotMakeWay says why the test may not run on a node that is not tainted for it.
+	CannotMakeWay *gate.Problem
 }
 
 // follower is the working state of one call of Follow.
@@ -46,8 +46,9 @@ func Follow(rule *gate.Rule, check v1alpha1.Check, subject *gate.Subject, facts 
 	if f.Template != nil {
 		f.compareWithTemplate()
 	}
-	f.findLatest()
-	if f.report.Entry.Due() && f.latest != nil {
+	if f.report.Entry.Passes() {
+		f.takeUntaintedResult()
+	} else {
 		f.takeResult()
 	}
 	seen := f.observe()
@@ -58,16 +59,17 @@ func Follow(rule *gate.Rule, check v1alpha1.Check, subject *gate.Subject, facts 
 // compareWithTemplate voids the failures under another pod spec. A result that names none gets the present one.
 func (f *follower) compareWithTemplate() {
 	f.report.Template = f.Template.PodTemplateSpec
-	f.report.PodSpec = f.Template.PodSpec
+	f.report.PodSpec = f.Template.Under(f.check.Test)
+	f.report.TemplateDigest = f.Template.PodSpec
 	entry := &f.report.Entry
 	hasFailed := entry.Failure != "" || entry.Result == record.TestResultFailed
 	switch {
 	case entry.PodSpec == "" && hasFailed:
-		entry.PodSpec = f.Template.PodSpec
+		entry.PodSpec = f.report.PodSpec
 		entry.EndedAt = f.subject.Now
 	case entry.PodSpec == "" && entry.Result == record.TestResultPassed:
-		entry.PodSpec = f.Template.PodSpec
-	case hasFailed && entry.PodSpec != f.Template.PodSpec && !f.subject.Spent:
+		entry.PodSpec = f.report.PodSpec
+	case hasFailed && entry.PodSpec != f.report.PodSpec && !f.subject.Spent:
 		*entry = entry.Again(entry.Cause, f.subject.Now)
 	}
 }
@@ -79,22 +81,37 @@ func (f *follower) findLatest() {
 	}
 }
 
+// takeResult brings an entry that does not pass up to date.
 func (f *follower) takeResult() {
+	f.findLatest()
+	if !f.report.Entry.Due() {
+		return
+	}
+	if f.latest != nil {
+		f.takeLatest()
+	}
+	if f.check.Test.Pair != nil && f.report.Entry.Due() && f.Ledger != nil && !f.underWay() {
+		f.judgeInPairs()
+	}
+}
+
+func (f *follower) underWay() bool { return f.latest != nil && !f.latest.Status.Phase.Finished() }
+
+func (f *follower) takeLatest() {
 	entry, run := &f.report.Entry, f.latest.Spec.Test
-	void := f.Template != nil && run.PodSpec != f.Template.PodSpec
+	void := f.Template != nil && run.PodSpec != f.report.PodSpec
 	switch phase := f.latest.Status.Phase; {
 	case phase == v1alpha1.TaskSucceeded && !rebooted(f.latest, f.subject.Node.Status.NodeInfo.BootID):
-		f.report.Ended = "passed on " + f.attempt()
-		*entry = record.TestEntry{
-			Result: record.TestResultPassed, DueAt: entry.DueAt, Attempt: entry.Attempt,
-			PodSpec: run.PodSpec, EndedAt: EndedAt(f.latest),
-		}
+		f.takePass(f.latest)
 	case phase == v1alpha1.TaskFailed && !void:
 		entry.PodSpec = run.PodSpec
 		entry.EndedAt = EndedAt(f.latest)
 		entry.Failure = cmp.Or(f.latest.Status.Result, "its task failed")
-		f.report.Ended = "failed on " + f.attempt() + ": " + entry.Failure
-		if int64(entry.Attempt) >= f.check.Test.Attempts() {
+		entry.Doubtful = f.latest.Status.Reason == v1alpha1.TaskOutlier && !f.hasPeerLabel()
+		f.report.Ended = "failed on " + f.attempt() + withPartner(f.latest) + ": " + entry.Failure
+		if run.Partner != nil {
+			f.noteFailedRun()
+		} else if int64(entry.Attempt) >= f.check.Test.Attempts() {
 			entry.Result = record.TestResultFailed
 			return
 		}
@@ -103,20 +120,45 @@ func (f *follower) takeResult() {
 	}
 }
 
+func (f *follower) takePass(t *Task) {
+	entry := &f.report.Entry
+	f.report.Ended = "passed on " + f.attempt() + withPartner(t)
+	*entry = record.TestEntry{
+		Result: record.TestResultPassed, DueAt: entry.DueAt, Attempt: entry.Attempt,
+		PodSpec: t.Spec.Test.PodSpec, EndedAt: EndedAt(t),
+	}
+}
+
+func (f *follower) hasPeerLabel() bool {
+	return slices.ContainsFunc(f.check.Test.PeerLabelsOrDefault(), func(key string) bool {
+		_, has := f.subject.Node.Labels[key]
+		return has
+	})
+}
+
+func withPartner(t *Task) string {
+	if t.Spec.Partner == "" {
+		return ""
+	}
+	return ", with node " + t.Spec.Partner
+}
+
 func rebooted(t *Task, bootID string) bool {
 	return t.Spec.BootID != "" && bootID != "" && t.Spec.BootID != bootID
 }
 
 func (f *follower) attempt() string {
 	attempt := f.report.Entry.Attempt
+	if f.check.Test.Pair != nil {
+		return fmt.Sprintf("run %d", attempt)
+	}
 	return fmt.Sprintf("attempt %d of %d", attempt, max(int64(attempt), f.check.Test.Attempts()))
 }
 
 func (f *follower) observe() gate.Observation {
 	entry := &f.report.Entry
-	if entry.Result == record.TestResultPassed {
-		f.report.State = gate.TestPassed
-		return gate.Observation{Outcome: gate.Pass, Reason: "passed on " + f.attempt()}
+	if entry.Passes() {
+		return f.observePassing()
 	}
 	if f.latest != nil {
 		f.nameLatest()
@@ -124,14 +166,14 @@ func (f *follower) observe() gate.Observation {
 	if entry.Result == record.TestResultFailed {
 		f.report.State = gate.TestFailed
 		if entry.ConfirmedBy == "" && f.Ledger != nil {
-			entry.ConfirmedBy = f.Ledger.PassedSince(entry.PodSpec, MachineType(f.subject.Node), entry.EndedAt)
+			entry.ConfirmedBy = f.Ledger.confirms(entry, MachineType(f.subject.Node))
 		}
 		return gate.Observation{
 			Outcome: gate.Fail, Reason: "failed on " + f.attempt() + ": " + entry.Failure, Cause: "the test failed",
 		}
 	}
 	f.report.Work = f.Work
-	if f.latest != nil && !f.latest.Status.Phase.Finished() {
+	if f.underWay() {
 		return f.observeActive()
 	}
 	return f.observeWaiting()
@@ -140,9 +182,10 @@ func (f *follower) observe() gate.Observation {
 func (f *follower) nameLatest() {
 	f.report.Task = f.latest.Name
 	status := f.latest.Status
-	keptForLogs := status.Phase == v1alpha1.TaskFailed && f.report.Entry.Result == record.TestResultFailed
+	keptForLogs := status.Phase == v1alpha1.TaskFailed && f.report.Entry.Result == record.TestResultFailed &&
+		f.latest.Spec.Partner == ""
 	if keptForLogs || !status.Phase.Finished() && status.Reason != v1alpha1.TaskPodRefused {
-		f.report.Pod = types.NamespacedName{Namespace: f.latest.Spec.Test.Namespace, Name: f.latest.Name}
+		f.report.Pod = PodOf(f.latest)
 	}
 }
 
@@ -153,11 +196,14 @@ func (f *follower) observeActive() gate.Observation {
 		f.report.State = gate.TestRunning
 		progress = "is running"
 	}
-	if status.WaitingFor != "" && status.Reason != v1alpha1.TaskTimedOut {
+	if status.Reason == v1alpha1.TaskAwaitingPeers {
+		progress = "waits for " + status.WaitingFor
+	} else if status.WaitingFor != "" && status.Reason != v1alpha1.TaskTimedOut {
 		return f.unknown(status.Reason, status.WaitingFor)
 	}
 	return gate.Observation{
-		Outcome: gate.Fail, Reason: f.attempt() + " " + progress + f.afterword(), Cause: "the test " + progress,
+		Outcome: gate.Fail, Reason: f.attempt() + " " + progress + withPartner(f.latest) + f.afterword(),
+		Cause: "the test " + progress,
 	}
 }
 
@@ -172,21 +218,46 @@ func (f *follower) observeWaiting() gate.Observation {
 		return gate.Observation{Outcome: gate.Unknown, Reason: "unknown, because " + problem.Cause, Problem: problem}
 	}
 	// A setback must not keep a node in service from the hold that its run needs.
-	if setbacks := setbacksUpTo(f.latest, f.Template.PodSpec); setbacks > 0 && f.subject.Held {
-		seen := f.unknown(f.latest.Status.Reason, f.latest.Status.Result)
-		next := EndedAt(f.latest).Add(min(firstBackOff<<(2*min(setbacks-1, 10)), longestBackOff))
-		if f.subject.Now.Before(next) {
-			f.report.Obstacle = "the wait after an unknown result ends, at " + text.Moment(next)
-			seen.Due = next
-		}
+	if !f.subject.Held {
+		return gate.Observation{Outcome: gate.Fail, Reason: f.attempt(), Afterword: f.afterword()}
+	}
+	if seen, setBack := f.observeSetback(); setBack {
 		return seen
 	}
-	return gate.Observation{Outcome: gate.Fail, Reason: f.attempt(), Afterword: f.afterword()}
+	return f.observeQueued()
+}
+
+// observeSetback says whether the last result was unknown, and keeps the next run from starting too soon.
+func (f *follower) observeSetback() (seen gate.Observation, setBack bool) {
+	next := afterSetback(f.latest, f.report.PodSpec)
+	if next.IsZero() {
+		return seen, false
+	}
+	seen = f.unknown(f.latest.Status.Reason, f.latest.Status.Result)
+	if f.subject.Now.Before(next) {
+		f.report.Obstacle = "the wait after an unknown result ends, at " + text.Moment(next)
+		seen.Due = next
+	}
+	return seen, true
+}
+
+// afterSetback returns the earliest time for the run that follows a task, or zero if its result was not unknown.
+func afterSetback(t *Task, podSpec string) time.Time {
+	if setbacks := setbacksUpTo(t, podSpec); setbacks > 0 {
+		return EndedAt(t).Add(backOff(setbacks))
+	}
+	return time.Time{}
+}
+
+func backOff(times int32) time.Duration {
+	return min(firstBackOff<<(2*min(max(times-1, 0), 10)), longestBackOff)
 }
 
 // setbacksUpTo counts the unknown results in a row that end with a task, which may be nil. A new pod spec forgets them.
 func setbacksUpTo(t *Task, podSpec string) int32 {
-	setbacks := []v1alpha1.TaskReason{v1alpha1.TaskPodRefused, v1alpha1.TaskPodNotStarting, v1alpha1.TaskPodRemoved}
+	setbacks := []v1alpha1.TaskReason{
+		v1alpha1.TaskPodRefused, v1alpha1.TaskPodNotStarting, v1alpha1.TaskPodRemoved, v1alpha1.TaskBadMeasurement,
+	}
 	if t == nil || t.Status.Phase != v1alpha1.TaskCanceled || t.Spec.Test.PodSpec != podSpec ||
 		!slices.Contains(setbacks, t.Status.Reason) {
 		return 0
@@ -197,7 +268,7 @@ func setbacksUpTo(t *Task, podSpec string) int32 {
 // interruptionsUpTo counts those of an attempt, up to a task that may be nil.
 func interruptionsUpTo(t *Task) int32 {
 	switch {
-	case t == nil:
+	case t == nil || t.Spec.Test.Attempt == 0:
 		return 0
 	case t.Status.Reason == v1alpha1.TaskInterrupted:
 		return t.Spec.Test.Interruptions + 1
@@ -221,6 +292,11 @@ func (f *follower) unknown(reason v1alpha1.TaskReason, cause string) gate.Observ
 	switch reason {
 	case v1alpha1.TaskPodRefused:
 		seen.Problem = new(PodRefused(f.check, cause))
+	case v1alpha1.TaskBadMeasurement:
+		seen.Problem = &gate.Problem{
+			Reason: v1alpha1.ReasonBadMeasurement, Cause: cause,
+			Fix: "have the test write one line such as tflops=612.5 to /dev/termination-log for each measurement",
+		}
 	case v1alpha1.TaskPodNotStarting:
 		seen.Problem = &gate.Problem{
 			Reason: v1alpha1.ReasonTestPodNotStarting, Cause: cause, Fix: "check PodTemplate " + f.check.Test.Template(),

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -35,34 +37,110 @@ type Situation struct {
 	WatchingSince time.Time
 	// HasPassed says that some node has passed the task's pod spec.
 	HasPassed bool
-	Now       time.Time
+	// Overlap says why a node that is not tainted may have had work since the task began.
+	Overlap string
+	// Peers returns those of the task, and says whether more have runs that are due.
+	Peers func() (peers map[types.UID]*Task, moreAreDue bool)
+	Now   time.Time
 }
 
 // Step is what becomes of a test task next.
 type Step struct {
 	Status Status
-	// Create says that the pod is to be created, and Halt that the kubelet is to end it.
+	// Create says that the pod is to be created, and Halt that the kubelet is to end it. Rank says which pod.
 	Create, Halt bool
+	Rank         int
 	// Due is when time alone may change the step.
 	Due time.Time
 }
 
-// Judge returns the next step.
-func Judge(s Situation) Step {
+// Judge returns the next step of a task, from the situation of each of its Sides.
+func Judge(ranks ...Situation) Step {
+	if len(ranks) == 2 {
+		return pair(ranks).judge()
+	}
+	s := ranks[0]
+	if step, over := s.judgeNeed(); over {
+		return step
+	}
 	need := s.Node.TestOf(s.Task)
 	switch {
-	case need == nil || !need.Entry.Due():
-		return s.cancel(v1alpha1.TaskNotNeeded, "the test is no longer due")
-	case rebooted(s.Task, s.Node.BootID):
-		return s.interrupt("the node rebooted")
-	case need.Interrupts:
-		return s.interrupt(need.Stop)
-	case need.Stop != "":
-		return s.cancel(v1alpha1.TaskNotNeeded, need.Stop)
-	case s.Pod != nil && s.Pod.State > PodRunning:
-		return s.judgeEnd(need.Spec.TimeoutOrDefault())
+	case s.awaitsPeers():
+		return s.judgeNumbers(s.Task.Status.Measurements)
+	case !s.ended():
+		return s.judgeProgress(need)
 	}
-	return s.judgeProgress(need)
+	step := s.judgeEnd(need.Spec.TimeoutOrDefault())
+	if step.Status.Phase != v1alpha1.TaskSucceeded {
+		return step
+	}
+	numbers, fault := ReadNumbers(s.Pod.Message, need.Spec.Measurements)
+	if fault != "" {
+		return s.cancel(v1alpha1.TaskBadMeasurement, fault)
+	}
+	return s.judgeNumbers(numbers)
+}
+
+func (s Situation) ended() bool { return s.Pod != nil && s.Pod.State > PodRunning }
+
+func (s Situation) awaitsPeers() bool { return s.Task.Status.Reason == v1alpha1.TaskAwaitingPeers }
+
+// judgeNeed ends a task that its node may not go on with.
+func (s Situation) judgeNeed() (step Step, over bool) {
+	need, run := s.Node.TestOf(s.Task), s.Task.Spec.Test
+	switch {
+	case need == nil && run.Attempt == 0:
+		return s.cancel(v1alpha1.TaskNotNeeded, "the node can no longer serve as a partner"), true
+	case need == nil || !need.Entry.Due():
+		return s.cancel(v1alpha1.TaskNotNeeded, "the test is no longer due"), true
+	case rebooted(s.Task, s.Node.BootID):
+		return s.interrupt("the node rebooted"), true
+	case need.Interrupts:
+		return s.interrupt(need.Stop), true
+	case s.awaitsPeers(): // Its pod has ended, and is in nobody's way.
+		return Step{}, false
+	case need.Stop != "" || s.Overlap != "":
+		return s.cancel(v1alpha1.TaskNotNeeded, cmp.Or(need.Stop, s.Overlap)), true
+	case need.Untainted && !run.Untainted:
+		return s.cancel(v1alpha1.TaskNotNeeded, "the rule does not hold the node"), true
+	}
+	return Step{}, false
+}
+
+// judgeNumbers is for a pod that has succeeded. While it waits for peers, its numbers count as one for them.
+func (s Situation) judgeNumbers(numbers []v1alpha1.Measured) Step {
+	spec := s.Node.TestOf(s.Task).Spec
+	var peers map[types.UID]*Task
+	moreAreDue := false
+	if slices.ContainsFunc(spec.Measurements, v1alpha1.Measurement.Compares) {
+		peers, moreAreDue = s.Peers()
+	}
+	w, since := Weigh(spec.Measurements, numbers, peers), cmp.Or(s.Task.Status.MeasuredAt, moment(s.Now))
+	if due := since.Add(spec.TimeoutOrDefault()); w.Reason == "" && w.Uncompared && moreAreDue && s.Now.Before(due) {
+		status := Run(s.Task, s.Now)
+		status.Reason = v1alpha1.TaskAwaitingPeers
+		status.WaitingFor = fmt.Sprintf("the numbers of %d peers", FewestPeers)
+		status.Measurements = numbers
+		status.MeasuredAt = since
+		return Step{Status: status, Due: due}
+	}
+	return s.conclude(w)
+}
+
+func (s Situation) conclude(w Weighing) Step {
+	phase := v1alpha1.TaskFailed
+	switch w.Reason {
+	case "":
+		phase = v1alpha1.TaskSucceeded
+	case v1alpha1.TaskBadMeasurement:
+		return s.cancel(w.Reason, w.Result)
+	}
+	status := Finish(s.Task, phase, w.Reason, w.Result, s.Now)
+	status.Measurements = w.Numbers
+	if s.Pod != nil {
+		status.Output = s.Pod.Output
+	}
+	return Step{Status: status}
 }
 
 func (s Situation) judgeProgress(need *TestNeed) Step {
@@ -87,7 +165,7 @@ func (s Situation) judgeRunning(timeout time.Duration) Step {
 		due := s.Since.Add(timeout - s.Pod.Took)
 		return Step{Status: Run(s.Task, s.Now), Halt: !s.Now.Before(due), Due: due}
 	}
-	due := slices.MaxFunc([]time.Time{s.Since, s.WatchingSince}, time.Time.Compare).Add(haltTime)
+	due := latest(s.Since, s.WatchingSince).Add(haltTime)
 	if s.Now.Before(due) {
 		return Step{Status: Wait(s.Task, v1alpha1.TaskTimedOut, "the kubelet is ending its pod"), Due: due}
 	}
@@ -184,5 +262,6 @@ func (s Situation) end(phase v1alpha1.TaskPhase, reason v1alpha1.TaskReason, res
 	}
 	status := Finish(s.Task, phase, reason, result, s.Now)
 	status.Output = output
+	status.Measurements = nil // Those that waited for peers have come to nothing.
 	return Step{Status: status}
 }

@@ -19,6 +19,10 @@ type Ledger struct {
 	active map[string]*Task
 	// passes has the latest, by pod spec and machine type. It forgets none: a pass has happened, whatever is deleted.
 	passes map[string]map[string]Pass
+	// measured has the tasks with numbers, by their peer group and name.
+	measured map[peerGroup]map[string]*Task
+	// advice is the planner's last, for the tests in pairs.
+	advice map[CheckID]Advice
 }
 
 // Pass is a node's success under a pod spec. One with no time shows only that the pod spec can pass.
@@ -29,7 +33,10 @@ type Pass struct {
 
 // NewLedger returns one that is empty.
 func NewLedger() *Ledger {
-	return &Ledger{byNode: map[string][]*Task{}, active: map[string]*Task{}, passes: map[string]map[string]Pass{}}
+	return &Ledger{
+		byNode: map[string][]*Task{}, active: map[string]*Task{}, passes: map[string]map[string]Pass{},
+		measured: map[peerGroup]map[string]*Task{},
+	}
 }
 
 // Replace takes in a change. Before or after is nil if the task did not or does not exist.
@@ -43,23 +50,68 @@ func (l *Ledger) Replace(before, after *Task) {
 		return
 	}
 	l.remove(after)
-	l.byNode[after.Spec.Node] = append(l.byNode[after.Spec.Node], after)
 	if !after.Status.Phase.Finished() {
 		l.active[after.Name] = after
 	}
-	if after.Spec.Test != nil && after.Status.Phase == v1alpha1.TaskSucceeded {
-		l.notePass(after.Spec.Test.PodSpec, after.Spec.MachineType, Pass{after.Spec.Node, EndedAt(after)})
+	for _, side := range Sides(after) {
+		node := side.Spec.Node
+		l.byNode[node] = append(l.byNode[node], side)
+		if side.Spec.Test != nil && side.Status.Phase == v1alpha1.TaskSucceeded {
+			l.notePass(side.Spec.Test.PodSpec, side.Spec.MachineType, Pass{node, EndedAt(side)})
+		}
+	}
+	if group := peerGroupOf(after); len(after.Status.Measurements) > 0 && after.Spec.Partner == "" {
+		if l.measured[group] == nil {
+			l.measured[group] = map[string]*Task{}
+		}
+		l.measured[group][after.Name] = after
 	}
 }
 
 // remove leaves readers their slice.
 func (l *Ledger) remove(t *Task) {
 	delete(l.active, t.Name)
-	node := t.Spec.Node
-	l.byNode[node] = slices.DeleteFunc(slices.Clone(l.byNode[node]), func(other *Task) bool { return other.Name == t.Name })
-	if len(l.byNode[node]) == 0 {
-		delete(l.byNode, node)
+	for _, node := range []string{t.Spec.Node, t.Spec.Partner} {
+		l.byNode[node] = slices.DeleteFunc(slices.Clone(l.byNode[node]), func(other *Task) bool { return other.Name == t.Name })
+		if len(l.byNode[node]) == 0 {
+			delete(l.byNode, node)
+		}
 	}
+	group := peerGroupOf(t)
+	if delete(l.measured[group], t.Name); len(l.measured[group]) == 0 {
+		delete(l.measured, group)
+	}
+}
+
+// peerGroup is what the tasks have in common whose numbers are compared.
+type peerGroup struct{ check, template, labels string }
+
+func peerGroupOf(t *Task) peerGroup {
+	if t.Spec.Test == nil {
+		return peerGroup{}
+	}
+	return peerGroup{t.Spec.Check, t.Spec.Test.TemplateDigest, t.Spec.Test.Group}
+}
+
+// Peers returns, by node, the latest task with numbers of each of a task's peers. Those that failed count too, or the
+// peers would seem closer together than they are.
+func (l *Ledger) Peers(t *Task) map[types.UID]*Task {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	group := l.measured[peerGroupOf(t)]
+	peers := make(map[types.UID]*Task, len(group))
+	for _, other := range group {
+		known := peers[other.Spec.NodeUID]
+		if other.Spec.NodeUID != t.Spec.NodeUID && (known == nil || Before(known, other)) {
+			peers[other.Spec.NodeUID] = other
+		}
+	}
+	return peers
+}
+
+// Before orders two tasks of one node. One that has not ended is the later.
+func Before(a, b *Task) bool {
+	return a.Status.Phase.Finished() && (!b.Status.Phase.Finished() || EndedAt(a).Before(EndedAt(b)))
 }
 
 // NotePass takes in a pass from a node's record, which may outlive its task. It says whether that is news.
@@ -98,7 +150,18 @@ func (l *Ledger) PassedSince(podSpec, machineType string, since time.Time) strin
 	return ""
 }
 
-// OnNode returns the tasks of all nodes that have had a name. The slice must not be changed.
+// confirms names a node whose pass makes the failure of an entry that of its own node, or is empty.
+func (l *Ledger) confirms(entry *record.TestEntry, machineType string) string {
+	switch {
+	case entry.Doubtful:
+		return ""
+	case len(entry.Runs) > 0:
+		return l.PassedSince(entry.PodSpec, machineType, entry.Runs[0].EndedAt)
+	}
+	return l.PassedSince(entry.PodSpec, machineType, entry.EndedAt)
+}
+
+// OnNode returns the tasks of all nodes that have had a name, each from that node's side. The slice must not be changed.
 func (l *Ledger) OnNode(name string) []*Task {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -116,7 +179,7 @@ func (l *Ledger) Active() []*Task {
 func (l *Ledger) All() []*Task {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return slices.Concat(slices.Collect(maps.Values(l.byNode))...)
+	return slices.DeleteFunc(slices.Concat(slices.Collect(maps.Values(l.byNode))...), SeenFromPartner)
 }
 
 // attemptID is one attempt of one test on one node.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,6 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // Node is what the gate's last stored decision needs for a node. It never changes.
@@ -20,31 +22,40 @@ type Node struct {
 	Created                   time.Time
 	// Reachable says that the kubelet reports.
 	Reachable bool
-	// Veto completes "the node ...", if it is not to be replaced.
+	// Veto completes "the node ...", if it is not to be rebooted or replaced.
 	Veto string
-	// Requested says that the node has the condition that requests its replacement.
-	Requested, HasClaim bool
+	// Marked has the actions of which some part of a request is on the node. Requested has those that are still to be met.
+	Marked, Requested []v1alpha1.TaskAction
+	// HasClaim says that Karpenter owns the node, and Leaving that it is being deleted.
+	HasClaim, Leaving bool
 
-	Tests        []TestNeed
-	Replacements []ReplaceNeed
+	Tests    []TestNeed
+	Requests []RequestNeed
 }
 
-// TestNeed is a test that is due or has failed.
+// TestNeed is a test that is due or has failed, a retest that can start, or a test for which the node can be a partner.
+// The entry and the state are those of that run. A partner's entry is empty.
 type TestNeed struct {
 	Rule *gate.Rule
 	gate.TestStatus
 	HeldSince time.Time
+	// Group is that of v1alpha1.TestRun. Untainted says that the rule does not hold the node for the run.
+	Group     string
+	Untainted bool
 }
 
-// ReplaceNeed is a new node that a rule holds, and would have replaced past its deadline.
-type ReplaceNeed struct {
+// RequestNeed is a held node that a rule has rebooted or replaced if it goes on failing.
+type RequestNeed struct {
 	Rule      *gate.Rule
-	Answer    gate.Replacement
+	Action    v1alpha1.TaskAction
+	Answer    gate.Answer
 	Why       string
 	HeldFor   v1alpha1.HoldCause
 	HeldSince time.Time
 	// Test is the one that has failed, if nothing else surely has.
-	Test     *gate.TestStatus
+	Test *gate.TestStatus
+	// Repair is zero under a deadline, which has a recovery.
+	Repair   gate.RepairStatus
 	recovery recovery
 }
 
@@ -53,22 +64,27 @@ func NeedsOf(node *corev1.Node, plan *gate.Plan, before *Node, now time.Time) *N
 	if before == nil || before.UID != node.UID {
 		before = &Node{}
 	}
-	n := Node{Name: node.Name, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Requested: Requested(node)}
+	n := Node{Name: node.Name, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Marked: marks.Requests(node)}
 	for i := range plan.Verdicts {
 		if v := &plan.Verdicts[i]; v.Postponed {
 			n.keep(before, v.Rule)
 		} else if v.Rule.Enforcing() {
-			n.add(v, before, now)
+			n.addTests(node, v)
+			n.addRequest(v, before, now)
 		}
 	}
-	if len(n.Tests) == 0 && len(n.Replacements) == 0 && !n.Requested {
+	if len(n.Tests) == 0 && len(n.Requests) == 0 && len(n.Marked) == 0 {
 		return nil
 	}
 	n.MachineType = MachineType(node)
 	n.Created = node.CreationTimestamp.Time
 	n.Reachable = marks.Reachable(node)
 	n.Veto = marks.Veto(node)
+	n.Leaving = node.DeletionTimestamp != nil
 	n.HasClaim = ClaimOf(node) != nil
+	n.Requested = slices.DeleteFunc(slices.Clone(n.Marked), func(action v1alpha1.TaskAction) bool {
+		return !marks.Requested(node, action)
+	})
 	return new(n)
 }
 
@@ -78,22 +94,38 @@ func (n *Node) keep(before *Node, rule *gate.Rule) {
 			n.Tests = append(n.Tests, need)
 		}
 	}
-	if need := before.Replacement(rule.UID); need != nil {
-		n.Replacements = append(n.Replacements, *need)
+	if need := before.Request(rule.UID); need != nil {
+		n.Requests = append(n.Requests, *need)
 	}
 }
 
-func (n *Node) add(v *gate.Verdict, before *Node, now time.Time) {
+func (n *Node) addTests(node *corev1.Node, v *gate.Verdict) {
 	for _, test := range v.Tests {
-		if test.State.Due() || test.State == gate.TestFailed {
-			n.Tests = append(n.Tests, TestNeed{v.Rule, test, v.HeldSince})
+		need := TestNeed{Rule: v.Rule, TestStatus: test, HeldSince: v.HeldSince}
+		switch retest := test.Retest; {
+		case test.State.Due() || test.State == gate.TestFailed:
+		case retest != nil && (retest.State == gate.TestQueued || retest.State.UnderWay()):
+			need.Entry = retest.Entry
+			need.State = retest.State
+			need.Untainted = true
+		case test.Spec.Pair != nil && (test.Spare || !test.StaysUntil.IsZero()):
+			need.Entry = record.TestEntry{}
+			need.Untainted = !v.Held
+		default:
+			continue
 		}
+		need.Group = unique.Make(GroupOf(node.Labels, test.Spec)).Value()
+		n.Tests = append(n.Tests, need)
 	}
-	if !v.Replaceable() {
+}
+
+func (n *Node) addRequest(v *gate.Verdict, before *Node, now time.Time) {
+	if !v.Replaceable() && v.Repair.State == "" {
 		return
 	}
-	need := ReplaceNeed{Rule: v.Rule, Answer: v.Replacement(), HeldSince: v.HeldSince}
-	if need.Answer != gate.ReplacementNone {
+	need := RequestNeed{Rule: v.Rule, HeldSince: v.HeldSince, Repair: v.Repair}
+	need.Action, need.Answer = v.Request()
+	if need.Answer != gate.RequestNone {
 		need.Why = v.Why()
 		need.HeldFor, _ = v.HoldCause()
 	}
@@ -101,27 +133,48 @@ func (n *Node) add(v *gate.Verdict, before *Node, now time.Time) {
 	if failed >= 0 && !v.FailsBesideTests() {
 		need.Test = &v.Tests[failed]
 	}
-	if last := before.Replacement(v.Rule.UID); last != nil {
+	if last := before.Request(v.Rule.UID); last != nil {
 		need.recovery = last.recovery
 	}
-	need.recovery.follow(v, n.BootID, now)
-	n.Replacements = append(n.Replacements, need)
+	if v.Replaceable() {
+		need.recovery.follow(v, n.BootID, now)
+	}
+	n.Requests = append(n.Requests, need)
 }
 
-// Replacement returns a rule's need, or nil. It may be called on nil.
-func (n *Node) Replacement(rule types.UID) *ReplaceNeed {
-	for i := 0; n != nil && i < len(n.Replacements); i++ {
-		if n.Replacements[i].Rule.UID == rule {
-			return &n.Replacements[i]
+// Request returns a rule's need, or nil. It may be called on nil.
+func (n *Node) Request(rule types.UID) *RequestNeed {
+	for i := 0; n != nil && i < len(n.Requests); i++ {
+		if n.Requests[i].Rule.UID == rule {
+			return &n.Requests[i]
 		}
 	}
 	return nil
 }
 
-// Asks says that a rule wants, or still accepts, the replacement of the node with a UID. It may be called on nil.
-func (n *Node) Asks(rule, node types.UID) bool {
-	need := n.Replacement(rule)
-	return need != nil && need.Answer != gate.ReplacementNone && n.UID == node
+// Asks says that a rule wants, or still accepts, an action on the node with a UID. It may be called on nil.
+func (n *Node) Asks(rule, node types.UID, action v1alpha1.TaskAction) bool {
+	need := n.Request(rule)
+	return need != nil && need.Answer != gate.RequestNone && need.Action == action && n.UID == node
+}
+
+// RequestOf returns the need that stands behind a task, or nil. It may be called on nil.
+func (n *Node) RequestOf(t *Task) *RequestNeed {
+	if need := n.Request(t.Spec.RuleUID); n.Asks(t.Spec.RuleUID, t.Spec.NodeUID, t.Spec.Action) && need.Repair.Step == t.Spec.Step {
+		return need
+	}
+	return nil
+}
+
+// HasOtherRequest says that the node has a request for another action, and so may have none for the need's.
+func (n *Node) HasOtherRequest(need *RequestNeed) bool {
+	return slices.ContainsFunc(n.Marked, func(action v1alpha1.TaskAction) bool { return action != need.Action })
+}
+
+// Stands says that a need's request is on the node, and that its rule's budget, which may be nil, has paid for it.
+func (n *Node) Stands(need *RequestNeed, budget *Budget) bool {
+	paid := need.Action == v1alpha1.TaskActionReboot || Paid(budget, n.UID)
+	return need.Answer != gate.RequestNone && slices.Contains(n.Requested, need.Action) && paid
 }
 
 // TestOf returns the need whose present attempt a task belongs to, or nil. It may be called on nil.
@@ -141,7 +194,7 @@ func (n *Node) attempt(need *TestNeed) attemptID {
 // NewlyConfirmed says that a failure has turned out to be the node's own, and that its record lacks that.
 func (n *Node) NewlyConfirmed(test *gate.TestStatus, ledger *Ledger) bool {
 	return test.State == gate.TestFailed && test.Entry.ConfirmedBy == "" &&
-		ledger.PassedSince(test.Entry.PodSpec, n.MachineType, test.Entry.EndedAt) != ""
+		ledger.confirms(&test.Entry, n.MachineType) != ""
 }
 
 // PodUse says why a pod must stay though it has no active task.
@@ -160,7 +213,7 @@ const (
 func (n *Node) UseOf(pod *Pod, t *Task) PodUse {
 	for i := 0; n != nil && i < len(n.Tests); i++ {
 		switch need := &n.Tests[i]; {
-		case !strings.HasPrefix(pod.Name, attemptName(n.UID, need.Rule.UID, need.Check, need.Entry)):
+		case need.Spec.Pair != nil || !strings.HasPrefix(pod.Name, attemptName(n.UID, need.Rule.UID, need.Check, need.Entry)):
 		case t != nil && t.Status.Phase == v1alpha1.TaskFailed && !need.voids(t), t == nil && need.State == gate.TestFailed:
 			return PodHasLogs
 		case t == nil && pod.Task == "" && need.Stop == "":
@@ -176,14 +229,8 @@ func (n *TestNeed) voids(t *Task) bool {
 }
 
 // Confirms says that a need, found again from live facts, rests on no failure that the known one has not weighed.
-func (n *ReplaceNeed) Confirms(known *ReplaceNeed) bool {
+func (n *RequestNeed) Confirms(known *RequestNeed) bool {
 	sameTest := n.Test == nil || known.Test != nil && known.Test.Entry.EndedAt.Equal(n.Test.Entry.EndedAt)
-	return n.Answer == gate.ReplacementWanted && sameTest
-}
-
-// Requested says that a node has the condition that requests its replacement.
-func Requested(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == v1alpha1.NodeConditionReplacementRequested && c.Status == corev1.ConditionTrue
-	})
+	sameStep := n.Action == known.Action && n.Repair.Step == known.Repair.Step
+	return n.Answer == gate.RequestWanted && sameTest && sameStep
 }

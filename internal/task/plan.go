@@ -14,9 +14,10 @@ import (
 
 // World is all that the planner reads.
 type World struct {
-	// MayTest and MayReplace have the rules that may have new tasks: every node has been decided for them, and all
+	Rules []*gate.Rule
+	// MayTest and MayRequest have the rules that may have new tasks: every node has been decided for them, and all
 	// that they need can be had. A need that was found under an earlier form of a rule has no say.
-	MayTest, MayReplace []*gate.Rule
+	MayTest, MayRequest []*gate.Rule
 	MayDeleteClaims     bool
 	// Nodes has those that need something.
 	Nodes  []*Node
@@ -26,7 +27,9 @@ type World struct {
 	// Pods has all test pods.
 	Pods    []*Pod
 	Budgets map[types.UID]*Budget
-	// Work names the pods that keep a node from being replaced under a rule.
+	// Fleets has the rules with a repair.
+	Fleets map[types.UID]Fleet
+	// Work names the pods that keep a node from being rebooted or replaced under a rule.
 	Work func(*Node, *gate.Rule) string
 	// WatchingSince is from when the API server has been within reach.
 	WatchingSince time.Time
@@ -36,9 +39,13 @@ type World struct {
 // Plan is what is to be done next.
 type Plan struct {
 	Create []*Task
-	// Withdraw names the nodes whose request no rule stands behind.
-	Withdraw []string
-	// Spared says, by node, why a replacement that is wanted is not requested.
+	// Withdraw has, by node, the requests that no rule stands behind.
+	Withdraw map[string][]v1alpha1.TaskAction
+	// Wake has the nodes whose last decision lacks something that is known now. The value says what.
+	Wake map[string]string
+	// Advice is for Ledger.Advise.
+	Advice map[CheckID]Advice
+	// Spared says, by node, why a request that is wanted is not made.
 	Spared map[string]Spared
 	Queues map[CheckID]Queue
 	// Due is when time alone may change the plan.
@@ -49,14 +56,21 @@ type Plan struct {
 type planner struct {
 	World
 	plan Plan
+	// occupied has the nodes on which a test runs, or is still ending.
+	occupied map[string]bool
 }
 
 // Next returns which tasks to create. It changes none of its arguments.
 func Next(world World) Plan {
-	p := &planner{world, Plan{Spared: map[string]Spared{}, Queues: map[CheckID]Queue{}}}
+	p := &planner{World: world, plan: Plan{
+		Withdraw: map[string][]v1alpha1.TaskAction{}, Wake: map[string]string{}, Advice: map[CheckID]Advice{},
+		Spared: map[string]Spared{}, Queues: map[CheckID]Queue{},
+	}}
 	p.Active = slices.Clip(p.Active)
+	p.countPlaces()
+	p.planPairs()
 	p.planTests()
-	p.planReplacements()
+	p.planRequests()
 	return p.plan
 }
 
@@ -67,15 +81,27 @@ func (p *planner) create(t *Task) {
 
 func (p *planner) wakeAt(due time.Time) { p.plan.Due = earliest(p.plan.Due, due) }
 
+// hasCome asks for another pass at a time that has not.
+func (p *planner) hasCome(at time.Time) bool {
+	if p.Now.Before(at) {
+		p.wakeAt(at)
+	}
+	return !p.Now.Before(at)
+}
+
 func newTask(name string, action v1alpha1.TaskAction, node *Node, rule *gate.Rule, heldSince time.Time) *Task {
-	return &Task{
+	t := &Task{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.NodeReadinessTaskSpec{
 			Rule: rule.Name, RuleUID: rule.UID, Action: action, Node: node.Name, NodeUID: node.UID,
-			MachineType: node.MachineType, BootID: node.BootID, HeldSince: new(metav1.NewTime(heldSince)),
+			MachineType: node.MachineType, BootID: node.BootID,
 		},
 		Status: Status{Phase: v1alpha1.TaskPending},
 	}
+	if !heldSince.IsZero() {
+		t.Spec.HeldSince = new(metav1.NewTime(heldSince))
+	}
+	return t
 }
 
 // turn is a node's place in a queue.

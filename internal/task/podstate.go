@@ -65,6 +65,9 @@ type Pod struct {
 	Detail      string
 	Unscheduled bool
 	Output      string
+	// Message is all that a pod which has succeeded wrote.
+	Message string
+	IP      string
 
 	// Ended says that no container runs or will.
 	Ended bool
@@ -83,7 +86,11 @@ func (p *Pod) Of(t *Task) bool {
 
 // PodOf names a test task's pod.
 func PodOf(t *Task) types.NamespacedName {
-	return types.NamespacedName{Namespace: t.Spec.Test.Namespace, Name: t.Name}
+	name := types.NamespacedName{Namespace: t.Spec.Test.Namespace, Name: t.Name}
+	if SeenFromPartner(t) {
+		name.Name += "-rank1"
+	}
+	return name
 }
 
 // ReadPod reduces a pod that NewPod made. It returns nil for any other.
@@ -99,7 +106,7 @@ func ReadPod(source *corev1.Pod) *Pod {
 		Node: owner.Name, Check: source.Labels[v1alpha1.TestCheckLabel],
 		Rule: types.UID(source.Labels[v1alpha1.TestRuleLabel]),
 		Task: types.UID(source.Annotations[v1alpha1.TestTaskAnnotation]),
-		Step: own.started(), Took: own.took(), Output: own.output(),
+		Step: own.started(), Took: own.took(), Output: own.output(), IP: source.Status.PodIP,
 		Deadline:  time.Duration(ptr.Deref(source.Spec.ActiveDeadlineSeconds, 0)) * time.Second,
 		Ended:     podEnded(&source.Status, own),
 		Removable: ptr.Equal(source.DeletionGracePeriodSeconds, new(int64(0))),
@@ -109,6 +116,9 @@ func ReadPod(source *corev1.Pod) *Pod {
 	}
 	pod.State, pod.Detail = pod.read(source, own)
 	pod.Detail = text.Plain(pod.Detail, detailLimit)
+	if pod.State == PodSucceeded {
+		pod.Message = own.messages()
+	}
 	return pod
 }
 

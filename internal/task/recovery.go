@@ -45,7 +45,10 @@ func (r *recovery) follow(v *gate.Verdict, bootID string, now time.Time) {
 }
 
 // NotBefore returns the earliest time for a request. An outage counts against no node that has lived through it.
-func (n *Node) NotBefore(need *ReplaceNeed, watchingSince time.Time) time.Time {
+func (n *Node) NotBefore(need *RequestNeed, watchingSince time.Time) time.Time {
+	if repair := need.Rule.Spec.Repair; repair != nil {
+		return latest(need.Repair.NotBefore, watchingSince.Add(repair.AfterOrDefault()))
+	}
 	since, wait := need.recovery.since, need.Rule.Spec.Deadline.After.Duration
 	if need.Test != nil {
 		since = time.Time{}

@@ -35,7 +35,7 @@ func Expired(tasks []*Task, needed func(*Task) bool, retention time.Duration, no
 	kept, alike := 0, map[kind]int{}
 	for _, t := range finished {
 		k, room := kind{t.Spec.NodeUID, t.Spec.Rule, t.Spec.Check, t.Spec.Action, t.Status.Phase}, mostAlike
-		if t.Status.Phase == v1alpha1.TaskSucceeded {
+		if t.Status.Phase == v1alpha1.TaskSucceeded && t.Spec.Action == v1alpha1.TaskActionTest {
 			room = 1
 		}
 		switch end := EndedAt(t).Add(retention); {

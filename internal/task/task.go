@@ -1,4 +1,4 @@
-// Package task has all that is decided about tests and replacements: which tasks to create next, what a pod says
+// Package task has all that is decided about tests, reboots and replacements: which tasks to create next, what a pod says
 // about its task, what tasks say about a node, whose fault a failure is, and the budget. Like package gate it has
 // no client and no clock. Package controller/tasks carries it out.
 package task
@@ -8,11 +8,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -29,6 +31,9 @@ type Status = v1alpha1.NodeReadinessTaskStatus
 // Trim returns what is cached of a task, or nil for one that the controller cannot have made.
 func Trim(source *Task) *Task {
 	if source.Spec.Action == v1alpha1.TaskActionTest && source.Spec.Test == nil {
+		return nil
+	}
+	if hasPartner := source.Spec.Test != nil && source.Spec.Test.Partner != nil; hasPartner != (source.Spec.Partner != "") {
 		return nil
 	}
 	t := &Task{Spec: source.Spec, Status: source.Status, ObjectMeta: metav1.ObjectMeta{
@@ -57,6 +62,7 @@ func EndedAt(t *Task) time.Time {
 func Finish(t *Task, phase v1alpha1.TaskPhase, reason v1alpha1.TaskReason, result string, now time.Time) Status {
 	return Status{
 		Phase: phase, Cause: t.Status.Cause, Reason: reason, Result: text.Plain(result, record.FailureLimit),
+		Measurements: t.Status.Measurements, MeasuredAt: t.Status.MeasuredAt,
 		StartedAt: t.Status.StartedAt, FinishedAt: moment(now),
 	}
 }
@@ -101,6 +107,56 @@ func NewTemplate(source *corev1.PodTemplate) *Template {
 	return &Template{&source.Template, fmt.Sprintf("%x", sum[:6])}
 }
 
+// Under returns the digest under which a test's passes and failures count. A corrected limit, like a corrected
+// template, voids the failures before it.
+func (t *Template) Under(test *v1alpha1.TestCheck) string {
+	if len(test.Measurements) == 0 && test.Pair == nil {
+		return t.PodSpec
+	}
+	data, _ := json.Marshal(v1alpha1.TestCheck{Measurements: test.Measurements, PeerLabels: test.PeerLabels})
+	sum := sha256.Sum256(fmt.Append(data, t.PodSpec, test.Pair != nil))
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+// GroupOf returns a node's values of the labels that its peers share or, for a test in pairs, its partners.
+func GroupOf(nodeLabels map[string]string, test *v1alpha1.TestCheck) string {
+	keys := slices.Concat(test.PeerLabelsOrDefault(), test.RetestOrDefault().OnLabelChange)
+	if test.Pair != nil {
+		keys = test.Pair.SameLabels
+	}
+	shared := labels.Set{}
+	for _, key := range keys {
+		if value, has := nodeLabels[key]; has {
+			shared[key] = value
+		}
+	}
+	return shared.String()
+}
+
+// Sides returns a task as each of its nodes sees it, by rank. The partner's is a copy in which the two have changed
+// places, so that all which reads a node's tasks needs to know nothing of ranks.
+func Sides(t *Task) []*Task {
+	if t.Spec.Partner == "" {
+		return []*Task{t}
+	}
+	spec, run := t.Spec, t.Spec.Test
+	other, otherRun := *t, *run
+	other.Spec.Node, other.Spec.Partner = spec.Partner, spec.Node
+	other.Spec.NodeUID = run.Partner.NodeUID
+	other.Spec.MachineType = run.Partner.MachineType
+	other.Spec.BootID = run.Partner.BootID
+	other.Spec.Test = &otherRun
+	otherRun.Rank = 1
+	otherRun.TestTurn = run.Partner.TestTurn
+	otherRun.Partner = &v1alpha1.PartnerTurn{
+		NodeUID: spec.NodeUID, MachineType: spec.MachineType, BootID: spec.BootID, TestTurn: run.TestTurn,
+	}
+	return []*Task{t, &other}
+}
+
+// SeenFromPartner says that a task is the second of its Sides.
+func SeenFromPartner(t *Task) bool { return t.Spec.Test != nil && t.Spec.Test.Rank == 1 }
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // attemptName is that of an attempt's first task, and begins the names of the others. It is the same for every
@@ -125,3 +181,5 @@ func earliest(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

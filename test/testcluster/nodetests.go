@@ -13,10 +13,11 @@ import (
 // TestNamespace is where the shipped component lets the manager run tests.
 const TestNamespace = "node-tests"
 
-// AllowTests applies the shipped namespace and Role for tests.
+// AllowTests applies the shipped namespace, Role and PriorityClass for tests.
 func (c *Cluster) AllowTests(ctx context.Context) error {
 	const component = "config/components/node-tests/"
-	return c.ApplyFiles(ctx, RepoPath(component+"namespace.yaml"), RepoPath(component+"role.yaml"))
+	return c.ApplyFiles(ctx, RepoPath(component+"namespace.yaml"), RepoPath(component+"role.yaml"),
+		RepoPath(component+"priorityclass.yaml"))
 }
 
 // NewPodTemplate returns a template in the test namespace, with one container.

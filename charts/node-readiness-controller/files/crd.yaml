@@ -411,12 +411,78 @@ spec:
                       properties:
                         maxConcurrent:
                           description: |-
-                            The maximum number of this test's pods at the same time. Defaults to 50.
+                            The maximum number of this test's runs at the same time. Defaults to 50.
                             The node that has been held longest goes first.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
                           type: integer
+                        measurements:
+                          description: Limits for the numbers that the test writes
+                            to its termination log, as lines such as tflops=612.5.
+                          items:
+                            description: Measurement has the limits for one number
+                              of a test.
+                            properties:
+                              max:
+                                description: The attempt fails if the number is above
+                                  this. Quote it in YAML.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a number in quotes, with a decimal
+                                    point and no unit, such as "612.5"
+                                  rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                              maxAbovePeers:
+                                description: The same, for a number above the median.
+                                maxLength: 16
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a percentage, such as 10% or 2.5%
+                                  rule: self.matches('^[0-9]{1,4}([.][0-9]+)?%$')
+                              maxBelowPeers:
+                                description: |-
+                                  The attempt fails if the number is this far below the median of its peers, and also further than three of their
+                                  robust standard deviations.
+                                maxLength: 16
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a percentage, such as 10% or 2.5%
+                                  rule: self.matches('^[0-9]{1,4}([.][0-9]+)?%$')
+                              min:
+                                description: The attempt fails if the number is below
+                                  this. Quote it in YAML.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a number in quotes, with a decimal
+                                    point and no unit, such as "612.5"
+                                  rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                              name:
+                                description: What stands before the = in the test's
+                                  line.
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: name must be letters, digits, '-', '_'
+                                    or '.', starting with a letter
+                                  rule: self.matches('^[A-Za-z][-A-Za-z0-9_.]*$')
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'a measurement needs a limit: add min, max,
+                                maxBelowPeers or maxAbovePeers'
+                              rule: has(self.min) || has(self.max) || has(self.maxBelowPeers)
+                                || has(self.maxAbovePeers)
+                            - message: min must not be above max
+                              rule: '!has(self.min) || !has(self.max) || double(self.min)
+                                <= double(self.max)'
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
                         namespace:
                           description: The namespace of the PodTemplate and of the
                             test pod. The controller needs a Role there.
@@ -426,6 +492,37 @@ spec:
                           - message: namespace must be the name of a namespace, such
                               as node-tests
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        pair:
+                          description: Run the test on two nodes at once, as for a
+                            test of their link.
+                          properties:
+                            ifAlone:
+                              description: |-
+                                What becomes of a node that finds no partner within the timeout, and has never failed. With Wait, the default,
+                                it stays held. With Skip it is released, as untested.
+                              enum:
+                              - Wait
+                              - Skip
+                              type: string
+                            sameLabels:
+                              description: The labels in which both nodes must agree,
+                                such as topology.kubernetes.io/zone.
+                              items:
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              maxItems: 8
+                              type: array
+                          type: object
+                        peerLabels:
+                          description: The labels in which a node's peers agree with
+                            it. Defaults to node.kubernetes.io/instance-type.
+                          items:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 8
+                          type: array
                         podTemplate:
                           description: The name of the PodTemplate to run.
                           maxLength: 253
@@ -434,9 +531,39 @@ spec:
                           - message: podTemplate must be the name of a PodTemplate,
                               such as gpu-burn
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        retest:
+                          description: When a node in service is tested again. Only
+                            for continuous rules.
+                          properties:
+                            every:
+                              description: |-
+                                Test a node that has no pass, or whose last one is nearly this old, as soon as it is idle. The node is not
+                                tainted for that, and the test makes way for any work.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: retest.every must be a positive duration,
+                                  such as 30s, 5m or 1h30m
+                                rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                  && duration(self) > duration('0s')
+                            onLabelChange:
+                              description: Hold and test a node when one of these
+                                labels takes a new value.
+                              items:
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              maxItems: 8
+                              type: array
+                            onRecovery:
+                              description: Test a node that another requirement has
+                                held, before it returns to service.
+                              type: boolean
+                          type: object
                         retries:
-                          description: How many times to retry a failed test. Defaults
-                            to 1, so that one flake condemns no node.
+                          description: |-
+                            How many times to retry a failed test. Defaults to 1, so that one flake condemns no node.
+                            A test in pairs does not use it.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -464,6 +591,16 @@ spec:
                       - namespace
                       - podTemplate
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .measurements
+                        message: 'the number of a pair belongs to two nodes, so it
+                          cannot be compared with peers: use min and max'
+                        rule: '!has(self.pair) || !has(self.measurements) || !self.measurements.exists(m,
+                          has(m.maxBelowPeers) || has(m.maxAbovePeers))'
+                      - fieldPath: .retest
+                        message: 'retest.every cannot be used with pair: remove one
+                          of them'
+                        rule: '!has(self.pair) || !has(self.retest) || !has(self.retest.every)'
                   required:
                   - name
                   type: object
@@ -749,6 +886,83 @@ spec:
                     5m or 1h30m
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                     && duration(self) > duration('0s')
+              repair:
+                description: Have a held node that keeps failing rebooted or replaced.
+                  Only for continuous rules.
+                properties:
+                  after:
+                    description: How long a node must have failed before its first
+                      step. Defaults to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: repair.after must be a positive duration, such as 30s,
+                        5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                  maxConcurrent:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      How many nodes may be in repair at once: a count, or a percentage of the rule's nodes in service, rounded up.
+                      Defaults to 1.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: repair.maxConcurrent must be a positive count without
+                        quotes, such as 5, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 && self <= 2147483647 :
+                        self.matches(''^([1-9][0-9]?|100)%$'')'
+                  maxReplacements:
+                    description: |-
+                      How many replacements the rule may ask for. Defaults to 3. One comes back when a new node of the same machine
+                      type passes, or after 24 hours.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: 'repair.maxReplacements must be at least 1: to replace
+                        no node, leave Replace out of steps'
+                      rule: self >= 1
+                  steps:
+                    description: What is tried, one step at a time, until the node
+                      passes.
+                    items:
+                      description: RepairStep is one thing to try.
+                      enum:
+                      - Reboot
+                      - Replace
+                      maxLength: 16
+                      type: string
+                    maxItems: 4
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: Replace must be the last step, as in [Reboot, Replace]
+                      rule: '!(''Replace'' in self) || self.indexOf(''Replace'') ==
+                        size(self) - 1'
+                  timeout:
+                    description: The time for a reboot to happen, and after any reboot
+                      the node's time to pass. Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: repair.timeout must be a positive duration, such as
+                        30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                  waitFor:
+                    description: |-
+                      When the node is idle enough for a step: with no work on it (EmptyNode, the default), with no work that uses
+                      a device (FreeDevices), or always (Nothing), for a remediator that drains.
+                    enum:
+                    - EmptyNode
+                    - FreeDevices
+                    - Nothing
+                    type: string
+                required:
+                - steps
+                type: object
               taint:
                 description: The taint that holds a node. Immutable.
                 properties:
@@ -847,6 +1061,24 @@ spec:
                 not PreferNoSchedule'
               rule: self.taint.effect != 'PreferNoSchedule' || !has(self.checks) ||
                 !self.checks.exists(c, has(c.test))
+            - fieldPath: .checks
+              message: 'retest needs enforcementMode continuous: remove it from a
+                bootstrap-only rule'
+              rule: self.enforcementMode == 'continuous' || !has(self.checks) || !self.checks.exists(c,
+                has(c.test) && has(c.test.retest))
+            - fieldPath: .repair
+              message: 'repair needs enforcementMode continuous: for new nodes alone,
+                use deadline.action Replace'
+              rule: '!has(self.repair) || self.enforcementMode == ''continuous'''
+            - fieldPath: .repair
+              message: 'a rule has repair or deadline.action Replace, not both: repair
+                covers new nodes too'
+              rule: '!has(self.repair) || self.?deadline.?action.orValue(''Report'')
+                != ''Replace'''
+            - fieldPath: .repair
+              message: 'repair needs a taint that blocks pods: use the effect NoSchedule,
+                not PreferNoSchedule'
+              rule: '!has(self.repair) || self.taint.effect != ''PreferNoSchedule'''
           status:
             default:
               observedGeneration: 0
@@ -862,7 +1094,7 @@ spec:
                 x-kubernetes-list-type: atomic
               conditions:
                 description: |-
-                  Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
+                  Ready, Conflict, Limited, Bypassed and, where they apply, ReplacementPaused and RepairPaused. Ready means
                   that the rule is enforced, not that all nodes pass.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1099,8 +1331,8 @@ spec:
                   mistyped, so the default limit applies.
                 type: string
               replacements:
-                description: How many of its maxReplacements the rule has used, with
-                  the deadline action Replace. It is stored only here.
+                description: How many of its maxReplacements the rule has used. It
+                  is stored only here.
                 properties:
                   charges:
                     description: One entry for each of those, oldest first.
@@ -1146,11 +1378,11 @@ spec:
                     x-kubernetes-list-type: atomic
                   unconfirmed:
                     description: |-
-                      The replacements for a test that no node of that machine type has passed since. While one is listed, no
-                      other such node is replaced.
+                      The reboots and replacements for a test that no node of that machine type has passed since. While one is
+                      listed, no other such node is rebooted or replaced.
                     items:
-                      description: UnconfirmedReplacement is a node that was replaced
-                        for a failure that may not have been its own.
+                      description: UnconfirmedReplacement is a node that was rebooted
+                        or replaced for a failure that may not have been its own.
                       properties:
                         at:
                           description: When it was asked for.
@@ -1158,6 +1390,10 @@ spec:
                           type: string
                         machineType:
                           description: The node's label node.kubernetes.io/instance-type.
+                          type: string
+                        nodeUID:
+                          description: The node's UID. That node may go on to its
+                            next step.
                           type: string
                         podSpec:
                           description: The digest of the test's pod spec.

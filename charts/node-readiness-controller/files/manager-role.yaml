@@ -82,6 +82,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - scheduling.k8s.io
+  resourceNames:
+  - node-readiness-retest
+  resources:
+  - priorityclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - storage.k8s.io
   resources:
   - csinodes

@@ -810,12 +810,78 @@ spec:
                       properties:
                         maxConcurrent:
                           description: |-
-                            The maximum number of this test's pods at the same time. Defaults to 50.
+                            The maximum number of this test's runs at the same time. Defaults to 50.
                             The node that has been held longest goes first.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
                           type: integer
+                        measurements:
+                          description: Limits for the numbers that the test writes
+                            to its termination log, as lines such as tflops=612.5.
+                          items:
+                            description: Measurement has the limits for one number
+                              of a test.
+                            properties:
+                              max:
+                                description: The attempt fails if the number is above
+                                  this. Quote it in YAML.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a number in quotes, with a decimal
+                                    point and no unit, such as "612.5"
+                                  rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                              maxAbovePeers:
+                                description: The same, for a number above the median.
+                                maxLength: 16
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a percentage, such as 10% or 2.5%
+                                  rule: self.matches('^[0-9]{1,4}([.][0-9]+)?%$')
+                              maxBelowPeers:
+                                description: |-
+                                  The attempt fails if the number is this far below the median of its peers, and also further than three of their
+                                  robust standard deviations.
+                                maxLength: 16
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a percentage, such as 10% or 2.5%
+                                  rule: self.matches('^[0-9]{1,4}([.][0-9]+)?%$')
+                              min:
+                                description: The attempt fails if the number is below
+                                  this. Quote it in YAML.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a number in quotes, with a decimal
+                                    point and no unit, such as "612.5"
+                                  rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                              name:
+                                description: What stands before the = in the test's
+                                  line.
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: name must be letters, digits, '-', '_'
+                                    or '.', starting with a letter
+                                  rule: self.matches('^[A-Za-z][-A-Za-z0-9_.]*$')
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'a measurement needs a limit: add min, max,
+                                maxBelowPeers or maxAbovePeers'
+                              rule: has(self.min) || has(self.max) || has(self.maxBelowPeers)
+                                || has(self.maxAbovePeers)
+                            - message: min must not be above max
+                              rule: '!has(self.min) || !has(self.max) || double(self.min)
+                                <= double(self.max)'
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
                         namespace:
                           description: The namespace of the PodTemplate and of the
                             test pod. The controller needs a Role there.
@@ -825,6 +891,37 @@ spec:
                           - message: namespace must be the name of a namespace, such
                               as node-tests
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        pair:
+                          description: Run the test on two nodes at once, as for a
+                            test of their link.
+                          properties:
+                            ifAlone:
+                              description: |-
+                                What becomes of a node that finds no partner within the timeout, and has never failed. With Wait, the default,
+                                it stays held. With Skip it is released, as untested.
+                              enum:
+                              - Wait
+                              - Skip
+                              type: string
+                            sameLabels:
+                              description: The labels in which both nodes must agree,
+                                such as topology.kubernetes.io/zone.
+                              items:
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              maxItems: 8
+                              type: array
+                          type: object
+                        peerLabels:
+                          description: The labels in which a node's peers agree with
+                            it. Defaults to node.kubernetes.io/instance-type.
+                          items:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 8
+                          type: array
                         podTemplate:
                           description: The name of the PodTemplate to run.
                           maxLength: 253
@@ -833,9 +930,39 @@ spec:
                           - message: podTemplate must be the name of a PodTemplate,
                               such as gpu-burn
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        retest:
+                          description: When a node in service is tested again. Only
+                            for continuous rules.
+                          properties:
+                            every:
+                              description: |-
+                                Test a node that has no pass, or whose last one is nearly this old, as soon as it is idle. The node is not
+                                tainted for that, and the test makes way for any work.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: retest.every must be a positive duration,
+                                  such as 30s, 5m or 1h30m
+                                rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                  && duration(self) > duration('0s')
+                            onLabelChange:
+                              description: Hold and test a node when one of these
+                                labels takes a new value.
+                              items:
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              maxItems: 8
+                              type: array
+                            onRecovery:
+                              description: Test a node that another requirement has
+                                held, before it returns to service.
+                              type: boolean
+                          type: object
                         retries:
-                          description: How many times to retry a failed test. Defaults
-                            to 1, so that one flake condemns no node.
+                          description: |-
+                            How many times to retry a failed test. Defaults to 1, so that one flake condemns no node.
+                            A test in pairs does not use it.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -863,6 +990,16 @@ spec:
                       - namespace
                       - podTemplate
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .measurements
+                        message: 'the number of a pair belongs to two nodes, so it
+                          cannot be compared with peers: use min and max'
+                        rule: '!has(self.pair) || !has(self.measurements) || !self.measurements.exists(m,
+                          has(m.maxBelowPeers) || has(m.maxAbovePeers))'
+                      - fieldPath: .retest
+                        message: 'retest.every cannot be used with pair: remove one
+                          of them'
+                        rule: '!has(self.pair) || !has(self.retest) || !has(self.retest.every)'
                   required:
                   - name
                   type: object
@@ -1148,6 +1285,83 @@ spec:
                     5m or 1h30m
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                     && duration(self) > duration('0s')
+              repair:
+                description: Have a held node that keeps failing rebooted or replaced.
+                  Only for continuous rules.
+                properties:
+                  after:
+                    description: How long a node must have failed before its first
+                      step. Defaults to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: repair.after must be a positive duration, such as 30s,
+                        5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                  maxConcurrent:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      How many nodes may be in repair at once: a count, or a percentage of the rule's nodes in service, rounded up.
+                      Defaults to 1.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: repair.maxConcurrent must be a positive count without
+                        quotes, such as 5, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 && self <= 2147483647 :
+                        self.matches(''^([1-9][0-9]?|100)%$'')'
+                  maxReplacements:
+                    description: |-
+                      How many replacements the rule may ask for. Defaults to 3. One comes back when a new node of the same machine
+                      type passes, or after 24 hours.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: 'repair.maxReplacements must be at least 1: to replace
+                        no node, leave Replace out of steps'
+                      rule: self >= 1
+                  steps:
+                    description: What is tried, one step at a time, until the node
+                      passes.
+                    items:
+                      description: RepairStep is one thing to try.
+                      enum:
+                      - Reboot
+                      - Replace
+                      maxLength: 16
+                      type: string
+                    maxItems: 4
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: Replace must be the last step, as in [Reboot, Replace]
+                      rule: '!(''Replace'' in self) || self.indexOf(''Replace'') ==
+                        size(self) - 1'
+                  timeout:
+                    description: The time for a reboot to happen, and after any reboot
+                      the node's time to pass. Defaults to 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: repair.timeout must be a positive duration, such as
+                        30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
+                  waitFor:
+                    description: |-
+                      When the node is idle enough for a step: with no work on it (EmptyNode, the default), with no work that uses
+                      a device (FreeDevices), or always (Nothing), for a remediator that drains.
+                    enum:
+                    - EmptyNode
+                    - FreeDevices
+                    - Nothing
+                    type: string
+                required:
+                - steps
+                type: object
               taint:
                 description: The taint that holds a node. Immutable.
                 properties:
@@ -1246,6 +1460,24 @@ spec:
                 not PreferNoSchedule'
               rule: self.taint.effect != 'PreferNoSchedule' || !has(self.checks) ||
                 !self.checks.exists(c, has(c.test))
+            - fieldPath: .checks
+              message: 'retest needs enforcementMode continuous: remove it from a
+                bootstrap-only rule'
+              rule: self.enforcementMode == 'continuous' || !has(self.checks) || !self.checks.exists(c,
+                has(c.test) && has(c.test.retest))
+            - fieldPath: .repair
+              message: 'repair needs enforcementMode continuous: for new nodes alone,
+                use deadline.action Replace'
+              rule: '!has(self.repair) || self.enforcementMode == ''continuous'''
+            - fieldPath: .repair
+              message: 'a rule has repair or deadline.action Replace, not both: repair
+                covers new nodes too'
+              rule: '!has(self.repair) || self.?deadline.?action.orValue(''Report'')
+                != ''Replace'''
+            - fieldPath: .repair
+              message: 'repair needs a taint that blocks pods: use the effect NoSchedule,
+                not PreferNoSchedule'
+              rule: '!has(self.repair) || self.taint.effect != ''PreferNoSchedule'''
           status:
             default:
               observedGeneration: 0
@@ -1261,7 +1493,7 @@ spec:
                 x-kubernetes-list-type: atomic
               conditions:
                 description: |-
-                  Ready, Conflict, Limited, Bypassed and, with Replace, ReplacementPaused. Ready means
+                  Ready, Conflict, Limited, Bypassed and, where they apply, ReplacementPaused and RepairPaused. Ready means
                   that the rule is enforced, not that all nodes pass.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1498,8 +1730,8 @@ spec:
                   mistyped, so the default limit applies.
                 type: string
               replacements:
-                description: How many of its maxReplacements the rule has used, with
-                  the deadline action Replace. It is stored only here.
+                description: How many of its maxReplacements the rule has used. It
+                  is stored only here.
                 properties:
                   charges:
                     description: One entry for each of those, oldest first.
@@ -1545,11 +1777,11 @@ spec:
                     x-kubernetes-list-type: atomic
                   unconfirmed:
                     description: |-
-                      The replacements for a test that no node of that machine type has passed since. While one is listed, no
-                      other such node is replaced.
+                      The reboots and replacements for a test that no node of that machine type has passed since. While one is
+                      listed, no other such node is rebooted or replaced.
                     items:
-                      description: UnconfirmedReplacement is a node that was replaced
-                        for a failure that may not have been its own.
+                      description: UnconfirmedReplacement is a node that was rebooted
+                        or replaced for a failure that may not have been its own.
                       properties:
                         at:
                           description: When it was asked for.
@@ -1557,6 +1789,10 @@ spec:
                           type: string
                         machineType:
                           description: The node's label node.kubernetes.io/instance-type.
+                          type: string
+                        nodeUID:
+                          description: The node's UID. That node may go on to its
+                            next step.
                           type: string
                         podSpec:
                           description: The digest of the test's pod spec.
@@ -1639,6 +1875,10 @@ spec:
     - jsonPath: .spec.node
       name: Node
       type: string
+    - jsonPath: .spec.partner
+      name: Partner
+      priority: 1
+      type: string
     - jsonPath: .status.phase
       name: Phase
       type: string
@@ -1656,8 +1896,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NodeReadinessTask is one run of a test on a node, or one replacement. The controller creates it, and keeps it for
-          a while after it has ended, also if its node and its rule are gone.
+          NodeReadinessTask is one run of a test on a node or a pair, one reboot or one replacement. The controller creates
+          it, and keeps it for a while after it has ended, also if its node and its rule are gone.
         properties:
           apiVersion:
             description: |-
@@ -1683,6 +1923,7 @@ spec:
                 description: What is done to the node.
                 enum:
                 - Test
+                - Reboot
                 - Replace
                 type: string
               bootID:
@@ -1690,10 +1931,10 @@ spec:
                 type: string
               check:
                 description: The test check that is run, or for whose failure the
-                  node is replaced.
+                  node is rebooted or replaced.
                 type: string
               heldFor:
-                description: What the node was held for. Set for the action Replace.
+                description: What the node was held for. Set for a reboot and a replacement.
                 properties:
                   kind:
                     description: Quarantine, Condition, Check, FailedTest, Test (one
@@ -1724,23 +1965,35 @@ spec:
               nodeUID:
                 description: The node's UID.
                 type: string
+              partner:
+                description: The other node of a pair. It has rank 1.
+                type: string
               rule:
                 description: The rule's name.
                 type: string
               ruleUID:
                 description: The rule's UID.
                 type: string
+              step:
+                description: Which of the steps of a repair this is, from 1.
+                format: int32
+                type: integer
               test:
                 description: Set for the action Test.
                 properties:
                   attempt:
-                    description: Which attempt this is, from 1.
+                    description: Which attempt this is, from 1. A node that only serves
+                      as a partner has none.
                     format: int32
                     type: integer
                   dueAt:
                     description: When the test became due on the node. All of its
                       attempts have the same time.
                     format: date-time
+                    type: string
+                  group:
+                    description: The node's values of the labels in which its peers
+                      agree with it, or in a pair its partner.
                     type: string
                   interruptions:
                     description: How many of those were interrupted. The third interruption
@@ -1751,9 +2004,54 @@ spec:
                     description: The namespace of the PodTemplate, and of the pod.
                       The pod has the task's name.
                     type: string
+                  partner:
+                    description: The partner's side of a pair.
+                    properties:
+                      attempt:
+                        description: Which attempt this is, from 1. A node that only
+                          serves as a partner has none.
+                        format: int32
+                        type: integer
+                      bootID:
+                        description: The partner's boot ID.
+                        type: string
+                      dueAt:
+                        description: When the test became due on the node. All of
+                          its attempts have the same time.
+                        format: date-time
+                        type: string
+                      interruptions:
+                        description: How many of those were interrupted. The third
+                          interruption is a failed attempt.
+                        format: int32
+                        type: integer
+                      machineType:
+                        description: The partner's label node.kubernetes.io/instance-type.
+                        type: string
+                      nodeUID:
+                        description: The partner's UID.
+                        type: string
+                      restarts:
+                        description: How many tasks of this attempt have ended with
+                          no result before.
+                        format: int32
+                        type: integer
+                      setbacks:
+                        description: How many in a row had an unknown result. Each
+                          one lengthens the wait before the next.
+                        format: int32
+                        type: integer
+                      untainted:
+                        description: The node is not tainted for the run, so its pod
+                          makes way for any work.
+                        type: boolean
+                    required:
+                    - nodeUID
+                    type: object
                   podSpec:
-                    description: A digest of the template's pod spec. Results are
-                      compared only under the same one.
+                    description: |-
+                      A digest of the template's pod spec and of the test's measurements. A pass or a failure counts only under the
+                      same one.
                     type: string
                   podTemplate:
                     description: The name of the PodTemplate.
@@ -1768,9 +2066,15 @@ spec:
                       lengthens the wait before the next.
                     format: int32
                     type: integer
+                  templateDigest:
+                    description: A digest of the template's pod spec alone. Numbers
+                      are compared only under the same one.
+                    type: string
+                  untainted:
+                    description: The node is not tainted for the run, so its pod makes
+                      way for any work.
+                    type: boolean
                 required:
-                - attempt
-                - dueAt
                 - namespace
                 - podSpec
                 - podTemplate
@@ -1792,6 +2096,43 @@ spec:
                 description: When the task ended.
                 format: date-time
                 type: string
+              measuredAt:
+                description: Since when those numbers have waited for peers, if they
+                  had to.
+                format: date-time
+                type: string
+              measurements:
+                description: The numbers that the test wrote, if it exited with 0.
+                items:
+                  description: Measured is one number that a test wrote.
+                  properties:
+                    deviation:
+                      description: 'Their robust standard deviation: 1.4826 times
+                        their median absolute deviation.'
+                      type: string
+                    median:
+                      description: The median of those peers' numbers.
+                      type: string
+                    name:
+                      description: What stood before the =.
+                      type: string
+                    peers:
+                      description: How many peers the number was compared with.
+                      format: int32
+                      type: integer
+                    rank:
+                      description: In a pair, the rank that wrote it.
+                      format: int32
+                      type: integer
+                    value:
+                      description: The number.
+                      type: string
+                  required:
+                  - name
+                  - value
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               output:
                 description: 'The last 4 KiB of what the test wrote: its termination
                   message, or after a failure the end of its log.'
@@ -1828,6 +2169,7 @@ spec:
     - jsonPath: .spec.rule
     - jsonPath: .spec.action
     - jsonPath: .spec.node
+    - jsonPath: .spec.partner
     - jsonPath: .status.phase
     served: true
     storage: true

@@ -45,15 +45,15 @@ type Objection struct {
 // what could not be read, so that the answer is unknown.
 func (r *Replacements) Weigh(decided *Decided, rule *gate.Rule, budget *task.Budget) (Objection, error) {
 	node := task.NeedsOf(decided.Node, &decided.Plan, nil, r.now)
-	need := node.Replacement(rule.UID)
-	if why := task.Objection(node, ""); why != "" {
+	need := node.Request(rule.UID)
+	if why := task.Objection(node, need, ""); why != "" {
 		return Objection{Why: why}, nil
 	}
 	pods, err := r.work()
 	if err != nil {
 		return Objection{}, err
 	}
-	if why := task.Objection(node, work.Describe(pods[node.Name], v1alpha1.WaitForEmptyNode, rule)); why != "" {
+	if why := task.Objection(node, need, work.Describe(pods[node.Name], rule.RequestsWaitFor(), rule)); why != "" {
 		return Objection{Why: why, Work: true}, nil
 	}
 	ledger := task.NewLedger()

@@ -58,10 +58,11 @@ func ByTime(a, b *task.Task) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(end(a), end(b)))
 }
 
-// NeedsTasks says that a rule has tests run or nodes replaced, or would without its dry run.
+// NeedsTasks says that a rule has tests run or nodes rebooted or replaced, or would without its dry run.
 func NeedsTasks(rule *gate.Rule) bool {
 	deadline := rule.Spec.Deadline
-	return rule.HasTests() || deadline != nil && deadline.Action == v1alpha1.DeadlineActionReplace
+	return rule.HasTests() || rule.Spec.Repair != nil ||
+		deadline != nil && deadline.Action == v1alpha1.DeadlineActionReplace
 }
 
 // InspectTasks returns what keeps the manager from running any task, or nil.
@@ -72,7 +73,7 @@ func (c *Client) InspectTasks(ctx context.Context) (*gate.Problem, error) {
 		return nil, fmt.Errorf("check whether the cluster serves tasks: %w", err)
 	}
 	isTask := func(resource metav1.APIResource) bool { return resource.Name == v1alpha1.TaskResource }
-	if err != nil || !slices.ContainsFunc(served.APIResources, isTask) {
+	if apierrors.IsNotFound(err) || !slices.ContainsFunc(served.APIResources, isTask) {
 		return &gate.Problem{
 			Reason: v1alpha1.ReasonAPINotServed, Cause: ErrNoTaskCRD.Error(), Fix: "apply the release's crds.yaml",
 		}, nil

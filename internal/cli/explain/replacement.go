@@ -61,7 +61,7 @@ func whyNotWanted(decided *cluster.Decided, verdict *gate.Verdict, source *v1alp
 		return "The node is not replaced, because it has been without the taint, and may run pods."
 	case decided.Rules.Hides(verdict):
 		return "It is unknown whether the node is to be replaced: this command could not read what the rule checks."
-	case verdict.Replacement() != gate.ReplacementWanted:
+	case !verdict.Wants(v1alpha1.TaskActionReplace):
 		return "The node is not replaced while a result is unknown, or a test has not ended."
 	case ready != nil && slices.Contains(blocking, ready.Reason):
 		return "The node is not replaced: " + ready.Message

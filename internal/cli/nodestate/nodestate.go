@@ -93,7 +93,7 @@ func Of(decided *cluster.Decided) Node {
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
 		rule := ofVerdict(decided, verdict, recorded.Rules[verdict.Rule.Key])
-		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Replacement() != gate.ReplacementNone {
+		if rule.State == Overdue && node.ReplacementRequested != "" && verdict.Accepts(v1alpha1.TaskActionReplace) {
 			rule.State = ReplacementRequested
 		}
 		node.Rules = append(node.Rules, rule)

@@ -5,9 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
@@ -27,10 +28,10 @@ func (p *planner) planReplacements(weigher *cluster.Replacements, rule *Rule, su
 	for i := range survey.Nodes {
 		decided := &survey.Nodes[i]
 		name := decided.Node.Name
-		if v := verdictOf(decided, rule.settled); !v.Selected || v.Replacement() != gate.ReplacementWanted {
+		if v := verdictOf(decided, rule.settled); !v.Selected || !v.Wants(v1alpha1.TaskActionReplace) {
 			continue
 		}
-		if task.Requested(decided.Node) && task.Paid(budget, decided.Node.UID) { // No veto withdraws a request.
+		if marks.Requested(decided.Node, v1alpha1.TaskActionReplace) && task.Paid(budget, decided.Node.UID) { // No veto withdraws a request.
 			n.Replace = append(n.Replace, name)
 			continue
 		}

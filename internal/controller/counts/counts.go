@@ -7,6 +7,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
 // Counts sums up a rule's rows.
@@ -19,6 +20,8 @@ type Counts struct {
 	Usage   limiter.Usage
 	Waiting map[gate.Limit]int
 	Spared  int
+	// Fleet decides whether repairs are paused.
+	Fleet task.Fleet
 	// Problems counts the nodes on which a check cannot pass.
 	Problems map[gate.Problem]int
 	DryRun   DryRun
@@ -99,6 +102,8 @@ func (c *Counts) add(row *Row, sign int) {
 	c.Matched += sign
 	c.Held += when(row.Held)
 	c.Overdue += when(row.Overdue)
+	c.Fleet.Nodes += when(!row.NeverPassed)
+	c.Fleet.Failing += when(!row.NeverPassed && row.Failing)
 	c.Quarantined += when(row.Quarantined)
 	if row.State == gate.StateWaiting && !row.Unschedulable {
 		addTo(c.Waiting, row.Limit, sign)

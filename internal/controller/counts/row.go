@@ -28,6 +28,8 @@ type RowState struct {
 	WouldAdd, WouldLift                       bool
 	Limit                                     gate.Limit
 	Exempt, AwaitsTurn                        bool
+	// Failing is also set for a node that is not held. NeverPassed is one that has not been in service yet.
+	Failing, NeverPassed bool
 	// HeldFor is set for a node that is held.
 	HeldFor v1alpha1.HoldCause
 	// Problem is the first of the checks' problems on this node, if there is one.
@@ -56,6 +58,7 @@ func newRow(v *gate.Verdict, failure string) *Row {
 		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
 		Quarantined: v.Quarantine.Active(),
 		Limit:       v.Limit, Exempt: v.Exempt, AwaitsTurn: v.AwaitsTurn(), Problem: problemOf(v),
+		Failing: v.Failing(), NeverPassed: v.Phase.NeverPassed(),
 		Unfinished: v.Rule.Deleting && v.State == gate.StateFrozen,
 	}}
 	if failure != "" {

@@ -27,6 +27,8 @@ var actions = map[string]string{
 	v1alpha1.ReasonNodeRebooted:     "ReportReboot",
 	v1alpha1.ReasonTestPassed:       "RunTest",
 	v1alpha1.ReasonTestFailed:       "RunTest",
+	v1alpha1.ReasonTestSkipped:      "RunTest",
+	v1alpha1.ReasonRepairExhausted:  "Repair",
 	v1alpha1.ReasonRechecked:        "Recheck",
 	v1alpha1.ReasonInvalidRecheck:   "Recheck",
 	v1alpha1.ReasonAddTaintError:    "AddTaint",

@@ -20,7 +20,7 @@ var errEdited = errors.New("the rule has changed")
 // Budget returns a copy of a rule's budget, or nil if it has none or has changed.
 func (c *Controller) Budget(rule *gate.Rule) *v1alpha1.ReplacementBudget {
 	stored := c.current(rule)
-	if stored == nil || !rule.Replaces() {
+	if stored == nil || !rule.MakesRequests() {
 		return nil
 	}
 	return task.BudgetOf(rule, stored.Status.Replacements, time.Now())
@@ -30,7 +30,7 @@ func (c *Controller) Budget(rule *gate.Rule) *v1alpha1.ReplacementBudget {
 // that change saw was the stored one, and the rule was as the caller knows it.
 func (c *Controller) UpdateBudget(ctx context.Context, rule *gate.Rule, change func(*v1alpha1.ReplacementBudget)) error {
 	stored := c.current(rule)
-	if stored == nil || !rule.Replaces() {
+	if stored == nil || !rule.MakesRequests() {
 		return errEdited
 	}
 	budget := task.BudgetOf(rule, stored.Status.Replacements, time.Now())

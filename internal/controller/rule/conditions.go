@@ -14,6 +14,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/limiter"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -43,6 +44,9 @@ func conditions(
 	add(v1alpha1.ConditionBypassed)(bypassed(report.Rule, now))
 	if report.Rule.Replaces() {
 		add(v1alpha1.ConditionReplacementPaused)(replacementPaused(budget))
+	}
+	if report.Rule.Spec.Repair != nil {
+		add(v1alpha1.ConditionRepairPaused)(repairPaused(report.Counts.Fleet))
 	}
 	return all
 }
@@ -126,10 +130,19 @@ func nodeProblems(sums counts.Counts) []gate.Problem {
 func replacementPaused(budget *v1alpha1.ReplacementBudget) (holds bool, reason, message string) {
 	if budget.Spent() {
 		return true, v1alpha1.ReasonBudgetUsedUp, fmt.Sprintf("The rule has asked to replace %s, which is its "+
-			"maxReplacements, and asks for no more. Find out why new nodes fail. One comes back when a new node "+
+			"maxReplacements, and asks for no more. Find out why nodes fail. One comes back when a new node "+
 			"of the same machine type passes, or after 24 hours. To go on now, raise maxReplacements.", nodes(int(budget.Used)))
 	}
 	return false, v1alpha1.ReasonWithinBudget, "The rule may ask for replacements."
+}
+
+func repairPaused(fleet task.Fleet) (holds bool, reason, message string) {
+	if fleet.Paused() {
+		return true, v1alpha1.ReasonManyNodesFail, fmt.Sprintf("%d of the rule's %d nodes in service are failing, so "+
+			"the cause is likely to be shared. No reboot or replacement is requested until at most a fifth are.",
+			fleet.Failing, fleet.Nodes)
+	}
+	return false, v1alpha1.ReasonFewNodesFail, "The rule may ask for repairs."
 }
 
 func bypassed(rule *gate.Rule, now time.Time) (holds bool, reason, message string) {

@@ -42,6 +42,9 @@ func buildStatus(
 	if !report.Rule.Replaces() {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionReplacementPaused)
 	}
+	if report.Rule.Spec.Repair == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionRepairPaused)
+	}
 	for _, condition := range conditions(report, status.Replacements, problems, now) {
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}

@@ -17,11 +17,12 @@ func (c *Controller) settleBudgets(ctx context.Context) (due time.Time, err erro
 	// replacement back twice would pass the budget.
 	passes := c.needs.takePasses()
 	for _, rule := range c.Rules.Snapshot().Rules {
-		if !rule.Replaces() {
+		if !rule.MakesRequests() {
 			continue
 		}
 		ended := func(request v1alpha1.ReplacementRequest) bool {
-			return c.Sweeps.DoneOnce(rule) && !c.needs.of(request.NodeName).Asks(rule.UID, request.NodeUID)
+			asks := c.needs.of(request.NodeName).Asks(rule.UID, request.NodeUID, v1alpha1.TaskActionReplace)
+			return c.Sweeps.DoneOnce(rule) && !asks
 		}
 		settled := false
 		failure := c.Budgets.UpdateBudget(ctx, rule, func(budget *task.Budget) {

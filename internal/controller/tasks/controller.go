@@ -1,4 +1,4 @@
-// Package tasks carries out tests and replacements. It decides nothing itself: the gate's stored decisions say what
+// Package tasks carries out tests, reboots and replacements. It decides nothing itself: the gate's stored decisions say what
 // nodes need, and package task says what follows. The planner creates tasks and deletes old ones, and the runner
 // moves each to its end, with one file for each action. No taint waits for either.
 package tasks
@@ -22,6 +22,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/sweep"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/events"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -49,6 +50,8 @@ type Gate interface {
 	Wake(name string)
 	// WatchingSince is from when the API server has been within reach.
 	WatchingSince() time.Time
+	// Proven says that a node has met a rule's requirements.
+	Proven(*gate.Rule) bool
 }
 
 // Budgets keeps each rule's budget in its status.
@@ -64,6 +67,7 @@ type Config struct {
 	Gate     Gate
 	Rules    *rulecache.Cache
 	Budgets  Budgets
+	Counts   *counts.Store
 	Rights   *rights.Checker
 	Sweeps   *sweep.Tracker
 	Events   *events.Recorder
@@ -77,8 +81,9 @@ type Config struct {
 // Controller is an observer of the node controller, and the task listener of its store. It runs on the leader.
 type Controller struct {
 	Config
-	needs needs
-	pods  pods
+	needs    needs
+	pods     pods
+	overlaps overlaps
 	// queue has the names of the nodes whose tasks, pods or request the runner is to look at.
 	queue atomic.Pointer[queue]
 	// replan asks the planner for another pass. tasksEnded says that there is something new to prune.
@@ -88,12 +93,12 @@ type Controller struct {
 	mu sync.Mutex
 	// created has the tasks that may exist, and that the watch has yet to show.
 	created map[string]creation
-	// unbacked has the nodes whose request is to be withdrawn.
-	unbacked []string
+	// unbacked has the requests that are to be withdrawn, by node.
+	unbacked map[string][]v1alpha1.TaskAction
 
 	// These belong to the planner, and keep it from saying a thing twice.
 	spared map[string]task.Spared
-	woken  map[string]bool
+	woken  map[string]string
 }
 
 type queue = workqueue.TypedRateLimitingInterface[string]
@@ -157,7 +162,12 @@ func (c *Controller) TaskChanged(before, after *task.Task) {
 	if after != nil && after.Status.Phase.Finished() {
 		c.tasksEnded.Store(true)
 	}
-	c.enqueue(t.Spec.Node)
+	for _, side := range task.Sides(t) {
+		if after == nil || after.Status.Phase.Finished() {
+			c.overlaps.forget(side)
+		}
+		c.enqueue(side.Spec.Node)
+	}
 	c.askPlanner()
 }
 
@@ -187,7 +197,7 @@ func (c *Controller) event(node string, uid types.UID, reason, action, message s
 	c.Log.Info(reason, "node", node, "message", message)
 	c.Events.Record(events.Event{
 		About:   corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node, UID: uid},
-		Warning: reason != v1alpha1.ReasonReplacementWithdrawn, Reason: reason, Action: action, Message: message,
-		Time: time.Now(),
+		Warning: reason != v1alpha1.ReasonReplacementWithdrawn && reason != v1alpha1.ReasonRebootWithdrawn,
+		Reason:  reason, Action: action, Message: message, Time: time.Now(),
 	})
 }

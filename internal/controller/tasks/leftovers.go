@@ -63,7 +63,7 @@ func (r *run) removeIfNodeIsGone(ctx context.Context, p pod) error {
 	if r.Gate.Node(r.name) != nil {
 		return nil
 	}
-	if node, err := r.liveNode(ctx); node != nil || err != nil {
+	if node, err := r.liveNode(ctx, r.name); node != nil || err != nil {
 		return err
 	}
 	return r.deletePod(ctx, p.Pod, new(int64(0)))
@@ -77,7 +77,7 @@ func (r *run) deletePod(ctx context.Context, pod *task.Pod, gracePeriod *int64) 
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("delete pod %s: %w", pod.NamespacedName, err)
 	}
-	r.pods.noteDelete(r.name, pod.UID, apierrors.IsForbidden(err))
+	r.pods.noteDelete(pod.Node, pod.UID, apierrors.IsForbidden(err))
 	r.wakeAt(time.Now().Add(repeatWait), true)
 	return nil
 }
@@ -85,12 +85,15 @@ func (r *run) deletePod(ctx context.Context, pod *task.Pod, gracePeriod *int64) 
 // Unfinished says that a deleted rule may still have a task, a pod or a request. The controller may be uninstalled
 // as soon as the rule is gone, and nobody would clear them away. What it may not touch is not waited for.
 func (c *Controller) Unfinished(rule *gate.Rule) bool {
-	hadTasks := rule.HasTests() || rule.Spec.Deadline != nil && rule.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
+	hadTasks := rule.HasTests() || rule.Spec.Repair != nil ||
+		rule.Spec.Deadline != nil && rule.Spec.Deadline.Action == v1alpha1.DeadlineActionReplace
 	if problem := c.Gate.Facts().TaskProblem(); problem != nil {
 		return hadTasks && (problem.Reason == v1alpha1.ReasonWatchNotSynced || problem.Reason == v1alpha1.ReasonWatchFailed)
 	}
 	hasTask := func(t *task.Task) bool { return t.Spec.RuleUID == rule.UID }
-	strayRequest := func(node *task.Node) bool { return node.Requested && len(node.Replacements) == 0 && node.Veto == "" }
+	strayRequest := func(node *task.Node) bool {
+		return len(node.Marked) > 0 && len(node.Requests) == 0 && !node.Leaving
+	}
 	return c.mayHavePods(rule) || slices.ContainsFunc(c.ledger().Active(), hasTask) ||
 		hadTasks && !c.Rights.Missing(writeCondition) && slices.ContainsFunc(c.needs.all(), strayRequest)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,7 +84,13 @@ func (c *Controller) plan(ctx context.Context) (due time.Time, err error) {
 	due, err = c.settleBudgets(ctx)
 	world, resend, expiry := c.world()
 	plan := task.Next(world)
-	c.confirmFailures(world.Nodes)
+	world.Ledger.Advise(plan.Advice)
+	c.wake(plan.Wake)
+	for _, t := range world.Active {
+		if t.Status.Reason == v1alpha1.TaskAwaitingPeers {
+			c.enqueue(t.Spec.Node)
+		}
+	}
 	c.report(&plan)
 	c.setUnbacked(plan.Withdraw)
 	for _, t := range slices.Concat(resend, plan.Create) {
@@ -101,8 +108,10 @@ func (c *Controller) world() (world task.World, resend []*task.Task, expiry time
 		Ledger: facts.Ledger(), Budgets: map[types.UID]*task.Budget{}, MayDeleteClaims: !c.Rights.Missing(deleteClaims),
 		Work:          func(node *task.Node, rule *gate.Rule) string { return facts.Work(node.Name, rule) },
 		WatchingSince: c.Gate.WatchingSince(), Now: time.Now(),
+		Rules: c.Rules.Snapshot().Rules, Fleets: map[types.UID]task.Fleet{},
 	}
-	for _, rule := range c.Rules.Snapshot().Rules {
+	for _, rule := range world.Rules {
+		world.Fleets[rule.UID] = c.fleet(rule)
 		world.Budgets[rule.UID] = c.Budgets.Budget(rule)
 		if !c.Sweeps.Done(rule) || facts.TaskProblem() != nil {
 			continue
@@ -110,8 +119,8 @@ func (c *Controller) world() (world task.World, resend []*task.Task, expiry time
 		if c.pods.health() == nil {
 			world.MayTest = append(world.MayTest, rule)
 		}
-		if facts.WorkProblem() == nil && !c.Rights.Missing(writeCondition) {
-			world.MayReplace = append(world.MayReplace, rule)
+		if facts.WorkProblem(rule) == nil && !c.Rights.Missing(writeCondition) {
+			world.MayRequest = append(world.MayRequest, rule)
 		}
 	}
 	world.Nodes = c.needs.all()
@@ -136,6 +145,15 @@ func (c *Controller) world() (world task.World, resend []*task.Task, expiry time
 	return world, resend, expiry
 }
 
+// fleet is empty for a rule without a repair.
+func (c *Controller) fleet(rule *gate.Rule) (fleet task.Fleet) {
+	if rule.Spec.Repair != nil {
+		fleet = c.Counts.Summary(rule.UID).Counts.Fleet
+		fleet.Proven = c.Gate.Proven(rule)
+	}
+	return fleet
+}
+
 func (c *Controller) create(ctx context.Context, t *task.Task) error {
 	if !c.Lease.Held() {
 		return lease.ErrNotHeld
@@ -148,6 +166,11 @@ func (c *Controller) create(ctx context.Context, t *task.Task) error {
 	again := c.created[t.Name].unsure
 	c.created[t.Name] = creation{task: t, sentAt: time.Now()}
 	c.mu.Unlock()
+	for _, side := range task.Sides(t) {
+		if !again {
+			c.overlaps.begin(side, c.needs.of(side.Spec.Node).TestOf(side))
+		}
+	}
 	err := c.Client.ReadinessAPI().Post().Resource(v1alpha1.TaskResource).Param("fieldManager", v1alpha1.ControllerName).
 		Body(whole).Do(ctx).Error()
 	if err == nil || apierrors.IsAlreadyExists(err) {
@@ -164,20 +187,14 @@ func (c *Controller) create(ctx context.Context, t *task.Task) error {
 	return fmt.Errorf("create task %s for node %s: %w", t.Name, t.Spec.Node, err)
 }
 
-// confirmFailures has the gate record the pass of another node that makes a failure a node's own.
-func (c *Controller) confirmFailures(nodes []*task.Node) {
-	woken := map[string]bool{}
-	for _, node := range nodes {
-		for _, need := range node.Tests {
-			if node.NewlyConfirmed(&need.TestStatus, c.ledger()) {
-				woken[node.Name] = true
-			}
-		}
-		if woken[node.Name] && !c.woken[node.Name] {
-			c.Gate.Wake(node.Name)
+// wake has nodes decided again, once for each piece of news.
+func (c *Controller) wake(news map[string]string) {
+	for node, what := range news {
+		if c.woken[node] != what {
+			c.Gate.Wake(node)
 		}
 	}
-	c.woken = woken
+	c.woken = news
 }
 
 func (c *Controller) report(plan *task.Plan) {
@@ -189,9 +206,13 @@ func (c *Controller) report(plan *task.Plan) {
 		}
 	}
 	for node, spared := range plan.Spared {
-		if c.spared[node] != spared {
-			c.event(node, spared.NodeUID, v1alpha1.ReasonReplacementVetoed, "Replace",
-				fmt.Sprintf("Rule '%s' does not replace this node: %s", spared.Rule, spared.Why))
+		reason := v1alpha1.ReasonReplacementVetoed
+		if spared.Repair {
+			reason = v1alpha1.ReasonRepairDelayed
+		}
+		if verb := strings.ToLower(string(spared.Action)); c.spared[node] != spared {
+			c.event(node, spared.NodeUID, reason, string(spared.Action),
+				fmt.Sprintf("Rule '%s' does not %s this node: %s", spared.Rule, verb, spared.Why))
 		}
 	}
 	// A node keeps its entry while its rule is swept, so that it gets no second event.
@@ -203,9 +224,9 @@ func (c *Controller) report(plan *task.Plan) {
 	c.spared = plan.Spared
 }
 
-func (c *Controller) setUnbacked(nodes []string) {
+func (c *Controller) setUnbacked(nodes map[string][]v1alpha1.TaskAction) {
 	undecided := func(rule *gate.Rule) bool {
-		return rule.Replaces() && (!c.Sweeps.DoneOnce(rule) || c.Budgets.Budget(rule) == nil)
+		return rule.MakesRequests() && (!c.Sweeps.DoneOnce(rule) || c.Budgets.Budget(rule) == nil)
 	}
 	if slices.ContainsFunc(c.Rules.Snapshot().Rules, undecided) {
 		nodes = nil
@@ -214,8 +235,8 @@ func (c *Controller) setUnbacked(nodes []string) {
 	before := c.unbacked
 	c.unbacked = nodes
 	c.mu.Unlock()
-	for _, node := range nodes {
-		if !slices.Contains(before, node) {
+	for node, actions := range nodes {
+		if !slices.Equal(before[node], actions) {
 			c.enqueue(node)
 		}
 	}

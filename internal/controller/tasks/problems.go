@@ -16,7 +16,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 )
 
-// The rights to replace are opt-in, so their absence is normal, and must not use up a budget.
+// The rights to make requests are opt-in, so their absence is normal, and must not use up a budget.
 var (
 	writeCondition = rights.Right{Verb: "patch", Resource: "nodes", Subresource: "status"}
 	deleteClaims   = rights.Right{Verb: "delete", Group: task.NodeClaims.Group, Resource: task.NodeClaims.Resource}
@@ -32,7 +32,7 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 	if rule.HasTests() {
 		problems = check.WatchProblems(corev1.SchemeGroupVersion.WithResource("pods"), c.pods.health())
 	}
-	if problem := cmp.Or(facts.TaskProblem(), facts.WorkProblem()); problem != nil && rule.Replaces() {
+	if problem := cmp.Or(facts.TaskProblem(), facts.WorkProblem(rule)); problem != nil && rule.MakesRequests() {
 		problems = append(problems, *problem)
 	}
 	return problems
@@ -40,7 +40,7 @@ func (c *Controller) Problems(rule *gate.Rule) []gate.Problem {
 
 // Needs lists the rights without which a rule's tasks cannot run. The watches report those for reading.
 func (c *Controller) Needs(rule *gate.Rule) []rights.Need {
-	if !rule.Enforcing() || !rule.HasTests() && !rule.Replaces() {
+	if !rule.Enforcing() || !rule.HasTests() && !rule.MakesRequests() {
 		return nil
 	}
 	var needs []rights.Need
@@ -51,7 +51,7 @@ func (c *Controller) Needs(rule *gate.Rule) []rights.Need {
 			Fix: "apply this release's role",
 		}})
 	}
-	return slices.Concat(needs, testNeeds(rule), c.replaceNeeds(rule))
+	return slices.Concat(needs, testNeeds(rule), c.requestNeeds(rule))
 }
 
 func testNeeds(rule *gate.Rule) (needs []rights.Need) {
@@ -70,31 +70,36 @@ func testNeeds(rule *gate.Rule) (needs []rights.Need) {
 	return needs
 }
 
-func (c *Controller) replaceNeeds(rule *gate.Rule) (needs []rights.Need) {
-	if !rule.Replaces() {
+func (c *Controller) requestNeeds(rule *gate.Rule) (needs []rights.Need) {
+	if !rule.MakesRequests() {
 		return nil
 	}
-	wantedWithClaim := func(node *task.Node) bool { return node.HasClaim && node.Asks(rule.UID, node.UID) }
-	for _, right := range replaceRights(slices.ContainsFunc(c.needs.all(), wantedWithClaim)) {
+	reason, effect := v1alpha1.ReasonReplacementForbidden, "the deadline only reports overdue nodes"
+	if rule.Spec.Repair != nil {
+		reason, effect = v1alpha1.ReasonRepairForbidden, "nodes are held but not repaired"
+	}
+	wantedWithClaim := func(node *task.Node) bool {
+		return node.HasClaim && node.Asks(rule.UID, node.UID, v1alpha1.TaskActionReplace)
+	}
+	for _, right := range requestRights(slices.ContainsFunc(c.needs.all(), wantedWithClaim)) {
 		needs = append(needs, rights.Need{Right: right, Problem: gate.Problem{
-			Reason: v1alpha1.ReasonReplacementForbidden,
-			Cause:  fmt.Sprintf("the controller may not %s, so the deadline only reports overdue nodes", right),
-			Fix:    "add the Kustomize component config/components/replace, or set the chart value replace.enabled",
+			Reason: reason, Cause: fmt.Sprintf("the controller may not %s, so %s", right, effect),
+			Fix: "add the Kustomize component config/components/replace, or set the chart value replace.enabled",
 		}})
 	}
 	return needs
 }
 
-func replaceRights(hasClaim bool) []rights.Right {
-	if hasClaim {
+func requestRights(deletesClaim bool) []rights.Right {
+	if deletesClaim {
 		return []rights.Right{writeCondition, deleteClaims}
 	}
 	return []rights.Right{writeCondition}
 }
 
 // missingRight asks afresh for those that a request needs.
-func (r *run) missingRight(ctx context.Context) (string, error) {
-	for _, right := range replaceRights(r.node.HasClaim) {
+func (r *run) missingRight(ctx context.Context, action v1alpha1.TaskAction) (string, error) {
+	for _, right := range requestRights(r.node.HasClaim && action == v1alpha1.TaskActionReplace) {
 		if allowed, err := r.Rights.Ask(ctx, right); !allowed {
 			r.wakeAt(time.Now().Add(rights.Retry), true)
 			return "the controller may not " + right.String(), err

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
@@ -25,7 +24,8 @@ import (
 // actions moves an active task one step on.
 var actions = map[v1alpha1.TaskAction]func(*run, context.Context, *task.Task) error{
 	v1alpha1.TaskActionTest:    (*run).test,
-	v1alpha1.TaskActionReplace: (*run).replace,
+	v1alpha1.TaskActionReboot:  (*run).request,
+	v1alpha1.TaskActionReplace: (*run).request,
 }
 
 // run is one worker's turn with one node's tasks.
@@ -100,25 +100,25 @@ func (r *run) setStatus(ctx context.Context, t *task.Task, status task.Status) e
 }
 
 // liveNode returns nil for a node that does not exist.
-func (r *run) liveNode(ctx context.Context) (*corev1.Node, error) {
-	node, err := r.Client.CoreV1().Nodes().Get(ctx, r.name, metav1.GetOptions{})
+func (r *run) liveNode(ctx context.Context, name string) (*corev1.Node, error) {
+	node, err := r.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("get node %s: %w", r.name, err)
+		return nil, fmt.Errorf("get node %s: %w", name, err)
 	}
 	return node, nil
 }
 
 // liveWork names the node's work as the API server has it now. The watch of all pods may be behind that of nodes.
-func (r *run) liveWork(ctx context.Context, waitFor v1alpha1.WaitFor, rule *gate.Rule) (string, error) {
-	if waitFor == v1alpha1.WaitForNothing {
+func (r *run) liveWork(ctx context.Context, node string, need *task.TestNeed) (string, error) {
+	if need.Spec.WaitFor == v1alpha1.WaitForNothing {
 		return "", nil
 	}
-	list, err := r.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.name})
+	list, err := r.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil {
-		return "", fmt.Errorf("list the pods of node %s: %w", r.name, err)
+		return "", fmt.Errorf("list the pods of node %s: %w", node, err)
 	}
 	var pods []*work.Pod
 	for i := range list.Items {
@@ -126,5 +126,5 @@ func (r *run) liveWork(ctx context.Context, waitFor v1alpha1.WaitFor, rule *gate
 			pods = append(pods, pod)
 		}
 	}
-	return work.Describe(pods, waitFor, rule), nil
+	return work.Describe(pods, need.Spec.WaitFor, need.Rule), nil
 }

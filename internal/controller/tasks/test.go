@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,31 +24,69 @@ const slowestRefusalRetry = 30 * time.Second
 
 var errNotOurs = errors.New("its label " + v1alpha1.TestRuleLabel + " or its owner was removed")
 
-// test moves a test task one step on.
+// test moves a test task one step on. That of a pair is moved by the worker of its rank 0.
 func (r *run) test(ctx context.Context, t *task.Task) error {
-	s := task.Situation{
-		Task: t, Node: r.node, Since: t.CreationTimestamp.Time, WatchingSince: r.Gate.WatchingSince(),
+	if task.SeenFromPartner(t) {
+		r.enqueue(t.Spec.Partner)
+		return nil
+	}
+	var ranks []task.Situation
+	var known []pod
+	for _, side := range task.Sides(t) {
+		s, p := r.situation(side)
+		ranks = append(ranks, s)
+		known = append(known, p)
+	}
+	step := task.Judge(ranks...)
+	for rank := range ranks {
+		if err := r.lookLive(ctx, &ranks[rank], known[rank], step.Status); errors.Is(err, errNotOurs) {
+			return r.setStatus(ctx, t, task.Finish(t, v1alpha1.TaskCanceled, v1alpha1.TaskPodRefused, task.Refusal(err), time.Now()))
+		} else if err != nil {
+			return err
+		}
+	}
+	return r.takeStep(ctx, ranks, task.Judge(ranks...))
+}
+
+func (r *run) situation(t *task.Task) (s task.Situation, known pod) {
+	s = task.Situation{
+		Task: t, Node: r.needs.of(t.Spec.Node), Since: t.CreationTimestamp.Time, WatchingSince: r.Gate.WatchingSince(),
 		HasPassed: r.ledger().HasPassed(t.Spec.Test.PodSpec), Now: time.Now(),
 	}
-	var known pod
-	for _, p := range r.pods.on(r.name) {
+	s.Overlap = r.overlaps.of(t, s.Node.TestOf(t), s.WatchingSince)
+	s.Peers = sync.OnceValues(func() (map[types.UID]*task.Task, bool) {
+		peers := r.ledger().Peers(t)
+		return peers, task.MorePeersAreDue(t, peers, r.needs.all())
+	})
+	for _, p := range r.pods.on(t.Spec.Node) {
 		if p.Of(t) {
 			known = p
 			s.Pod, s.Since = p.Pod, p.since
 		}
 	}
-	step := task.Judge(s)
-	// The watch may be behind. That matters if it has no pod, or if one that has not ended is to count against the node.
-	blamesUnendedPod := step.Status.Phase == v1alpha1.TaskFailed && s.Pod != nil && !s.Pod.Ended
-	if s.Pod == nil || blamesUnendedPod || r.pods.health() != nil {
-		if err := r.readPod(ctx, &s, known); errors.Is(err, errNotOurs) {
-			return r.setStatus(ctx, t, task.Finish(t, v1alpha1.TaskCanceled, v1alpha1.TaskPodRefused, task.Refusal(err), s.Now))
-		} else if err != nil {
+	return s, known
+}
+
+// lookLive reads what the next status rests on past the watches, which may be behind.
+func (r *run) lookLive(ctx context.Context, s *task.Situation, known pod, next task.Status) error {
+	if s.Task.Status.Reason == v1alpha1.TaskAwaitingPeers {
+		return nil
+	}
+	hasResult := next.Phase == v1alpha1.TaskSucceeded || next.Phase == v1alpha1.TaskFailed || len(next.Measurements) > 0
+	if need := s.Node.TestOf(s.Task); hasResult && need != nil && need.Untainted {
+		busy, err := r.liveWork(ctx, s.Node.Name, need)
+		if err != nil {
 			return err
 		}
-		step = task.Judge(s)
+		if busy != "" {
+			s.Overlap = "the node has work: " + busy
+		}
 	}
-	return r.takeStep(ctx, s, step)
+	blamesUnendedPod := next.Phase == v1alpha1.TaskFailed && s.Pod != nil && !s.Pod.Ended
+	if s.Pod == nil || blamesUnendedPod || r.pods.health() != nil {
+		return r.readPod(ctx, s, known)
+	}
+	return nil
 }
 
 // readPod gets the task's pod past the watch.
@@ -65,7 +104,7 @@ func (r *run) readPod(ctx context.Context, s *task.Situation, known pod) error {
 	}
 	switch read := task.ReadPod(live); {
 	case read == nil && live.Annotations[v1alpha1.TestTaskAnnotation] == string(s.Task.UID):
-		return cmp.Or(r.deletePod(ctx, &task.Pod{NamespacedName: name, UID: live.UID}, nil), errNotOurs)
+		return cmp.Or(r.deletePod(ctx, &task.Pod{NamespacedName: name, Node: s.Task.Spec.Node, UID: live.UID}, nil), errNotOurs)
 	case read != nil && read.Of(s.Task):
 		known = known.advance(read)
 		s.Pod, s.Since = known.Pod, known.since
@@ -74,23 +113,24 @@ func (r *run) readPod(ctx context.Context, s *task.Situation, known pod) error {
 	return nil
 }
 
-func (r *run) takeStep(ctx context.Context, s task.Situation, step task.Step) error {
+func (r *run) takeStep(ctx context.Context, ranks []task.Situation, step task.Step) error {
+	s := ranks[step.Rank]
 	r.wakeAt(step.Due, step.Due.After(s.Now))
 	var err error
 	switch {
 	case step.Create:
-		step.Status, err = r.createPod(ctx, s.Task)
+		step.Status, err = r.createPod(ctx, ranks, step.Rank)
 	case step.Halt:
 		err = r.halt(ctx, s.Pod)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
-			step, err = s.TimeOut(r.node.TestOf(s.Task).Spec.TimeoutOrDefault()), r.requireUnchanged(ctx, s)
+			step, err = s.TimeOut(s.Node.TestOf(s.Task).Spec.TimeoutOrDefault()), r.requireUnchanged(ctx, s)
 		}
 		if err != nil {
 			return err
 		}
-	case step.Status.Phase == v1alpha1.TaskCanceled && s.Pod != nil && s.Pod.GoneBy.IsZero():
-		// The pod goes first: it may be in the way of work, and the finalizer of its rule waits only for the task.
-		if err := r.deletePod(ctx, s.Pod, nil); err != nil {
+	case step.Status.Phase == v1alpha1.TaskCanceled:
+		// The pods go first: they may be in the way of work, and the finalizer of their rule waits only for the task.
+		if err := r.deletePods(ctx, ranks); err != nil {
 			return err
 		}
 	}
@@ -99,6 +139,15 @@ func (r *run) takeStep(ctx context.Context, s task.Situation, step task.Step) er
 	}
 	if step.Status.Phase.Finished() {
 		r.reportEnd(s, step.Status)
+	}
+	return err
+}
+
+func (r *run) deletePods(ctx context.Context, ranks []task.Situation) (err error) {
+	for _, s := range ranks {
+		if s.Pod != nil && s.Pod.GoneBy.IsZero() {
+			err = errors.Join(err, r.deletePod(ctx, s.Pod, nil))
+		}
 	}
 	return err
 }
@@ -116,19 +165,20 @@ func (r *run) requireUnchanged(ctx context.Context, s task.Situation) error {
 }
 
 // createPod goes by what is read live, and returns the task's status.
-func (r *run) createPod(ctx context.Context, t *task.Task) (task.Status, error) {
-	need := r.node.TestOf(t)
-	node, err := r.liveNode(ctx)
+func (r *run) createPod(ctx context.Context, ranks []task.Situation, rank int) (task.Status, error) {
+	t := ranks[rank].Task
+	need := ranks[rank].Node.TestOf(t)
+	node, err := r.liveNode(ctx, t.Spec.Node)
 	if err != nil {
 		return t.Status, err
 	}
-	busy, err := r.liveWork(ctx, need.Spec.WaitFor, need.Rule)
-	held := node != nil && node.UID == t.Spec.NodeUID && need.Rule.Taint.In(node.Spec.Taints)
+	busy, err := r.liveWork(ctx, t.Spec.Node, need)
+	asKnown := node != nil && node.UID == t.Spec.NodeUID && (need.Untainted || need.Rule.Taint.In(node.Spec.Taints))
 	r.wakeAt(time.Now().Add(watchWait), true)
-	if err != nil || !held || busy != "" {
+	if err != nil || !asKnown || busy != "" {
 		return t.Status, err // The gate will see that too, and end the task.
 	}
-	pod := task.NewPod(t, need.Template, need.Tolerations)
+	pod := task.PodFor(ranks, rank)
 	_, err = r.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: v1alpha1.ControllerName})
 	var answer apierrors.APIStatus
 	switch {
@@ -163,13 +213,13 @@ func (r *run) reportEnd(s task.Situation, status task.Status) {
 		reason = v1alpha1.ReasonTestPassed
 	case status.Phase == v1alpha1.TaskFailed:
 		reason = v1alpha1.ReasonTestFailed
-	case status.Reason == v1alpha1.TaskNotNeeded:
+	case status.Reason == v1alpha1.TaskNotNeeded, status.Reason == v1alpha1.TaskPodRemoved && t.Spec.Test.Untainted:
 		return
 	case status.Reason == v1alpha1.TaskInterrupted:
 		reason = v1alpha1.ReasonTestInterrupted
-		r.event(r.name, t.Spec.NodeUID, reason, "RunTest", test+" was interrupted, and starts over: "+status.Result)
+		r.event(t.Spec.Node, t.Spec.NodeUID, reason, "RunTest", test+" was interrupted, and starts over: "+status.Result)
 	default:
-		r.event(r.name, t.Spec.NodeUID, reason, "RunTest", test+" has no result, and starts over: "+status.Result)
+		r.event(t.Spec.Node, t.Spec.NodeUID, reason, "RunTest", test+" has no result, and starts over: "+status.Result)
 	}
 	var took time.Duration
 	if s.Pod != nil {

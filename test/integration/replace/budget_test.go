@@ -106,7 +106,10 @@ func TestWithoutTheRightsItOnlyReports(t *testing.T) {
 		ready := meta.FindStatusCondition(e.Rule(rule.Name).Status.Conditions, v1alpha1.ConditionReady)
 		return harness.Want(!strings.Contains(ready.Message, "nodes/status"), "it says %q", ready.Message)
 	})
-	lacks("list pods")
+	e.Eventually("the rule says that it may not read pods", func() error {
+		ready := meta.FindStatusCondition(e.Rule(rule.Name).Status.Conditions, v1alpha1.ConditionReady)
+		return harness.Want(strings.Contains(ready.Message, "reading pods is forbidden"), "it says %q", ready.Message)
+	})
 	e.Consistently("no node is replaced while its pods cannot be seen", lull, requests(e, rule, 0))
 	awaitUsed(e, rule, 0, 0)
 
