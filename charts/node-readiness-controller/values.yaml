@@ -138,10 +138,10 @@ rbac:
   # Create the controller's roles and bindings, and the roles for people.
   create: true
 replace:
-  # Give the controller the permissions for `deadline.action: Replace`: to write node conditions and delete NodeClaims.
+  # Give the controller the permissions for `repair` and `deadline.action: Replace`: to write the status of nodes, and delete NodeClaims.
   enabled: false
 nodeTests:
-  # Namespaces in which the controller may run the pods of `test` checks. Each must exist, and gets a Role.
+  # Namespaces in which the controller may run the pods of `test` checks. Each must exist, and gets a Role. Any entry also adds the PriorityClass `node-readiness-retest`.
   # @schema {"items": {"type": ["string"], "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}}
   namespaces: []
 serviceAccount:

@@ -59,7 +59,7 @@ func chartFileName(object *resource.Resource) string {
 	case "MutatingAdmissionPolicyBinding":
 		return name + "-binding"
 	case "ClusterRole", "Role", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
-		"ServiceMonitor", "PrometheusRule", "ConfigMap", "ResourceQuota":
+		"ServiceMonitor", "PrometheusRule", "ConfigMap", "ResourceQuota", "PriorityClass":
 		return name
 	case "Certificate":
 		if name == "ca" {

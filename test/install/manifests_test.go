@@ -75,7 +75,7 @@ func TestOverlays(t *testing.T) {
 	}
 }
 
-func TestEveryWayHasTasks(t *testing.T) {
+func TestEveryWayHasTasksAndTheirRights(t *testing.T) {
 	addon, err := minikube.Render(minikube.Images{Image: "controller:v1", Registry: "registry.test"})
 	must(t, err)
 	addonCRDs, err := os.ReadFile(testcluster.RepoPath("deploy/addons/nrc/crds.yaml"))
@@ -92,14 +92,19 @@ func TestEveryWayHasTasks(t *testing.T) {
 			all.find(t, "CustomResourceDefinition", v1alpha1.TaskCRDName)
 			var role rbacv1.ClusterRole
 			must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(all.find(t, "ClusterRole", "manager-role").Object, &role))
-			var verbs []string
-			for _, rule := range role.Rules {
-				if slices.Contains(rule.Resources, v1alpha1.TaskResource) {
-					verbs = append(verbs, rule.Verbs...)
+			for resource, want := range map[string]string{
+				v1alpha1.TaskResource: "create delete list patch watch",
+				"priorityclasses":     "list watch " + v1alpha1.RetestPriorityClass,
+			} {
+				var rights []string
+				for _, rule := range role.Rules {
+					if slices.Contains(rule.Resources, resource) {
+						rights = slices.Concat(rights, rule.Verbs, rule.ResourceNames)
+					}
 				}
-			}
-			if got := strings.Join(verbs, " "); got != "create delete list patch watch" {
-				t.Errorf("the manager may %s tasks", got)
+				if got := strings.Join(rights, " "); got != want {
+					t.Errorf("the manager's rights to %s are %q, want %q", resource, got, want)
+				}
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -53,7 +54,10 @@ func TestHelmReleaseWithoutRules(t *testing.T) {
 		"--set=certManager.enabled=false,metrics.serviceMonitor.enabled=false,nameOverride=",
 		fmt.Sprintf("--set=mutatingAdmissionPolicy.enabled=%t,taintAtRegistration.enabled=%[1]t", servesPolicies(e)))
 	awaitOptInRights(e, "kube-public", "account", true)
+	class := &schedulingv1.PriorityClass{}
+	e.Must(e.Client.Get(t.Context(), client.ObjectKey{Name: v1alpha1.RetestPriorityClass}, class))
 	succeeds("uninstall", "nrc")
+	e.AwaitGone(class)
 
 	e.Update(crd, func() { crd.Labels = nil })
 	fails([]string{refusal, "managed-by=(not set)."}, "install", "nrc", chart)

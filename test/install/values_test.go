@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 const moreValues = "--values=testdata/more-values.yaml"
@@ -30,6 +32,22 @@ func TestChartHonoursLaterValues(t *testing.T) {
 	if slices.Contains(command, "--enable-node-readiness-evaluation=true") ||
 		!slices.Contains(command, "--zap-devel=true") {
 		t.Errorf("the command is %v", command)
+	}
+}
+
+func TestThePriorityClassComesWithTheRightsForTests(t *testing.T) {
+	for way, all := range map[string]objects{
+		"component":            kustomize(t, "config/components/node-tests"),
+		"chart":                render(t, everyValue, moreValues),
+		"chart, with no roles": render(t, "--set=nodeTests.namespaces={default},rbac.create=false"),
+	} {
+		got := query(t, all.find(t, "PriorityClass", ""), "{.metadata.name} {.value} {.preemptionPolicy}")
+		if want := v1alpha1.RetestPriorityClass + " -1000000 Never"; got != want {
+			t.Errorf("%s: got %s, want %s", way, got, want)
+		}
+	}
+	if names := strings.Join(render(t).names(), " "); strings.Contains(names, "PriorityClass") {
+		t.Errorf("with no namespace for tests, the chart renders %s", names)
 	}
 }
 

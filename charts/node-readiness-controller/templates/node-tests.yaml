@@ -1,4 +1,11 @@
 {{- $name := include "nrc.fullname" . }}
+{{- if (.Values.nodeTests).namespaces }}
+{{- /* The controller knows it by this name, whatever the release is called. */}}
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+{{ include "nrc.clusterMetadata" (list . "node-readiness-retest") }}
+{{ .Files.Get "files/node-readiness-retest.yaml" }}
+{{- end }}
 {{- if .Values.rbac.create }}
 {{- range (.Values.nodeTests).namespaces | default list | uniq }}
 ---

@@ -5,6 +5,7 @@ package gitops
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,6 +93,21 @@ func TestARuleIsCurrentOnlyWhenReady(t *testing.T) {
 
 	e.Create(testcluster.NewDaemonSet("default", "agent", corev1.Toleration{Operator: corev1.TolerationOpExists}))
 	expect(t, "fixed", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "is enforced")
+
+	component := testcluster.RepoPath("config/components/node-tests")
+	e.Must(e.ApplyFiles(t.Context(), component+"/namespace.yaml", component+"/role.yaml"))
+	e.Create(testcluster.NewPodTemplate("burn-in"))
+	e.Update(rule, func() {
+		rule.Spec.Checks = append(rule.Spec.Checks, v1alpha1.Check{Name: "burn-in", Test: &v1alpha1.TestCheck{
+			Namespace: testcluster.TestNamespace, PodTemplate: "burn-in",
+			Retest: &v1alpha1.Retest{Every: &metav1.Duration{Duration: time.Hour}},
+		}})
+	})
+	expect(t, "with its PriorityClass missing", awaitReady(metav1.ConditionFalse, v1alpha1.ReasonCannotMakeWay),
+		broken, v1alpha1.RetestPriorityClass+" does not exist")
+
+	e.Must(e.ApplyFiles(t.Context(), component+"/priorityclass.yaml"))
+	expect(t, "with that too", awaitReady(metav1.ConditionTrue, v1alpha1.ReasonEnforced), inForce, "is enforced")
 
 	e.Manager.Kill()
 	e.Must(e.Client.Delete(t.Context(), rule))
