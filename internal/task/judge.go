@@ -100,7 +100,7 @@ func (s Situation) judgeNeed() (step Step, over bool) {
 	case s.awaitsPeers(): // Its pod has ended, and is in nobody's way.
 		return Step{}, false
 	case need.Stop != "" || s.Overlap != "":
-		return s.cancel(v1alpha1.TaskNotNeeded, cmp.Or(need.Stop, s.Overlap)), true
+		return s.cancel(v1alpha1.TaskNotNeeded, cmp.Or(s.Overlap, need.Stop)), true
 	case need.Untainted && !run.Untainted:
 		return s.cancel(v1alpha1.TaskNotNeeded, "the rule does not hold the node"), true
 	}

@@ -20,14 +20,33 @@ import (
 func TestSchemaRefusesBadTests(t *testing.T) {
 	e := shared(t)
 	for words, change := range map[string]func(*harness.Rule){
-		"blocks pods":         func(r *harness.Rule) { r.Spec.Taint.Effect = corev1.TaintEffectPreferNoSchedule },
-		"positive duration":   func(r *harness.Rule) { testOf(r).Timeout = span(0) },
-		"test.retries":        func(r *harness.Rule) { testOf(r).Retries = new(int32(-1)) },
-		"test.waitFor":        func(r *harness.Rule) { testOf(r).WaitFor = "Lunch" },
-		"test.maxConcurrent":  func(r *harness.Rule) { testOf(r).MaxConcurrent = new(int32(0)) },
-		"name of a namespace": func(r *harness.Rule) { testOf(r).Namespace = "" },
-		"such as gpu-burn":    func(r *harness.Rule) { testOf(r).PodTemplate = "a/b" },
-		"exactly one of":      func(r *harness.Rule) { r.Spec.Checks[0].Expression = "true" },
+		"blocks pods":            func(r *harness.Rule) { r.Spec.Taint.Effect = corev1.TaintEffectPreferNoSchedule },
+		"positive duration":      func(r *harness.Rule) { testOf(r).Timeout = span(0) },
+		"test.retries":           func(r *harness.Rule) { testOf(r).Retries = new(int32(-1)) },
+		"test.waitFor":           func(r *harness.Rule) { testOf(r).WaitFor = "Lunch" },
+		"test.maxConcurrent":     func(r *harness.Rule) { testOf(r).MaxConcurrent = new(int32(0)) },
+		"name of a namespace":    func(r *harness.Rule) { testOf(r).Namespace = "" },
+		"such as gpu-burn":       func(r *harness.Rule) { testOf(r).PodTemplate = "a/b" },
+		"needs a limit":          measuring(v1alpha1.Measurement{Name: "tflops"}),
+		"no unit":                measuring(v1alpha1.Measurement{Name: "tflops", Min: "500 TF"}),
+		"decimal point":          measuring(v1alpha1.Measurement{Name: "tflops", Max: "1,5"}),
+		"must be a percentage":   measuring(v1alpha1.Measurement{Name: "tflops", MaxBelowPeers: "10"}),
+		"not be above max":       measuring(v1alpha1.Measurement{Name: "tflops", Min: "1e3", Max: "999.5"}),
+		"starting with a letter": measuring(v1alpha1.Measurement{Name: "a=b", Min: "1"}),
+		"compared with peers": func(r *harness.Rule) {
+			measuring(v1alpha1.Measurement{Name: "gbps", MaxBelowPeers: "5%"})(r)
+			testOf(r).Pair = &v1alpha1.Pair{}
+		},
+		"cannot be used with pair": func(r *harness.Rule) {
+			testOf(r).Pair = &v1alpha1.Pair{}
+			testOf(r).Retest = &v1alpha1.Retest{Every: span(time.Hour)}
+		},
+		"retest needs enforcementMode": func(r *harness.Rule) {
+			r.Spec.EnforcementMode = v1alpha1.EnforcementModeBootstrapOnly
+			testOf(r).Retest = &v1alpha1.Retest{OnRecovery: true}
+		},
+		"test.peerLabels": func(r *harness.Rule) { testOf(r).PeerLabels = v1alpha1.LabelKeys{"a b"} },
+		"exactly one of":  func(r *harness.Rule) { r.Spec.Checks[0].Expression = "true" },
 	} {
 		rule := harness.NewTestRule("refused")
 		change(rule)
