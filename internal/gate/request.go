@@ -85,7 +85,8 @@ func (v *Verdict) FailsDespite(excuses ...Excuse) bool {
 
 // FailsBesideTests says that the node surely fails a requirement that is no test.
 func (v *Verdict) FailsBesideTests() bool {
-	return v.Quarantine.Active() || v.failsWithout(func(finding Finding) bool { return finding.Test != nil || finding.Excuse == ExcuseRebooted })
+	return v.Quarantine.Active() ||
+		v.failsWithout(func(f Finding) bool { return f.Test != nil || f.Excuse == ExcuseRebooted })
 }
 
 // overdueByTest says that no time would help a node that is to be replaced: a test has failed for good.

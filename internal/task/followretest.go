@@ -63,9 +63,10 @@ func (f *follower) observePassing() gate.Observation {
 	if f.check.Test.Pair == nil {
 		seen.Due, seen.Problem = f.followRetest()
 	}
-	if f.Problem != nil {
+	switch problem := cmp.Or(f.CannotMakeWay, Unpreemptible(f.check, f.Template)); {
+	case f.Problem != nil:
 		f.report.Obstacle = "all that it needs can be read"
-	} else if problem := cmp.Or(f.CannotMakeWay, Unpreemptible(f.check, f.Template)); problem != nil && f.report.StaysUntil.IsZero() {
+	case problem != nil && f.report.StaysUntil.IsZero():
 		f.report.Obstacle = "this is put right: " + problem.Cause
 	}
 	return seen

@@ -160,7 +160,8 @@ func (n *Node) Asks(rule, node types.UID, action v1alpha1.TaskAction) bool {
 
 // RequestOf returns the need that stands behind a task, or nil. It may be called on nil.
 func (n *Node) RequestOf(t *Task) *RequestNeed {
-	if need := n.Request(t.Spec.RuleUID); n.Asks(t.Spec.RuleUID, t.Spec.NodeUID, t.Spec.Action) && need.Repair.Step == t.Spec.Step {
+	need := n.Request(t.Spec.RuleUID)
+	if n.Asks(t.Spec.RuleUID, t.Spec.NodeUID, t.Spec.Action) && need.Repair.Step == t.Spec.Step {
 		return need
 	}
 	return nil

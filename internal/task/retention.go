@@ -21,7 +21,9 @@ const (
 var worth = []v1alpha1.TaskPhase{v1alpha1.TaskCanceled, v1alpha1.TaskSucceeded, v1alpha1.TaskFailed}
 
 // Expired returns the finished tasks to delete, and when the next one expires. A task that needed accepts stays.
-func Expired(tasks []*Task, needed func(*Task) bool, retention time.Duration, now time.Time) (expired []*Task, next time.Time) {
+func Expired(
+	tasks []*Task, needed func(*Task) bool, retention time.Duration, now time.Time,
+) (expired []*Task, next time.Time) {
 	type kind struct {
 		node        types.UID
 		rule, check string

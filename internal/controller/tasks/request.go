@@ -94,7 +94,8 @@ func (q request) finish(ctx context.Context, r *run, t *task.Task) error {
 		node = nil
 	}
 	phase, reason, result := q.end(t, node, r.node.Request(t.Spec.RuleUID))
-	if neverAsked := t.Status.Phase == v1alpha1.TaskPending && t.Status.Reason == v1alpha1.TaskVetoed; phase == "" || neverAsked {
+	neverAsked := t.Status.Phase == v1alpha1.TaskPending && t.Status.Reason == v1alpha1.TaskVetoed
+	if phase == "" || neverAsked {
 		phase, reason, result = v1alpha1.TaskCanceled, v1alpha1.TaskNotNeeded, "the rule no longer asks for it"
 	}
 	return r.setStatus(ctx, t, task.Finish(t, phase, reason, result, time.Now()))
