@@ -20,6 +20,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/plan"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/recheck"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/release"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/results"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/startup"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/status"
@@ -83,7 +84,7 @@ themselves, so they also work while the controller is down.`,
 	env.Connection.AddFlags(root.PersistentFlags())
 	root.AddCommand(
 		status.New(env), nodes.New(env), explain.New(env), plan.New(env), doctor.New(env), wait.New(env),
-		startup.New(env), history.New(env), release.New(env), recheck.New(env), cleanup.New(env),
+		results.New(env), startup.New(env), history.New(env), release.New(env), recheck.New(env), cleanup.New(env),
 	)
 	command.ShortenHelp(root)
 	return root

@@ -12,9 +12,6 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// fewRows is how many rows a table has, unless the output is wide.
-const fewRows = 15
-
 var causeWords = map[v1alpha1.HoldKind]string{
 	v1alpha1.HoldQuarantine: "quarantine", v1alpha1.HoldCondition: "condition", v1alpha1.HoldCheck: "check",
 	v1alpha1.HoldFailedTest: "failed test", v1alpha1.HoldTest: "awaiting test", v1alpha1.HoldReleaseAfter: "releaseAfter",
@@ -72,7 +69,7 @@ func (r *FleetReport) renderFailures(page *screen.Page) {
 		}
 	}
 	page.Heading(screen.Strong.Cell("Failed"), screen.Count(len(nodes), "node"))
-	table(page, screen.Row("LAST", "NODE", "RULE", "TIMES", "WHY"), rows)
+	page.ShortTable(2, screen.Row("LAST", "NODE", "RULE", "TIMES", "WHY"), rows)
 }
 
 func (r *FleetReport) renderReplacements(page *screen.Page) {
@@ -89,7 +86,7 @@ func (r *FleetReport) renderReplacements(page *screen.Page) {
 		rows = append(rows, replacement.row(phaseWords[replacement.Phase], why))
 	}
 	page.Heading(screen.Strong.Cell("Replaced"), screen.Count(replaced, "node"))
-	table(page, screen.Row("TIME", "NODE", "RULE", "STATE", "WHY"), rows)
+	page.ShortTable(2, screen.Row("TIME", "NODE", "RULE", "STATE", "WHY"), rows)
 }
 
 func (r *FleetReport) renderHeld(page *screen.Page) {
@@ -98,7 +95,7 @@ func (r *FleetReport) renderHeld(page *screen.Page) {
 		rows = append(rows, screen.Row(hours(held.NodeHours), held.Rule, words(held.Cause), page.List(held.Nodes)))
 	}
 	page.Heading(screen.Strong.Cell("Held"), hours(r.NodeHours)+" node-hours")
-	table(page, screen.Row("NODE-HOURS", "RULE", "CAUSE", "NODES"), rows)
+	page.ShortTable(2, screen.Row("NODE-HOURS", "RULE", "CAUSE", "NODES"), rows)
 }
 
 func hours(n float64) string {
@@ -106,17 +103,4 @@ func hours(n float64) string {
 		return "<0.01"
 	}
 	return fmt.Sprintf("%.2f", n)
-}
-
-func table(page *screen.Page, header []screen.Cell, rows [][]screen.Cell) {
-	shown := len(rows)
-	if !page.Wide {
-		shown = min(shown, fewRows)
-	}
-	if shown > 0 {
-		page.Table(2, append([][]screen.Cell{header}, rows[:shown]...))
-	}
-	if shown < len(rows) {
-		page.Text(2, "and %d more: see -o wide", len(rows)-shown)
-	}
 }

@@ -54,6 +54,9 @@ func (r *Rule) whyTainted() string {
 	case LiftPending:
 		return "the controller has not removed the taint yet, although " + r.whyDueForRelease()
 	case gate.StateSettling:
+		if test := PartnerTest(r.Verdict); test != nil {
+			return "the node passes, and stays held while another may need it as a partner for test " + test.Check
+		}
 		return "the node passes, and must keep passing for " +
 			text.Duration(r.Verdict.Rule.Spec.ReleaseAfter.Duration) + " (releaseAfter)"
 	case gate.StateFrozen:

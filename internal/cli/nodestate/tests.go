@@ -64,3 +64,11 @@ func (r *Rule) whyNotItsTurn() string {
 	}
 	return "a test is due, and waits for its turn under " + r.Verdict.Limit.Name(r.Verdict.Rule)
 }
+
+// PartnerTest returns the test in pairs for which a node that has passed stays held, or nil.
+func PartnerTest(v *gate.Verdict) *gate.TestStatus {
+	if i := slices.IndexFunc(v.Tests, func(test gate.TestStatus) bool { return !test.StaysUntil.IsZero() }); i >= 0 {
+		return &v.Tests[i]
+	}
+	return nil
+}

@@ -6,6 +6,8 @@ const (
 	gap = 2
 	// minRoom is the narrowest that wrapped text may get.
 	minRoom = 24
+	// fewRows is how many a short table has, unless the output is wide.
+	fewRows = 15
 )
 
 // Table adds rows in aligned columns. The last column is prose: it wraps, and moves
@@ -38,6 +40,20 @@ func (p *Page) Table(indent int, rows [][]Cell) {
 				p.Text(indent+2*gap, "%s", prose)
 			}
 		}
+	}
+}
+
+// ShortTable adds the first rows under a header, and says how many more there are. With no row it adds nothing.
+func (p *Page) ShortTable(indent int, header []Cell, rows [][]Cell) {
+	shown := len(rows)
+	if !p.Wide {
+		shown = min(shown, fewRows)
+	}
+	if shown > 0 {
+		p.Table(indent, append([][]Cell{header}, rows[:shown]...))
+	}
+	if shown < len(rows) {
+		p.Text(indent, "and %d more: see -o wide", len(rows)-shown)
 	}
 }
 

@@ -21,6 +21,7 @@ func TestCommandsKnowTests(t *testing.T) {
 	o := admin(e)
 	t.Run("plan", func(t *testing.T) { planTests(o.in(t)) })
 	t.Run("explain", func(t *testing.T) { explainTests(o.in(t)) })
+	t.Run("results", func(t *testing.T) { testResults(o.in(t)) })
 	t.Run("doctor", func(t *testing.T) { doctorTests(o.in(t)) })
 }
 
