@@ -10,6 +10,7 @@ const (
 	Counter   Type = "counter"
 	Gauge     Type = "gauge"
 	Histogram Type = "histogram"
+	Summary   Type = "summary"
 )
 
 // Definition is the one source of a metric and of its line in the reference.
@@ -60,6 +61,9 @@ var (
 
 	quarantinedNodes = define("quarantined_nodes", Gauge,
 		"Selected nodes that failed too often, and count as failing until a recheck.", "rule")
+	unattendedNodes = define("unattended_nodes", Gauge,
+		"Nodes that need a person, by cause: overdue, quarantine or failed_test, which has the check. "+
+			"Nodes that a rule repairs are left out, and so are those that only stay as a partner.", "rule", "cause", "check")
 	unclaimedNodes = define("unclaimed_nodes", Gauge,
 		"Nodes with a readiness taint that no rule will remove. A taint has no series while the count is 0.", "taint")
 

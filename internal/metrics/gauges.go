@@ -59,6 +59,11 @@ func collectModes(e emitter, summaries []counts.Summary) {
 	}
 }
 
+func collectUnattended(e emitter, summary counts.Summary, trouble counts.Trouble) {
+	nodes := summary.Counts.Gauges.Unattended[trouble]
+	e.emit(unattendedNodes, nodes, summary.Rule.Name, string(trouble.Cause), trouble.Check)
+}
+
 func (g gauges) collectRule(e emitter, summary counts.Summary) {
 	rule, sums := summary.Rule, summary.Counts
 	e.emit(ruleNodes, sums.Held, rule.Name, "held")
@@ -68,6 +73,8 @@ func (g gauges) collectRule(e emitter, summary counts.Summary) {
 	e.emit(waitingNodes, sums.Spared, rule.Name)
 	e.emit(failedNodes, sums.Failed, rule.Name)
 	e.emit(bypassedNodes, sums.Bypassed, rule.Name)
+	collectUnattended(e, summary, counts.Trouble{Cause: counts.TroubleOverdue})
+	collectUnattended(e, summary, counts.Trouble{Cause: counts.TroubleQuarantine})
 
 	for _, requirement := range counts.Requirements(rule) {
 		condition := ""
@@ -78,9 +85,10 @@ func (g gauges) collectRule(e emitter, summary counts.Summary) {
 	}
 	for _, check := range rule.Spec.Checks {
 		if check.Test != nil {
-			e.emit(testFailedNodes, sums.FailedTests[check.Name], rule.Name, check.Name)
+			collectTest(e, summary, check)
 		}
 	}
+	g.collectRepair(e, summary)
 	for cause, seconds := range g.Counts.HeldSeconds(rule, time.Now()) {
 		e <- prometheus.MustNewConstMetric(heldSeconds.desc(), prometheus.CounterValue, seconds,
 			rule.Name, string(cause.Kind), cause.Name)

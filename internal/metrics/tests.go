@@ -1,12 +1,12 @@
 package metrics
 
 import (
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -21,6 +21,12 @@ var (
 	testFailedNodes = define("test_failed_nodes", Gauge,
 		"Selected nodes that have failed the test, and have no attempt left.", "rule", "check")
 	testPods = define("test_pods", Gauge, "Test pods that count towards maxConcurrent.", "rule", "check")
+
+	testRunningNodes = define("test_running_nodes", Gauge, "Schedulable nodes on which the test runs.", "rule", "check")
+	retestNodes      = define("retest_nodes", Gauge,
+		"Nodes that pass a test with retest.every, by state: in_time, overdue or never_tested. The last two wait for "+
+			"work (the node is busy), test (it is idle) or other (such as a cordon, a taint, or a rule that is not Ready).",
+		"rule", "check", "state", "waits_for")
 )
 
 var testResults = map[string]string{
@@ -35,17 +41,20 @@ type testMetrics struct {
 	runs         *prometheus.CounterVec
 	duration     *prometheus.HistogramVec
 	queued, pods *prometheus.GaugeVec
+	measurements *prometheus.SummaryVec
 }
 
 func newTestMetrics() testMetrics {
 	return testMetrics{
-		runs: testRuns.counter(), queued: testQueue.gauge(), pods: testPods.gauge(),
+		runs: testRuns.counter(), queued: testQueue.gauge(), pods: testPods.gauge(), measurements: newMeasurements(),
 		duration: testDuration.histogram(1, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600),
 	}
 }
 
 func (t testMetrics) vectors() []*prometheus.MetricVec {
-	return []*prometheus.MetricVec{t.runs.MetricVec, t.duration.MetricVec, t.queued.MetricVec, t.pods.MetricVec}
+	return []*prometheus.MetricVec{
+		t.runs.MetricVec, t.duration.MetricVec, t.queued.MetricVec, t.pods.MetricVec, t.measurements.MetricVec,
+	}
 }
 
 func (t testMetrics) startSeries(rule *gate.Rule) {
@@ -60,13 +69,24 @@ func (t testMetrics) startSeries(rule *gate.Rule) {
 		t.duration.WithLabelValues(rule.Name, check.Name, testResults[v1alpha1.ReasonTestFailed])
 		t.queued.WithLabelValues(rule.Name, check.Name)
 		t.pods.WithLabelValues(rule.Name, check.Name)
+		for _, measurement := range check.Test.Measurements {
+			t.measurements.WithLabelValues(rule.Name, check.Name, measurement.Name)
+		}
 	}
 }
 
-// dropSeries drops those of the tests that a rule no longer has.
+// dropSeries drops those of the tests and measurements that a rule no longer has.
 func (t testMetrics) dropSeries(before, after *gate.Rule) {
 	for _, check := range before.Spec.Checks {
-		if check.Test != nil && !hasTest(after, check.Name) {
+		if check.Test == nil {
+			continue
+		}
+		for _, measurement := range check.Test.Measurements {
+			if !measures(after, check.Name, measurement.Name) {
+				t.measurements.DeleteLabelValues(before.Name, check.Name, measurement.Name)
+			}
+		}
+		if !hasTest(after, check.Name) {
 			for _, vector := range t.vectors() {
 				vector.DeletePartialMatch(prometheus.Labels{"rule": before.Name, "check": check.Name})
 			}
@@ -74,9 +94,29 @@ func (t testMetrics) dropSeries(before, after *gate.Rule) {
 	}
 }
 
-func hasTest(rule *gate.Rule, check string) bool {
-	return rule != nil &&
-		slices.ContainsFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return c.Name == check && c.Test != nil })
+// testOf returns nil unless the rule, which may be nil, has a test of that name.
+func testOf(rule *gate.Rule, check string) *v1alpha1.TestCheck {
+	for i := 0; rule != nil && i < len(rule.Spec.Checks); i++ {
+		if rule.Spec.Checks[i].Name == check {
+			return rule.Spec.Checks[i].Test
+		}
+	}
+	return nil
+}
+
+func hasTest(rule *gate.Rule, check string) bool { return testOf(rule, check) != nil }
+
+func collectTest(e emitter, summary counts.Summary, check v1alpha1.Check) {
+	rule, sums := summary.Rule.Name, summary.Counts
+	e.emit(testFailedNodes, sums.FailedTests[check.Name], rule, check.Name)
+	e.emit(testRunningNodes, sums.Gauges.Running[check.Name], rule, check.Name)
+	collectUnattended(e, summary, counts.Trouble{Cause: counts.TroubleFailedTest, Check: check.Name})
+	if check.Test.RetestOrDefault().Every == nil {
+		return
+	}
+	for _, retest := range counts.Retests(check.Name) {
+		e.emit(retestNodes, sums.Gauges.Retests[retest], rule, check.Name, string(retest.State), string(retest.WaitsFor))
+	}
 }
 
 // TestEnded counts a test's task that has ended, by the reason of its event.

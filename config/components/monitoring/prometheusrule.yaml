@@ -33,7 +33,7 @@ spec:
         description: Rule {{ $labels.rule }} cannot be evaluated, and may hold every new node. Its Ready condition gives the cause.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrulenotready
     - alert: NodeReadinessNodesOverdue
-      expr: max by (cluster, rule) (node_readiness_overdue_nodes) > 0
+      expr: max by (cluster, rule) (node_readiness_unattended_nodes{cause="overdue"}) > 0
       for: 5m
       labels:
         severity: warning
@@ -42,7 +42,7 @@ spec:
         description: "Nodes that have not passed rule {{ $labels.rule }} by its deadline: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesoverdue
     - alert: NodeReadinessNodesQuarantined
-      expr: max by (cluster, rule) (node_readiness_quarantined_nodes) > 0
+      expr: max by (cluster, rule) (node_readiness_unattended_nodes{cause="quarantine"}) > 0
       for: 5m
       labels:
         severity: warning
@@ -51,7 +51,7 @@ spec:
         description: "Nodes that failed rule {{ $labels.rule }} too often, and are held until a recheck: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
     - alert: NodeReadinessTestFailed
-      expr: max by (cluster, rule, check) (node_readiness_test_failed_nodes) > 0
+      expr: max by (cluster, rule, check) (node_readiness_unattended_nodes{cause="failed_test"}) > 0
       for: 5m
       labels:
         severity: warning
@@ -59,13 +59,60 @@ spec:
         summary: Nodes have failed the test of a node readiness rule.
         description: "Nodes that have failed test {{ $labels.check }} of rule {{ $labels.rule }}, and have no attempt left: {{ $value }}."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinesstestfailed
+    - alert: NodeReadinessRetestsStopped
+      # A fleet that works through its queue has a run under way, or one that has just ended.
+      expr: >-
+        sum by (cluster, rule, check) (max by (cluster, rule, check, state) (node_readiness_retest_nodes{waits_for="test"})) > 0
+        unless max by (cluster, rule, check) (node_readiness_test_running_nodes) > 0
+        unless max by (cluster, rule, check) (increase(node_readiness_test_runs_total{result=~"passed|failed"}[10m])) > 0
+      for: 1h
+      labels:
+        severity: warning
+      annotations:
+        summary: Idle nodes are no longer tested again.
+        description: "Idle nodes that are due for test {{ $labels.check }} of rule {{ $labels.rule }}, which has stopped running: {{ $value }}."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessretestsstopped
+    - alert: NodeReadinessRepairExhausted
+      expr: max by (cluster, rule) (node_readiness_repair_nodes{state="exhausted"}) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A node readiness rule could not repair nodes.
+        description: "Nodes that still fail rule {{ $labels.rule }}, and have no step of repair left: {{ $value }}."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairexhausted
+    - alert: NodeReadinessRepairPaused
+      # In a small pool, a node that is in repair may end the pause by returning.
+      expr: >-
+        max by (cluster, rule) (node_readiness_repair_paused) == 1
+        and max by (cluster, rule) (node_readiness_repair_nodes{state=~"reboot_due|replace_due"}) > 0
+        unless max by (cluster, rule) (node_readiness_repair_nodes{state=~"reboot_requested|recovering|replace_requested"}) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: So many nodes fail a node readiness rule that it repairs none.
+        description: "More than a fifth of the nodes of rule {{ $labels.rule }} fail, so the cause is likely to be shared."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairpaused
+    - alert: NodeReadinessRepairBlocked
+      expr: max by (cluster, rule) (node_readiness_repair_delay_seconds) > 6 * 3600
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A failing node has waited six hours for its repair.
+        description: "A node of rule {{ $labels.rule }} has waited {{ $value | humanizeDuration }} for its reboot or replacement to be requested."
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairblocked
     - alert: NodeReadinessReplacementPaused
-      expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
+      # Under a repair, a spent budget matters only once a node waits for it. A deadline has no such series.
+      expr: >-
+        max by (cluster, rule) (node_readiness_replacements_left) == 0
+        unless max by (cluster, rule) (node_readiness_repair_nodes{state="replace_due"}) == 0
       for: 15m
       labels:
         severity: warning
       annotations:
-        summary: A node readiness rule has stopped replacing new nodes that fail.
+        summary: A node readiness rule has stopped replacing nodes that fail.
         description: "Rule {{ $labels.rule }} has used up its maxReplacements, and asks for no more."
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
     - alert: NodeReadinessUnclaimedTaint
@@ -123,5 +170,5 @@ spec:
         severity: warning
       annotations:
         summary: More than one Node Readiness Controller is running as leader.
-        description: They change the same nodes, and together they can exceed maxHeld.
+        description: They change the same nodes, and together they can exceed a rule's limit.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessduplicateinstall

@@ -32,6 +32,7 @@ type Counts struct {
 	// HeldFor counts each held node once, and FailedTests counts nodes by check.
 	HeldFor     map[v1alpha1.HoldCause]int
 	FailedTests map[string]int
+	Gauges      GaugeCounts
 }
 
 // DryRun counts what enforcing a rule would do, were there no limit.
@@ -66,7 +67,7 @@ func Requirements(rule *gate.Rule) []Requirement {
 func newCounts() Counts {
 	return Counts{
 		Blocked: map[Requirement]int{}, Shared: map[string]int{}, Waiting: map[gate.Limit]int{},
-		HeldFor: map[v1alpha1.HoldCause]int{}, FailedTests: map[string]int{},
+		HeldFor: map[v1alpha1.HoldCause]int{}, FailedTests: map[string]int{}, Gauges: newGaugeCounts(),
 		Problems: map[gate.Problem]int{}, DryRun: DryRun{Claims: map[limiter.Claim]int{}},
 	}
 }
@@ -75,6 +76,7 @@ func (c Counts) clone() Counts {
 	c.Blocked = maps.Clone(c.Blocked)
 	c.HeldFor = maps.Clone(c.HeldFor)
 	c.FailedTests = maps.Clone(c.FailedTests)
+	c.Gauges = c.Gauges.clone()
 	c.Shared = maps.Clone(c.Shared)
 	c.Waiting = maps.Clone(c.Waiting)
 	c.Problems = maps.Clone(c.Problems)
@@ -100,6 +102,7 @@ func (c *Counts) add(row *Row, sign int) {
 		return
 	}
 	c.Matched += sign
+	c.Gauges.add(&row.Gauges, sign)
 	c.Held += when(row.Held)
 	c.Overdue += when(row.Overdue)
 	c.Fleet.Nodes += when(!row.NeverPassed)

@@ -18,6 +18,7 @@ type Row struct {
 	SharedWith []string
 	// FailedTests names the tests that have no attempt left.
 	FailedTests []string
+	Gauges      Gauges
 }
 
 // RowState is the part of a row that compares with ==.
@@ -52,7 +53,7 @@ func FailureReason(v *gate.Verdict) string {
 }
 
 // newRow returns nil if the rule has nothing more to do with the node.
-func newRow(v *gate.Verdict, failure string) *Row {
+func newRow(v *gate.Verdict, failure string, node activity) *Row {
 	row := &Row{SharedWith: v.SharedWith, RowState: RowState{
 		State: v.State, Selected: v.Selected, Held: v.Held, Tainted: v.Tainted, Joining: v.Phase.Joining(), Overdue: v.Overdue,
 		Unschedulable: v.Unschedulable, WouldAdd: v.WouldAdd, WouldLift: v.WouldLift,
@@ -71,6 +72,7 @@ func newRow(v *gate.Verdict, failure string) *Row {
 		return nil
 	}
 	row.noteFindings(v)
+	row.Gauges = gaugesOf(v, node)
 	return row
 }
 
@@ -115,6 +117,11 @@ func problemOf(v *gate.Verdict) gate.Problem {
 func (r *Row) Failed() bool { return r.FailureReason != "" }
 
 func (r *Row) equal(other *Row) bool {
+	return r.sameStatus(other) && (r == nil || r.Gauges.equal(&other.Gauges))
+}
+
+// sameStatus compares all that a rule's status is made from.
+func (r *Row) sameStatus(other *Row) bool {
 	if r == nil || other == nil {
 		return r == other
 	}

@@ -26,14 +26,15 @@ type table struct {
 	rule   *gate.Rule
 	counts Counts
 	held   heldTime
+	delays repairDelays
 	// recent has rows to share. Nearly all nodes are in one of a few states.
-	recent [4]*Row
+	recent [12]*Row
 }
 
 // NewStore returns a store that knows no rule.
 func NewStore() *Store { return &Store{nodes: map[string]cells{}, onChange: func(*gate.Rule) {}} }
 
-// OnChange has f called for each change of a row. It runs under the store's lock, and must be quick.
+// OnChange has f called for each change of a row, but for its Gauges. It runs under the store's lock, and must be quick.
 func (s *Store) OnChange(f func(*gate.Rule)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,7 +50,7 @@ func (s *Store) SetRules(rules []*gate.Rule) {
 		t := s.tables[rule.UID]
 		if t == nil {
 			s.lastID++
-			t = &table{id: s.lastID, counts: newCounts()}
+			t = &table{id: s.lastID, counts: newCounts(), delays: repairDelays{}}
 		}
 		t.rule, tables[rule.UID] = rule, t
 	}
@@ -66,23 +67,31 @@ func (s *Store) SetRules(rules []*gate.Rule) {
 // Record replaces what is known about a node; a deleted one has no verdicts. A failure says why their plan is
 // not stored.
 func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now time.Time) {
+	doing := activityOf(verdicts)
 	rows := make(map[types.UID]*Row, len(verdicts))
 	for i := range verdicts {
-		rows[verdicts[i].Rule.UID] = newRow(&verdicts[i], failure)
+		rows[verdicts[i].Rule.UID] = newRow(&verdicts[i], failure, doing)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.nodes[node]
 	for uid, t := range s.tables {
-		before, after := known.of(t.id).Row, rows[uid]
-		if after.equal(before) {
+		if t.rule.Spec.Repair != nil || len(t.delays) > 0 {
+			t.delays.note(node, gate.VerdictOf(verdicts, uid), now)
+		}
+		before, after := known.of(t.id), rows[uid]
+		if after.equal(before.Row) {
 			continue
 		}
 		t.held.advance(t.counts.HeldFor, now)
-		t.counts.add(before, -1)
+		t.counts.add(before.Row, -1)
 		t.counts.add(after, 1)
-		known = known.with(cell{t.share(after), t.id, uint32(now.Unix())})
-		s.onChange(t.rule)
+		changedAt := before.changedAt
+		if !after.sameStatus(before.Row) {
+			changedAt = uint32(now.Unix())
+			s.onChange(t.rule)
+		}
+		known = known.with(cell{t.share(after), t.id, changedAt})
 	}
 	s.keep(node, known)
 }

@@ -37,6 +37,7 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	second := e.RunManager(elect...)
 	p := startPrometheus(e, first, second)
 
+	createFleet(e)
 	rules := createRules(e)
 	p.awaitSeries("node_readiness_leader", 4)
 	p.awaitSeries("node_readiness_rule_ready", 2*len(rules))
@@ -47,7 +48,11 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	e.SetAgent("new-0", corev1.ConditionTrue)
 	p.awaitSeries(`node_readiness_bootstrap_completed_total == 1`, 2)
 	p.awaitAlerts() // Held nodes are normal.
+	p.repairQuietly(rules)
+	p.failPairQuietly(rules["fabric"])
+	p.stayBusyQuietly()
 
+	neglectFleet(e)
 	makeTrouble(e, rules)
 	makeBadNodes(e, rules)
 	runTests(e)
@@ -56,7 +61,7 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 		"BypassLeftOn off", "RuleWritesFailing",
 	}
 	trouble = append(trouble, "NodesQuarantined flaps", "NodesOverdue swap", "ReplacementPaused swap", "UnclaimedTaint",
-		"TestFailed burn")
+		"TestFailed burn", "RetestsStopped stale", "RepairExhausted spent", "RepairPaused shared")
 	p.awaitAlerts(trouble...)
 	want := troubledDashboard()
 	p.awaitDashboard(want)
@@ -71,6 +76,8 @@ func TestTwoReplicasOnARealPrometheus(t *testing.T) {
 	e.AwaitMetric("node_readiness_leader", nil, 1)
 	third := e.RunManager(append(elect, "--metrics-bind-address", first.MetricsAddress)...)
 	p.awaitAlerts(append(trouble, "DuplicateInstall")...)
+	measure(e, "burnt-2", 610) // A new leader starts without numbers.
+	want["Measurements/burnt, burn-in: tflops, 1st percentile"] = exactly(610)
 	want["Other installations/"] = exactly(1)
 	p.awaitDashboard(want)
 
@@ -94,13 +101,18 @@ func createRules(e *harness.Env) map[string]*harness.Rule {
 	rules["burn"] = harness.NewTestRule("burn")
 	rules["burn"].Spec.Checks[0].Test.MaxConcurrent = new(int32(1))
 	e.Must(e.AllowTests(e.T.Context()))
-	e.Create(testcluster.NewPodTemplate("burn"))
+	for _, rule := range fleetRules() {
+		rules[rule.Name] = rule
+	}
 	rules["flaps"].Spec.Quarantine = &v1alpha1.Quarantine{Failures: 1}
 	rules["swap"].Spec.Deadline = &v1alpha1.Deadline{
 		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace,
 		MaxReplacements: new(int32(1)),
 	}
 	for _, rule := range rules {
+		if len(rule.Spec.Checks) > 0 {
+			e.Create(testcluster.NewPodTemplate(rule.Name))
+		}
 		e.Create(rule)
 	}
 	return rules
@@ -162,25 +174,20 @@ func makeBadNodes(e *harness.Env, rules map[string]*harness.Rule) {
 // runTests leaves one node failed, one being tested and two queued. This cluster has no scheduler.
 func runTests(e *harness.Env) {
 	e.Create(harness.NewNode("burn-0", "burn"))
-	e.Eventually("the test has a pod", func() error { return harness.Want(len(e.TestPods("burn-0")) == 1, "not yet") })
-	pod := &e.TestPods("burn-0")[0]
-	binding := &corev1.Binding{Target: corev1.ObjectReference{Kind: "Node", Name: "burn-0"}}
-	binding.Name = pod.Name
-	e.Must(e.Clientset.CoreV1().Pods(pod.Namespace).Bind(e.T.Context(), binding, metav1.CreateOptions{}))
-	e.EndTest("burn-0", 1, "")
+	e.Must(e.EndPod(e.T.Context(), bindTest(e, "burn-0"), 1, ""))
 	e.Create(harness.NewNode("burn-1", "burn"), harness.NewNode("burn-2", "burn"), harness.NewNode("burn-3", "burn"))
 }
 
 func troubledDashboard() map[string]span {
 	return map[string]span{
-		"Leaders/": exactly(1), "Rules/": exactly(10), "Rules not Ready/": exactly(2),
+		"Leaders/": exactly(1), "Rules/": exactly(17), "Rules not Ready/": exactly(2),
 		"Other installations/": exactly(0),
 
 		// Two rules hold the same two nodes.
 		"Held nodes/boot": exactly(2), "Held nodes/also": exactly(2), "Held nodes/capped": exactly(1),
 		"Held by what/boot: condition " + harness.AgentReady: exactly(2),
 		"Released nodes/boot":                                exactly(1), "Overdue nodes/late": exactly(1),
-		"Not tainted because of maxHeld/capped": exactly(2), "Bypassed nodes/off": exactly(1),
+		"Failing but not tainted/capped": exactly(2), "Bypassed nodes/off": exactly(1),
 
 		"Test runs per minute/burn, burn-in: failed": steps(1), "Test duration/burn, burn-in: median": positive,
 		"Test queue/burn, burn-in: queued": exactly(2), "Test queue/burn, burn-in: pods": exactly(1),
@@ -201,6 +208,18 @@ func troubledDashboard() map[string]span {
 		"Start-up time/boot: median": positive, "Start-up time/also: 90th percentile": positive,
 		"Time to pass, median/also: " + harness.AgentReady:          positive,
 		"Time to pass, 99th percentile/boot: " + harness.AgentReady: positive,
+
+		"Nodes that need a person/burn: failed_test burn-in":   exactly(1),
+		"Measurements/burnt, burn-in: tflops, 1st percentile":  exactly(480),
+		"Measurements/burnt, burn-in: tflops, 99th percentile": exactly(610),
+		"How fresh the tests are/busy, burn-in: overdue, busy": exactly(1),
+		"How fresh the tests are/busy, burn-in: overdue, idle": exactly(0),
+		"How fresh the tests are/stale, burn-in: never tested": exactly(1),
+
+		"Nodes in repair/spent: exhausted": exactly(1), "Nodes in repair/shared: reboot_due": exactly(2),
+		"Repair is paused/shared": exactly(1), "Repair is paused/spent": exactly(0),
+		"Longest wait for a step/shared": positive, "Longest wait for a step/spent": exactly(0),
+		"Reboots requested per hour/mend": steps(60),
 
 		"Rule is Ready/boot": exactly(1), "Rule is Ready/broken": exactly(0),
 		"Nodes that cannot be updated/refused":                  exactly(1),
