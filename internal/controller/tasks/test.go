@@ -229,4 +229,7 @@ func (r *run) reportEnd(s task.Situation, status task.Status) {
 		took = max(0, s.Now.Sub(status.StartedAt.Time))
 	}
 	r.Metrics.TestEnded(t.Spec.Rule, t.Spec.Check, reason, took)
+	if status.Phase != v1alpha1.TaskCanceled {
+		r.Metrics.Measured(t.Spec.Rule, t.Spec.Check, status.Measurements)
+	}
 }
