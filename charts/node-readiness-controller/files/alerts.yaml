@@ -30,7 +30,8 @@ spec:
           {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesoverdue
         summary: Nodes are past the deadline of a node readiness rule.
-      expr: max by (cluster, rule) (node_readiness_overdue_nodes) > 0
+      expr: max by (cluster, rule) (node_readiness_unattended_nodes{cause="overdue"})
+        > 0
       for: 5m
       labels:
         severity: warning
@@ -40,7 +41,8 @@ spec:
           held until a recheck: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessnodesquarantined
         summary: Nodes are in quarantine under a node readiness rule.
-      expr: max by (cluster, rule) (node_readiness_quarantined_nodes) > 0
+      expr: max by (cluster, rule) (node_readiness_unattended_nodes{cause="quarantine"})
+        > 0
       for: 5m
       labels:
         severity: warning
@@ -50,7 +52,55 @@ spec:
           }}, and have no attempt left: {{ $value }}.'
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinesstestfailed
         summary: Nodes have failed the test of a node readiness rule.
-      expr: max by (cluster, rule, check) (node_readiness_test_failed_nodes) > 0
+      expr: max by (cluster, rule, check) (node_readiness_unattended_nodes{cause="failed_test"})
+        > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: NodeReadinessRetestsStopped
+      annotations:
+        description: 'Idle nodes that are due for test {{ $labels.check }} of rule
+          {{ $labels.rule }}, which has stopped running: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessretestsstopped
+        summary: Idle nodes are no longer tested again.
+      expr: sum by (cluster, rule, check) (max by (cluster, rule, check, state) (node_readiness_retest_nodes{waits_for="test"}))
+        > 0 unless max by (cluster, rule, check) (node_readiness_test_running_nodes)
+        > 0 unless max by (cluster, rule, check) (increase(node_readiness_test_runs_total{result=~"passed|failed"}[10m]))
+        > 0
+      for: 1h
+      labels:
+        severity: warning
+    - alert: NodeReadinessRepairExhausted
+      annotations:
+        description: 'Nodes that still fail rule {{ $labels.rule }}, and have no step
+          of repair left: {{ $value }}.'
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairexhausted
+        summary: A node readiness rule could not repair nodes.
+      expr: max by (cluster, rule) (node_readiness_repair_nodes{state="exhausted"})
+        > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: NodeReadinessRepairPaused
+      annotations:
+        description: More than a fifth of the nodes of rule {{ $labels.rule }} fail,
+          so the cause is likely to be shared.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairpaused
+        summary: So many nodes fail a node readiness rule that it repairs none.
+      expr: max by (cluster, rule) (node_readiness_repair_paused) == 1 and max by
+        (cluster, rule) (node_readiness_repair_nodes{state=~"reboot_due|replace_due"})
+        > 0 unless max by (cluster, rule) (node_readiness_repair_nodes{state=~"reboot_requested|recovering|replace_requested"})
+        > 0
+      for: 10m
+      labels:
+        severity: warning
+    - alert: NodeReadinessRepairBlocked
+      annotations:
+        description: A node of rule {{ $labels.rule }} has waited {{ $value | humanizeDuration
+          }} for its reboot or replacement to be requested.
+        runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessrepairblocked
+        summary: A failing node has waited six hours for its repair.
+      expr: max by (cluster, rule) (node_readiness_repair_delay_seconds) > 6 * 3600
       for: 5m
       labels:
         severity: warning
@@ -59,8 +109,10 @@ spec:
         description: Rule {{ $labels.rule }} has used up its maxReplacements, and
           asks for no more.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessreplacementpaused
-        summary: A node readiness rule has stopped replacing new nodes that fail.
-      expr: max by (cluster, rule) (node_readiness_replacements_left) == 0
+        summary: A node readiness rule has stopped replacing nodes that fail.
+      expr: max by (cluster, rule) (node_readiness_replacements_left) == 0 unless
+        max by (cluster, rule) (node_readiness_repair_nodes{state="replace_due"})
+        == 0
       for: 15m
       labels:
         severity: warning
@@ -118,7 +170,8 @@ spec:
         severity: warning
     - alert: NodeReadinessDuplicateInstall
       annotations:
-        description: They change the same nodes, and together they can exceed maxHeld.
+        description: They change the same nodes, and together they can exceed a rule's
+          limit.
         runbook_url: https://github.com/nodereadinesscontroller/node-readiness-controller/blob/main/docs/runbook.md#nodereadinessduplicateinstall
         summary: More than one Node Readiness Controller is running as leader.
       expr: max by (cluster) (node_readiness_duplicate_installs) > 0 or sum by (cluster)

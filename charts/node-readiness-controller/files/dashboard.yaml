@@ -462,7 +462,7 @@ data:
         {
           "id": 10,
           "type": "timeseries",
-          "title": "Not tainted because of maxHeld",
+          "title": "Failing but not tainted",
           "description": "Nodes that are failing and still get new pods, because maxHeld or the default limit is reached.",
           "datasource": {
             "type": "prometheus",
@@ -553,25 +553,25 @@ data:
           "panels": []
         },
         {
-          "id": 22,
+          "id": 43,
           "type": "timeseries",
-          "title": "Quarantined nodes",
-          "description": "They failed too often, and stay held until kubectl readiness recheck.",
+          "title": "Nodes that need a person",
+          "description": "Overdue, quarantined or with a failed test, and not in repair. A node can be in several lines.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
           },
           "gridPos": {
             "h": 8,
-            "w": 6,
+            "w": 8,
             "x": 0,
             "y": 22
           },
           "targets": [
             {
               "refId": "A",
-              "expr": "max by (rule) (node_readiness_quarantined_nodes{cluster=\"$cluster\", rule=~\"$rule\"})",
-              "legendFormat": "{{rule}}"
+              "expr": "label_join(max by (rule, cause, check) (node_readiness_unattended_nodes{cluster=\"$cluster\", rule=~\"$rule\"}) > 0, \"trouble\", \" \", \"cause\", \"check\")",
+              "legendFormat": "{{rule}}: {{trouble}}"
             }
           ],
           "fieldConfig": {
@@ -593,60 +593,24 @@ data:
           }
         },
         {
-          "id": 23,
+          "id": 22,
           "type": "timeseries",
-          "title": "Replacements requested per hour",
-          "description": "New nodes that never passed, under the deadline action Replace.",
+          "title": "Quarantined nodes",
+          "description": "They failed too often, and stay held until a repair or kubectl readiness recheck.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
           },
           "gridPos": {
             "h": 8,
-            "w": 6,
-            "x": 6,
+            "w": 8,
+            "x": 8,
             "y": 22
           },
           "targets": [
             {
               "refId": "A",
-              "expr": "3600 * sum by (rule) (max by (rule, instance) (rate(node_readiness_replacements_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
-              "legendFormat": "{{rule}}"
-            }
-          ],
-          "fieldConfig": {
-            "defaults": {
-              "unit": "short",
-              "min": 0
-            },
-            "overrides": []
-          },
-          "options": {
-            "tooltip": {
-              "mode": "multi",
-              "sort": "desc"
-            }
-          }
-        },
-        {
-          "id": 24,
-          "type": "timeseries",
-          "title": "Replacements left",
-          "description": "At 0 the rule is paused, until a new node passes or the rule is edited.",
-          "datasource": {
-            "type": "prometheus",
-            "uid": "${datasource}"
-          },
-          "gridPos": {
-            "h": 8,
-            "w": 6,
-            "x": 12,
-            "y": 22
-          },
-          "targets": [
-            {
-              "refId": "A",
-              "expr": "max by (rule) (node_readiness_replacements_left{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "expr": "max by (rule) (node_readiness_quarantined_nodes{cluster=\"$cluster\", rule=~\"$rule\"})",
               "legendFormat": "{{rule}}"
             }
           ],
@@ -679,8 +643,8 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 6,
-            "x": 18,
+            "w": 8,
+            "x": 16,
             "y": 22
           },
           "targets": [
@@ -1099,7 +1063,7 @@ data:
           "id": 34,
           "type": "timeseries",
           "title": "Nodes with a failed test",
-          "description": "They have no attempt left, and stay held until a recheck or a new PodTemplate.",
+          "description": "They have no attempt left, and stay held until a repair, a recheck or a new PodTemplate.",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -1136,6 +1100,352 @@ data:
           }
         },
         {
+          "id": 36,
+          "type": "timeseries",
+          "title": "How fresh the tests are",
+          "description": "Nodes that pass a test with retest.every. A busy node is never forced. Idle ones that stay overdue mean that retests cannot keep up.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 12,
+            "x": 0,
+            "y": 57
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (rule, check) (max by (rule, check, state, waits_for) (node_readiness_retest_nodes{cluster=\"$cluster\", rule=~\"$rule\", state=\"in_time\"}))",
+              "legendFormat": "{{rule}}, {{check}}: tested in time"
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (rule, check) (max by (rule, check, state, waits_for) (node_readiness_retest_nodes{cluster=\"$cluster\", rule=~\"$rule\", state=\"overdue\", waits_for=\"work\"}))",
+              "legendFormat": "{{rule}}, {{check}}: overdue, busy"
+            },
+            {
+              "refId": "C",
+              "expr": "sum by (rule, check) (max by (rule, check, state, waits_for) (node_readiness_retest_nodes{cluster=\"$cluster\", rule=~\"$rule\", state=\"overdue\", waits_for=\"test\"}))",
+              "legendFormat": "{{rule}}, {{check}}: overdue, idle"
+            },
+            {
+              "refId": "D",
+              "expr": "sum by (rule, check) (max by (rule, check, state, waits_for) (node_readiness_retest_nodes{cluster=\"$cluster\", rule=~\"$rule\", state=\"overdue\", waits_for=\"other\"}))",
+              "legendFormat": "{{rule}}, {{check}}: overdue, cannot be tested"
+            },
+            {
+              "refId": "E",
+              "expr": "sum by (rule, check) (max by (rule, check, state, waits_for) (node_readiness_retest_nodes{cluster=\"$cluster\", rule=~\"$rule\", state=\"never_tested\"}))",
+              "legendFormat": "{{rule}}, {{check}}: never tested"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 37,
+          "type": "timeseries",
+          "title": "Measurements",
+          "description": "The numbers of about the last day. kubectl readiness results names the outliers.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 12,
+            "x": 12,
+            "y": 57
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule, check, name) (node_readiness_test_measurement{cluster=\"$cluster\", rule=~\"$rule\", quantile=\"0.01\"})",
+              "legendFormat": "{{rule}}, {{check}}: {{name}}, 1st percentile"
+            },
+            {
+              "refId": "B",
+              "expr": "max by (rule, check, name) (node_readiness_test_measurement{cluster=\"$cluster\", rule=~\"$rule\", quantile=\"0.5\"})",
+              "legendFormat": "{{rule}}, {{check}}: {{name}}, median"
+            },
+            {
+              "refId": "C",
+              "expr": "max by (rule, check, name) (node_readiness_test_measurement{cluster=\"$cluster\", rule=~\"$rule\", quantile=\"0.99\"})",
+              "legendFormat": "{{rule}}, {{check}}: {{name}}, 99th percentile"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short"
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 38,
+          "type": "row",
+          "title": "Repair",
+          "collapsed": false,
+          "gridPos": {
+            "h": 1,
+            "w": 24,
+            "x": 0,
+            "y": 65
+          },
+          "panels": []
+        },
+        {
+          "id": 39,
+          "type": "timeseries",
+          "title": "Nodes in repair",
+          "description": "A step that is due waits for work, a veto, a place, the budget or the pause. Exhausted nodes have no step left.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 66
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule, state) (node_readiness_repair_nodes{cluster=\"$cluster\", rule=~\"$rule\"}) > 0",
+              "legendFormat": "{{rule}}: {{state}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 40,
+          "type": "timeseries",
+          "title": "Longest wait for a step",
+          "description": "For how long a reboot or a replacement has been due, and not requested. kubectl readiness explain node says why.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 66
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule) (node_readiness_repair_delay_seconds{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "s",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 41,
+          "type": "timeseries",
+          "title": "Repair is paused",
+          "description": "1 while more than a fifth of the rule's nodes fail.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 66
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule) (node_readiness_repair_paused{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 42,
+          "type": "timeseries",
+          "title": "Reboots requested per hour",
+          "description": "By a repair.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 74
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "3600 * sum by (rule) (max by (rule, instance) (rate(node_readiness_reboots_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 23,
+          "type": "timeseries",
+          "title": "Replacements requested per hour",
+          "description": "By a repair, or by the deadline action Replace.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 74
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "3600 * sum by (rule) (max by (rule, instance) (rate(node_readiness_replacements_total{cluster=\"$cluster\", rule=~\"$rule\"}[$__rate_interval])))",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
+          "id": 24,
+          "type": "timeseries",
+          "title": "Replacements left",
+          "description": "At 0 the rule asks for no more. One comes back when a new node of the same machine type passes, or after 24 hours.",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 16,
+            "y": 74
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (rule) (node_readiness_replacements_left{cluster=\"$cluster\", rule=~\"$rule\"})",
+              "legendFormat": "{{rule}}"
+            }
+          ],
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0,
+              "decimals": 0,
+              "custom": {
+                "lineInterpolation": "stepAfter"
+              }
+            },
+            "overrides": []
+          },
+          "options": {
+            "tooltip": {
+              "mode": "multi",
+              "sort": "desc"
+            }
+          }
+        },
+        {
           "id": 16,
           "type": "row",
           "title": "Errors",
@@ -1144,7 +1454,7 @@ data:
             "h": 1,
             "w": 24,
             "x": 0,
-            "y": 57
+            "y": 82
           },
           "panels": []
         },
@@ -1161,7 +1471,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 0,
-            "y": 58
+            "y": 83
           },
           "targets": [
             {
@@ -1201,7 +1511,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 6,
-            "y": 58
+            "y": 83
           },
           "targets": [
             {
@@ -1241,7 +1551,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 12,
-            "y": 58
+            "y": 83
           },
           "targets": [
             {
@@ -1277,7 +1587,7 @@ data:
             "h": 8,
             "w": 6,
             "x": 18,
-            "y": 58
+            "y": 83
           },
           "targets": [
             {
