@@ -1,4 +1,4 @@
-# Lets the manager ask for new nodes in place of bad ones, for rules with `deadline.action: Replace`.
+# Lets the manager ask for a reboot or a new node, for rules with `repair` or `deadline.action: Replace`.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

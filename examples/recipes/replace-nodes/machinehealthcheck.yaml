@@ -14,5 +14,5 @@ spec:
     # Off. The default deletes any machine that takes 10 minutes to join, outside the rule's maxReplacements.
     nodeStartupTimeoutSeconds: 0
     unhealthyNodeConditions:
-    # The rule's deadline has already passed, so there is no need to wait long.
+    # The rule has already waited, so there is no need to wait long.
     - {type: readiness.k8s.io/ReplacementRequested, status: "True", timeoutSeconds: 10}

@@ -10,7 +10,7 @@ spec:
   # operator refuses maxUnhealthy with a template that deletes machines.
   minHealthy: 0
   unhealthyConditions:
-  # The rule's deadline has already passed, so there is no need to wait long.
+  # The rule has already waited, so there is no need to wait long.
   - {type: readiness.k8s.io/ReplacementRequested, status: "True", duration: 10s}
   # Name a template of yours that replaces the machine. One that only reboots it gives you no new node.
   remediationTemplate:

@@ -67,11 +67,12 @@ func readPair(t testing.TB, recipe string) rulePair {
 	return rulePair{status: rules[0], startup: rules[1]}
 }
 
-// recipesWithAPair returns those that need one: the continuous ones, but for Karpenter's own.
+// recipesWithAPair returns those that need one: the continuous ones, but for Karpenter's own and those for repair.
 func recipesWithAPair(t testing.TB) []string {
 	t.Helper()
 	return slices.DeleteFunc(recipesWithARule(t), func(recipe string) bool {
-		return recipe == "karpenter" || readRule(t, recipe).Spec.EnforcementMode != v1alpha1.EnforcementModeContinuous
+		spec := readRule(t, recipe).Spec
+		return recipe == "karpenter" || spec.Repair != nil || spec.EnforcementMode != v1alpha1.EnforcementModeContinuous
 	})
 }
 

@@ -64,6 +64,14 @@ var stories = map[string]story{
 		labels: map[string]string{"karpenter.sh/nodepool": "default"},
 	},
 	"replace-nodes": {components: []*component{networkAgent}, labels: inPool("workers"), faults: down(networkAgent)},
+
+	"repair-medik8s":     {components: []*component{detector}, labels: inPool("workers"), faults: down(detector, testPod)},
+	"repair-kured":       {components: []*component{detector}, labels: inPool("workers"), faults: down(detector, testPod)},
+	"repair-cluster-api": {components: []*component{detector}, labels: inPool("workers"), faults: down(detector)},
+	"repair-karpenter": {
+		components: []*component{networkAgent, deviceDriver}, faults: down(networkAgent, deviceDriver),
+		labels: map[string]string{"karpenter.sh/nodepool": "default"},
+	},
 }
 
 // stackOf returns the stack of several recipes on the same nodes.
