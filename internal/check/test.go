@@ -38,7 +38,7 @@ func (k testKind) bind(b *binder) evaluator {
 		tasks:     need(b, taskQuery{}),
 	}
 	e.ledger = b.store.ledger
-	if spec.WaitFor != v1alpha1.WaitForNothing {
+	if e.readsWork() {
 		e.work = need(b, workQuery{})
 	}
 	if spec.RunsUntainted() {
@@ -93,9 +93,10 @@ func (e testEvaluator) template() (*task.Template, *gate.Problem) {
 
 // problem also has what keeps the test only from nodes that are not tainted.
 func (e testEvaluator) problem() *gate.Problem {
-	problem := cmp.Or(e.unreadable(), e.cannotMakeWay())
-	if template, _ := e.template(); e.check.Test.RetestOrDefault().Every != nil {
-		problem = cmp.Or(problem, task.Unpreemptible(e.check, template))
+	facts, _ := e.read()
+	problem := cmp.Or(facts.Problem, facts.CannotMakeWay)
+	if e.check.Test.RetestOrDefault().Every != nil {
+		problem = cmp.Or(problem, task.Unpreemptible(e.check, facts.Template))
 	}
 	return problem
 }
@@ -107,23 +108,36 @@ func (e testEvaluator) cannotMakeWay() *gate.Problem {
 	return priorityProblem(e.priority)
 }
 
-func (e testEvaluator) unreadable() *gate.Problem {
-	_, problem := e.template()
-	problem = cmp.Or(problem, taskProblem(e.tasks))
-	if e.check.Test.WaitFor != v1alpha1.WaitForNothing {
-		problem = cmp.Or(problem, e.work.problem())
+// readsWork is also true where the taint would evict the work that the test itself does not mind.
+func (e testEvaluator) readsWork() bool {
+	return e.check.Test.WaitFor != v1alpha1.WaitForNothing || e.rule.Evicts()
+}
+
+// read asks each watch once, so that whatever is missing has its problem.
+func (e testEvaluator) read() (facts task.TestFacts, workIsKnown bool) {
+	facts.Template, facts.Problem = e.template()
+	if problem := taskProblem(e.tasks); problem != nil {
+		facts.Problem = cmp.Or(facts.Problem, problem)
+	} else {
+		facts.Ledger = e.ledger
 	}
-	return problem
+	if e.readsWork() {
+		problem := e.work.problem()
+		facts.Problem = cmp.Or(facts.Problem, problem)
+		workIsKnown = problem == nil
+	}
+	facts.CannotMakeWay = e.cannotMakeWay()
+	return facts, workIsKnown
 }
 
 func (e testEvaluator) observe(subject *gate.Subject) gate.Observation {
-	facts := task.TestFacts{Problem: e.unreadable(), CannotMakeWay: e.cannotMakeWay()}
-	facts.Template, _ = e.template()
-	if e.tasks.problem() == nil {
-		facts.Ledger = e.ledger
-	}
-	if e.work.problem() == nil && (subject.Test.Due() || e.check.Test.RunsUntainted()) {
-		facts.Work = work.Describe(e.work.get(subject.Node.Name), e.check.Test.WaitFor, e.rule)
+	facts, workIsKnown := e.read()
+	if workIsKnown && (subject.Test.Due() || e.check.Test.RunsUntainted()) {
+		pods := e.work.get(subject.Node.Name)
+		facts.Work = work.Describe(pods, e.check.Test.WaitFor, e.rule)
+		if e.rule.Evicts() && !subject.Held {
+			facts.Evictable = work.Describe(pods, v1alpha1.WaitForEmptyNode, e.rule)
+		}
 	}
 	return task.Follow(e.rule, e.check, subject, facts)
 }

@@ -39,7 +39,10 @@ func (v *Verdict) failsWithout(excused func(Finding) bool) bool {
 	return v.outcomeWith(Unknown, excused) == Fail
 }
 
-// atFault says that the node would still fail if all that has an excuse were unknown.
+// atFault says that the node would still fail if all that has an excuse were unknown. A test has its own rules for
+// whose fault it is, and a quarantine would keep it from running again.
 func (r *ruling) atFault() bool {
-	return r.failsWithout(func(f Finding) bool { return f.Excuse != NoExcuse || r.agentRestarts(f) || r.slicesVanished(f) })
+	return r.failsWithout(func(f Finding) bool {
+		return f.Excuse != NoExcuse || f.Test != nil || r.agentRestarts(f) || r.slicesVanished(f)
+	})
 }

@@ -155,7 +155,7 @@ func (d *decision) state(r *ruling) (State, time.Time) {
 		return StateComplete, time.Time{}
 	case r.entry.Waived:
 		return StateWaived, time.Time{}
-	case r.Rule.Evicts() && r.testMeetsWork():
+	case r.testWouldEvict() && (r.withoutTests == Pass || r.withoutTests == Unknown && !r.Phase.Joining()):
 		return StateBusy, time.Time{}
 	case r.Phase.Joining():
 		return StateHeld, time.Time{}

@@ -34,6 +34,8 @@ type streak struct {
 	outcome Outcome
 	// asksToStay makes releaseAfter count from when only a limited cause is left.
 	asksToStay bool
+	// besideTest makes holdAfter count from when the node failed more than a test that would evict its work.
+	besideTest bool
 	generation int64
 	since      time.Time
 }
@@ -66,7 +68,10 @@ func (d *decision) streak(r *ruling) streak {
 	if r.Rule.Spec.ReleaseAfter == nil && r.holdAfter() == nil {
 		return streak{}
 	}
-	return d.continued(r.memory.streak, streak{outcome: r.Outcome, asksToStay: r.mustAskToStay(), generation: r.Rule.Generation})
+	return d.continued(r.memory.streak, streak{
+		outcome: r.Outcome, generation: r.Rule.Generation,
+		asksToStay: r.mustAskToStay(), besideTest: r.withoutTests == Fail && r.testWouldEvict(),
+	})
 }
 
 func (d *decision) continued(last, next streak) streak {

@@ -32,7 +32,7 @@ func (d *decision) noticeReboot(r *ruling) {
 }
 
 func (d *decision) takeReboot(r *ruling, seen *reboot) {
-	if requested := d.noteRebootInRepair(r, seen.at); requested || r.Rule.Spec.RearmOnReboot {
+	if afresh := d.noteRebootInRepair(r, seen.at); afresh || r.Rule.Spec.RearmOnReboot {
 		d.rearm(r, seen)
 	}
 	r.entry.BootID = seen.bootID

@@ -39,34 +39,38 @@ type RepairStatus struct {
 	// Step, from 1, is the one that is next or requested. Action is empty if there is none.
 	Step   int32
 	Action v1alpha1.TaskAction
-	// Definite says that the node surely fails, and Requested that the step's request stands.
-	Definite, Requested bool
+	// Definite says that the node surely fails, and BesideTests that it does so whatever its tests say.
+	Definite, BesideTests bool
+	// Requested says that the step's request stands.
+	Requested bool
 	// NotBefore is the earliest time for the step. Due is when the state ends by time alone.
 	NotBefore, Due time.Time
 	// TakesPlace says that the node counts against repair.maxConcurrent.
 	TakesPlace bool
 }
 
-// noteRebootInRepair says whether the rule had asked for the reboot. The label tells, if the controller was down from
-// before it had the request on record.
-func (d *decision) noteRebootInRepair(r *ruling, at time.Time) (requested bool) {
+// noteRebootInRepair says whether the node is to be judged afresh: the rule had asked for the reboot, or would go on
+// to a step for a test that failed before it. The label tells of a request that the controller was not up to record.
+func (d *decision) noteRebootInRepair(r *ruling, at time.Time) (afresh bool) {
 	spec, stored, repair := r.Rule.Spec.Repair, d.record.Rules[r.Rule.Key], &r.entry.Repair
 	if spec == nil {
 		return false
 	}
-	asked := !stored.Repair.RequestedAt.IsZero() || d.node.Labels[v1alpha1.RebootRequestedLabel] == stored.BootID
-	requested = asked && stored.Holds() && spec.ActionAfter(repair.Steps) == v1alpha1.TaskActionReboot
+	labelled := stored.Repair.Failing && d.node.Labels[v1alpha1.RebootRequestedLabel] == stored.BootID
+	asked := !stored.Repair.RequestedAt.IsZero() || labelled
 	switch {
-	case requested:
+	case asked && spec.ActionAfter(repair.Steps) == v1alpha1.TaskActionReboot:
 		repair.EndStep()
 		repair.RebootedAt = at
+		return true
 	case !stored.Holds():
 		repair.RebootedAt = at
 	case repair.Reboots < mostUnaskedReboots:
 		repair.RebootedAt = at
 		repair.Reboots++
+		return stored.HasFailedTest()
 	}
-	return requested
+	return false
 }
 
 // followRepair comes once it is known whether the rule holds the node.
@@ -77,10 +81,12 @@ func (d *decision) followRepair(r *ruling) {
 		*repair = record.Repair{}
 		return
 	}
-	if r.failsDefinitely() {
+	definite := r.failsDefinitely(true)
+	if definite {
 		r.memory.failure = d.continued(failure, streak{outcome: Fail, generation: r.Rule.Generation})
 	}
-	if r.State == StateReleased {
+	// A node whose work has stayed may wait for its test for days.
+	if r.State == StateReleased || r.testMeetsWork() && !r.Phase.Joining() {
 		d.endRepair(r)
 	}
 	if !r.Held {
@@ -89,7 +95,8 @@ func (d *decision) followRepair(r *ruling) {
 	if !repair.PassedAt.IsZero() && r.HeldSince.Sub(repair.PassedAt) >= relapseTime {
 		*repair = record.Repair{RebootedAt: repair.RebootedAt}
 	}
-	d.followRequest(r)
+	d.followRequest(r, definite)
+	repair.Failing = definite
 	r.Repair = d.repairStatus(r)
 	r.exhausted = r.Repair.State == RepairExhausted && !repair.Exhausted
 	repair.Exhausted = r.Repair.State == RepairExhausted
@@ -110,16 +117,18 @@ func (d *decision) endRepair(r *ruling) {
 
 // failsDefinitely leaves out what may be no fault of the node's. An agent that says nothing counts against a node
 // only while that is joining or in repair: it would otherwise never get further.
-func (r *ruling) failsDefinitely() bool {
+func (r *ruling) failsDefinitely(testsCount bool) bool {
 	silenceCounts := r.Phase.Joining() || r.entry.Repair.UnderWay()
 	return r.Quarantine.Active() || r.failsWithout(func(f Finding) bool {
 		silent := f.Excuse == ExcuseConditionUnknown || f.Excuse == ExcuseOldHeartbeat || f.Excuse == ExcuseHeartbeatLost
-		return f.Excuse == ExcuseTestDue || f.Excuse == ExcuseRebooted || f.Problem != nil || silent && !silenceCounts
+		tooSoon := f.Excuse == ExcuseTestDue || f.Excuse == ExcuseRebooted
+		return tooSoon || f.Problem != nil || silent && !silenceCounts || f.Test != nil && !testsCount
 	})
 }
 
-// followRequest notes the request that is on the node, whichever rule made it: a node has one at a time.
-func (d *decision) followRequest(r *ruling) {
+// followRequest notes the request that is on the node, whichever rule made it, if this rule has a ground for
+// it too: a node has one at a time.
+func (d *decision) followRequest(r *ruling, definite bool) {
 	spec, repair := r.Rule.Spec.Repair, &r.entry.Repair
 	lacksMoreThanATest := r.Quarantine.Active() ||
 		r.outcomeWith(Pass, func(f Finding) bool { return f.Excuse == ExcuseTestDue }) != Pass
@@ -131,7 +140,7 @@ func (d *decision) followRequest(r *ruling) {
 	switch {
 	case !stands() || r.Rule.Spec.DryRun:
 		repair.RequestedAt = time.Time{}
-	case repair.RequestedAt.IsZero():
+	case repair.RequestedAt.IsZero() && definite:
 		repair.RequestedAt = record.Stamp(d.now)
 	}
 }
@@ -145,7 +154,8 @@ func (d *decision) repairStatus(r *ruling) RepairStatus {
 	repair := r.entry.Repair
 	s := RepairStatus{
 		Step: int32(repair.Steps) + 1, Action: r.Rule.Spec.Repair.ActionAfter(repair.Steps),
-		Definite: r.memory.failure.outcome == Fail, Requested: !repair.RequestedAt.IsZero(), NotBefore: d.nextStepAt(r),
+		Definite: repair.Failing, BesideTests: r.failsDefinitely(false),
+		Requested: !repair.RequestedAt.IsZero(), NotBefore: d.nextStepAt(r),
 	}
 	passBy, recovering := d.recovering(r)
 	switch timeout := d.timeoutFrom(r, repair.RequestedAt); {
@@ -182,7 +192,7 @@ func (d *decision) recovering(r *ruling) (passBy time.Time, recovering bool) {
 // nextStepAt is for a node that definitely fails.
 func (d *decision) nextStepAt(r *ruling) time.Time {
 	spec, repair := r.Rule.Spec.Repair, r.entry.Repair
-	since, after := r.memory.failure.since, spec.AfterOrDefault()
+	since, after := latest(r.memory.failure.since, r.HeldSince), spec.AfterOrDefault()
 	if d.facts.WatchingSince.IsZero() { // The caller has no memory, and gets the earliest time that it can be.
 		since = r.HeldSince
 	}

@@ -60,6 +60,10 @@ func TestTheStepsOfARepair(t *testing.T) {
 		"a reboot that does not happen is a step": after(rebooted[:4], moment{at: 41 * m, want: "Wanted Replace"}),
 		"one that is withdrawn is none": after(rebooted[:4], moment{at: 12 * m, node: does(passes), want: " "},
 			moment{at: 13 * m, node: does(requestGone, fails), want: "Waiting Reboot"}),
+		"another rule's request is no step for a node that may not be at fault": {
+			{node: does(reports(agent, corev1.ConditionUnknown, 0)), want: " Reboot"},
+			{at: m, node: does(rebootRequested), want: " Reboot"}, {at: 2 * m, node: does(booted("2")), want: " Reboot"},
+		},
 		"a relapse goes on":       after(cured, moment{at: 23 * time.Hour, node: does(fails), want: "Waiting Replace"}),
 		"a day later it does not": after(cured, moment{at: 25 * time.Hour, node: does(fails), want: "Waiting Reboot"}),
 		"a recheck starts afresh": after(cured, moment{at: 60 * m, node: does(fails, recheck("a")), want: "Waiting Reboot"}),
@@ -103,4 +107,40 @@ func TestOnlyANewValueOfALabelMakesATestDue(t *testing.T) {
 		t.Fatalf("held is %t, with %+v", v.Held, v.Tests)
 	}
 	b.want(b.podTurns(task.PodSucceeded), false, "passed")
+}
+
+func TestATestThatIsDueEvictsNoWorkWhateverElseHappens(t *testing.T) {
+	evicts := func(s *source) { s.Spec.Taint.Effect = corev1.TaintEffectNoExecute }
+	busy := func(options ...ruleOption) *testBed {
+		b := newTestBed(t, aRule("a", slices.Concat(with(evicts, needsPod, tested("burn", 0)), options)...))
+		b.decide(pod("first", gate.Pass))
+		b.podTurns(task.PodSucceeded)
+		b.work = "pod default/job"
+		b.decide(recheck("a"))
+		b.now = b.now.Add(time.Hour)
+		b.want(b.decide(), false, "is due")
+		return b
+	}
+	b := busy()
+	b.want(b.decide(pod("first", gate.Unknown)), false, "is due")
+	for _, b := range with(busy(), busy(holdAfter(time.Minute))) {
+		b.want(b.decide(pod("second", gate.Fail)), false, "is due")
+		b.now = b.now.Add(time.Minute)
+		b.want(b.decide(), true, "is due")
+	}
+}
+
+func TestAFailedTestIsWeighedAsOneWhateverElseIsInDoubt(t *testing.T) {
+	b := newTestBed(t, aRule("a", repairs, quarantine(1), tested("burn", 0)))
+	b.decide()
+	b.podTurns(task.PodSucceeded)
+	b.decide(recheck("a"))
+	b.podTurns(task.PodFailed)
+	v := b.decide(reports(agent, corev1.ConditionUnknown, 0))
+	if v.Quarantine.Active() || b.needs.Request(uidOf("a")).Test == nil {
+		t.Fatalf("the test's failure would have the node repaired unweighed: %+v", v.Repair)
+	}
+	if v = b.decide(booted("1")); !v.Tests[0].State.Due() || v.Repair.Step != 1 {
+		t.Fatalf("after a reboot by hand the test is %s, at step %d", v.Tests[0].State, v.Repair.Step)
+	}
 }

@@ -85,8 +85,10 @@ func (v *Verdict) FailsDespite(excuses ...Excuse) bool {
 
 // FailsBesideTests says that the node surely fails a requirement that is no test.
 func (v *Verdict) FailsBesideTests() bool {
-	return v.Quarantine.Active() ||
-		v.failsWithout(func(f Finding) bool { return f.Test != nil || f.Excuse == ExcuseRebooted })
+	if v.Rule.Spec.Repair != nil {
+		return v.Repair.BesideTests
+	}
+	return v.failsWithout(func(f Finding) bool { return f.Test != nil || f.Excuse == ExcuseRebooted })
 }
 
 // overdueByTest says that no time would help a node that is to be replaced: a test has failed for good.

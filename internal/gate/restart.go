@@ -77,7 +77,10 @@ func (r *ruling) holdAfter() *metav1.Duration {
 	if r.Rule.Spec.HoldAfter != nil || r.Outcome != Fail || len(r.Rule.Spec.Checks) == 0 {
 		return r.Rule.Spec.HoldAfter
 	}
-	restarts := func(f Finding) bool { return r.slicesVanished(f) || r.Rule.Evicts() && r.agentRestarts(f) }
+	testIsNoGround := r.withoutTests == Fail && r.testWouldEvict()
+	restarts := func(f Finding) bool {
+		return r.slicesVanished(f) || r.Rule.Evicts() && r.agentRestarts(f) || testIsNoGround && f.Excuse == ExcuseTestDue
+	}
 	if r.failsWithout(restarts) {
 		return nil
 	}

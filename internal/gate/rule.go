@@ -147,7 +147,8 @@ func (r *Rule) Timed() bool {
 // ReadsBeyondDigest says that the rule reads parts of a node that Digest leaves out.
 func (r *Rule) ReadsBeyondDigest() bool {
 	ages := func(c v1alpha1.ConditionRequirement) bool { return c.MaxHeartbeatAge != nil }
-	return len(r.programs) > 0 || r.Spec.RearmOnReboot || slices.ContainsFunc(r.Spec.Conditions, ages)
+	awaitsHeartbeats := r.Spec.RearmOnReboot || r.Spec.Repair != nil
+	return len(r.programs) > 0 || awaitsHeartbeats || slices.ContainsFunc(r.Spec.Conditions, ages)
 }
 
 // NodeTaint returns the taint as the rule adds it.

@@ -209,8 +209,14 @@ func (v *Verdict) testFailed() bool {
 	return slices.ContainsFunc(v.Tests, func(t TestStatus) bool { return t.State == TestFailed })
 }
 
-// testMeetsWork says that the node lacks only tests that are due, and is not idle for them.
-func (r *ruling) testMeetsWork() bool {
-	return r.withoutTests == Pass && !r.testFailed() &&
-		slices.ContainsFunc(r.Tests, func(t TestStatus) bool { return t.State.Due() && t.Work != "" })
+// dueTestMeetsWork says that no test has failed, and that the node is not idle for one that is due.
+func (r *ruling) dueTestMeetsWork() bool {
+	return !r.testFailed() && slices.ContainsFunc(r.Tests, func(t TestStatus) bool { return t.State.Due() && t.Work != "" })
 }
+
+// testMeetsWork says that such a test is all that the node lacks.
+func (r *ruling) testMeetsWork() bool { return r.withoutTests == Pass && r.dueTestMeetsWork() }
+
+// testWouldEvict says that the taint would end the work for which a test waits. That test is then no ground for it,
+// and the node is judged by all else.
+func (r *ruling) testWouldEvict() bool { return r.Rule.Evicts() && !r.WasHeld && r.dueTestMeetsWork() }

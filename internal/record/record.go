@@ -120,6 +120,7 @@ func (e *Entry) LetGo() {
 	e.Taint = TaintID{}
 	e.Footing = FootingFirm
 	e.Repair.RequestedAt = time.Time{}
+	e.Repair.Failing = false
 	e.Repair.Exhausted = false
 	e.RestartDeadline()
 }

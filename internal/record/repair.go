@@ -6,6 +6,8 @@ import "time"
 type Repair struct {
 	// Steps counts those that are over. A request that was withdrawn is none.
 	Steps uint8 `json:"steps,omitempty"`
+	// Failing says that the node is held, and definitely fails.
+	Failing bool `json:"failing,omitempty"`
 	// RequestedAt is set while the request of the next step stands.
 	RequestedAt time.Time `json:"requestedAt,omitzero"`
 	// RebootedAt is from when the node has had its time to pass. Reboots counts those that have given it that time

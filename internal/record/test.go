@@ -148,3 +148,13 @@ func (e *Entry) AwaitsTest() bool {
 	}
 	return false
 }
+
+// HasFailedTest says that a test has no attempt left.
+func (e *Entry) HasFailedTest() bool {
+	for _, test := range e.Tests {
+		if test.Result == TestResultFailed {
+			return true
+		}
+	}
+	return false
+}

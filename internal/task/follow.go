@@ -20,8 +20,8 @@ type TestFacts struct {
 	// Ledger and Template are nil if they cannot be had.
 	Ledger   *Ledger
 	Template *Template
-	// Work names the pods that keep the node from being idle.
-	Work string
+	// Work names the pods that keep the node from being idle, and Evictable those that a hold would evict.
+	Work, Evictable string
 	// Problem says why some of these cannot be had.
 	Problem *gate.Problem
 	// CannotMakeWay says why the test may not run on a node that is not tainted for it.
@@ -172,7 +172,7 @@ func (f *follower) observe() gate.Observation {
 			Outcome: gate.Fail, Reason: "failed on " + f.attempt() + ": " + entry.Failure, Cause: "the test failed",
 		}
 	}
-	f.report.Work = f.Work
+	f.report.Work = cmp.Or(f.Work, f.Evictable)
 	if f.underWay() {
 		return f.observeActive()
 	}

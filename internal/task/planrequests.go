@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -79,12 +80,23 @@ func (r requests) lineUp(node *Node, tasks []*Task) (line []turn[*RequestNeed]) 
 		switch {
 		case need.Answer == gate.RequestNone || r.budgets[rule] == nil:
 		case active == nil && slices.Contains(r.MayRequest, need.Rule):
-			line = append(line, turn[*RequestNeed]{node, need, need.HeldSince})
+			line = append(line, turn[*RequestNeed]{node, need, r.inLineSince(node, need)})
 		case hasTask:
 			Charge(r.budgets[rule], node, need, r.Ledger, r.Now)
 		}
 	}
 	return line
+}
+
+// inLineSince sends a node whose request could not be made to the back, so that it holds up no other repair.
+func (r requests) inLineSince(node *Node, need *RequestNeed) time.Time {
+	since := need.HeldSince
+	for _, t := range r.Ledger.OnNode(node.Name) {
+		if t.Spec.Step > 0 && t.Status.Reason == v1alpha1.TaskVetoed {
+			since = latest(since, EndedAt(t))
+		}
+	}
+	return since
 }
 
 // admit says whether a node gets a task, and if so sets its share aside.

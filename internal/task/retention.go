@@ -36,21 +36,32 @@ func Expired(
 	})
 	kept, alike := 0, map[kind]int{}
 	for _, t := range finished {
-		k, room := kind{t.Spec.NodeUID, t.Spec.Rule, t.Spec.Check, t.Spec.Action, t.Status.Phase}, mostAlike
-		if t.Status.Phase == v1alpha1.TaskSucceeded && t.Spec.Action == v1alpha1.TaskActionTest {
-			room = 1
+		var kinds []kind
+		for _, side := range Sides(t) {
+			kinds = append(kinds, kind{side.Spec.NodeUID, t.Spec.Rule, t.Spec.Check, t.Spec.Action, t.Status.Phase})
 		}
+		hasRoom := slices.ContainsFunc(kinds, func(k kind) bool { return alike[k] < roomFor(t) })
 		switch end := EndedAt(t).Add(retention); {
-		case now.Before(end) && alike[k] < room && kept < MostFinished:
+		case now.Before(end) && hasRoom && kept < MostFinished:
 			next = earliest(next, end)
 		case !needed(t):
 			expired = append(expired, t)
 			continue
 		}
-		alike[k]++
+		for _, k := range kinds {
+			alike[k]++
+		}
 		kept++
 	}
 	return expired, next
+}
+
+// roomFor returns how many tasks like this one a node keeps.
+func roomFor(t *Task) int {
+	if t.Status.Phase == v1alpha1.TaskSucceeded && t.Spec.Action == v1alpha1.TaskActionTest {
+		return 1
+	}
+	return mostAlike
 }
 
 // rank is higher for a task that is kept longer when there are too many.

@@ -108,7 +108,11 @@ func (q request) make(ctx context.Context, r *run, t *task.Task, need *task.Requ
 	if err != nil {
 		return err
 	}
-	if why != "" {
+	// A step of a repair takes a place, so it looks again only once.
+	givesUp := t.Spec.Step > 0 && t.Status.Phase == v1alpha1.TaskPending && time.Since(t.CreationTimestamp.Time) > lookAgain
+	if why != "" && givesUp {
+		return r.setStatus(ctx, t, task.Finish(t, v1alpha1.TaskCanceled, v1alpha1.TaskVetoed, why, time.Now()))
+	} else if why != "" {
 		return r.setStatus(ctx, t, task.Wait(t, v1alpha1.TaskVetoed, why))
 	}
 	// Two workers may charge at once. The write is locked, so the second sees the first's charge or fails.

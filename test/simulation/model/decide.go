@@ -36,7 +36,7 @@ type decision struct {
 	rechecked, rearmed, wasHeld, adopted, expired bool
 	// plain is the outcome of all that has no limit of its own, and others that of all but the test.
 	plain, agents, others, tested, outcome outcomes
-	// meetsWork says that the node lacks only a test that is due, and is not idle for it.
+	// meetsWork says that the node surely lacks only a test that is due, and is not idle for it.
 	meetsWork bool
 }
 

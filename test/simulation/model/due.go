@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 )
 
 // assessTest brings the rule's test up to date, by what the kubelet has done with its pods.
@@ -147,11 +149,16 @@ func (d *decision) assessDue() {
 	if (!d.atRest || d.wasHeld || slices.Contains(d.podSpecs(), "")) && d.maybe() {
 		d.tested = unknown
 	}
-	busy := d.busy(d.n, d.r, d.r.test().WaitFor)
+	waitFor := d.r.test().WaitFor
+	if d.r.evicts() && !d.wasHeld {
+		waitFor = v1alpha1.WaitForEmptyNode
+	}
+	busy := d.busy(d.n, d.r, waitFor)
 	if d.tested == unknown && !d.atRest {
 		busy |= fail
 	}
-	d.meetsWork = d.others == pass && d.is(busy)
+	lacksNothingElse := d.others == pass || d.others == unknown && d.r.evicts() && !d.wasHeld && !d.phase.joining()
+	d.meetsWork = lacksNothingElse && d.is(busy)
 }
 
 // skipTests drops the run that is due on a node that the deadline has released.
