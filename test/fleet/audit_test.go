@@ -68,7 +68,8 @@ func (a *audit) nodeChanged(node *corev1.Node, c change) {
 	}
 	if replacementRequested(node) && !a.replaced.Has(node.Name) {
 		a.replaced.Insert(node.Name)
-		if a.inService.Has(node.Name) {
+		mayRepair := a.rule.Spec.Repair != nil && !a.isReady(node.Name)
+		if a.inService.Has(node.Name) && !mayRepair {
 			a.violations = append(a.violations, fmt.Sprintf("node %s has served, and was replaced", node.Name))
 		}
 	}

@@ -60,6 +60,7 @@ func (m *machines) breakDriver(broken podFilter) {
 }
 
 // endTests makes test pods exit from now on: the picked ones with an error, and all others with success.
+// With nil they keep running.
 func (m *machines) endTests(failing podFilter) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -45,12 +45,14 @@ type pool struct {
 
 // newPool reads the shipped Karpenter recipe, and changes only its names, its cloud and its dry run. The test may
 // change more before it calls start.
-func newPool(t *testing.T, name string) *pool {
+func newPool(t *testing.T, name string) *pool { return newPoolOf(t, name, "karpenter") }
+
+func newPoolOf(t *testing.T, name, recipe string) *pool {
 	p := &pool{
 		Env: &harness.Env{Cluster: cluster, T: t, Manager: manager}, machines: &machines{brokenDriver: nowhere},
 		name: name, rule: &harness.Rule{}, nodePool: &unstructured.Unstructured{},
 	}
-	p.readRecipe("karpenter/rule.yaml", p.rule)
+	p.readRecipe(recipe+"/rule.yaml", p.rule)
 	p.rule.Name, p.rule.Spec.DryRun = name, false
 	p.rule.Spec.NodeSelector.MatchLabels[poolLabel] = v1alpha1.LabelValue(name)
 	for _, check := range p.rule.Spec.Checks {

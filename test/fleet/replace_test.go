@@ -73,9 +73,7 @@ func TestARebootedNodeIsHeldAtOnceButNotReplaced(t *testing.T) {
 	node := p.awaitRunning(1).names()[0]
 
 	p.breakDriver(everywhere)
-	_, err := p.Clientset.CoreV1().Nodes().PatchStatus(t.Context(), node,
-		[]byte(`{"status":{"nodeInfo":{"bootID":"second"}}}`))
-	p.Must(err)
+	p.reboot(node)
 	p.await("it is held", func(a *audit) bool { return a.held().Has(node) })
 	p.editRule(func(spec *v1alpha1.NodeReadinessRuleSpec) { spec.Deadline.After.Duration = time.Second })
 	p.awaitCounts(counts{Matched: 1, Held: 1, Overdue: 1})
@@ -87,6 +85,13 @@ func TestARebootedNodeIsHeldAtOnceButNotReplaced(t *testing.T) {
 	p.breakDriver(nowhere)
 	p.awaitCounts(counts{Matched: 1, Released: 1})
 	p.expectBought(1)
+}
+
+func (p *pool) reboot(node string) {
+	p.T.Helper()
+	_, err := p.Clientset.CoreV1().Nodes().PatchStatus(p.T.Context(), node,
+		[]byte(`{"status":{"nodeInfo":{"bootID":"second"}}}`))
+	p.Must(err)
 }
 
 func (p *pool) restartManager() {
