@@ -116,10 +116,11 @@ func (s Situation) judgeNumbers(numbers []v1alpha1.Measured) Step {
 		peers, moreAreDue = s.Peers()
 	}
 	w, since := Weigh(spec.Measurements, numbers, peers), cmp.Or(s.Task.Status.MeasuredAt, moment(s.Now))
-	if due := since.Add(spec.TimeoutOrDefault()); w.Reason == "" && w.Uncompared && moreAreDue && s.Now.Before(due) {
+	awaited, due := w.awaits(s.Task.Spec.Test.Untainted), since.Add(spec.TimeoutOrDefault())
+	if awaited != "" && moreAreDue && s.Now.Before(due) {
 		status := Run(s.Task, s.Now)
 		status.Reason = v1alpha1.TaskAwaitingPeers
-		status.WaitingFor = fmt.Sprintf("the numbers of %d peers", FewestPeers)
+		status.WaitingFor = awaited
 		status.Measurements = numbers
 		status.MeasuredAt = since
 		return Step{Status: status, Due: due}

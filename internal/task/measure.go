@@ -18,6 +18,8 @@ import (
 const (
 	// FewestPeers is how many a number needs to be compared with.
 	FewestPeers = 5
+	// enoughPeers give a deviation that is right to about a fifth. That of five is often half or twice the true one.
+	enoughPeers = 30
 	// deviations is how many robust standard deviations from its peers' median a good node may be.
 	deviations = 3
 	// normalScale makes a median absolute deviation estimate the standard deviation of normal noise.
@@ -93,6 +95,8 @@ type Weighing struct {
 	Result string
 	// Uncompared says that some number has too few peers.
 	Uncompared bool
+	// Uncertain says that some number is past its percentage, so that the deviation decides, and that of few peers.
+	Uncertain bool
 }
 
 // Weigh judges the numbers of one attempt, or of both ranks of a pair. It changes none of its arguments.
@@ -162,10 +166,27 @@ func (w *Weighing) isOutlier(limit v1alpha1.Measurement, number *v1alpha1.Measur
 	middle, deviation := Spread(values)
 	number.Median = format(middle, 4)
 	number.Deviation = format(deviation, 2)
-	beyond := func(distance float64, share v1alpha1.Percent) bool {
-		return share != "" && distance > max(share.Fraction()*math.Abs(middle), deviations*deviation)
+	distance, share := middle-number.Float(), limit.MaxBelowPeers
+	if distance < 0 {
+		distance, share = -distance, limit.MaxAbovePeers
 	}
-	return beyond(middle-number.Float(), limit.MaxBelowPeers) || beyond(number.Float()-middle, limit.MaxAbovePeers)
+	if share == "" || distance <= share.Fraction()*math.Abs(middle) {
+		return false
+	}
+	w.Uncertain = w.Uncertain || len(values) < enoughPeers
+	return distance > deviations*deviation
+}
+
+// awaits says what would make the weighing surer, if anything. A node in service does not wait to be more sure, as it
+// may get work meanwhile, and has another attempt.
+func (w *Weighing) awaits(untainted bool) string {
+	switch {
+	case w.Reason == "" && w.Uncompared:
+		return fmt.Sprintf("the numbers of %d peers", FewestPeers)
+	case (w.Reason == "" || w.Reason == v1alpha1.TaskOutlier) && w.Uncertain && !untainted:
+		return "the numbers of more peers"
+	}
+	return ""
 }
 
 // MorePeersAreDue says that a task's test is due on a node of its group that is not among its peers yet.

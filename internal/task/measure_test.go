@@ -76,3 +76,29 @@ func TestAnOutlierIsBeyondBothThePercentageAndTheNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANumberPastItsPercentageWaitsForMorePeers(t *testing.T) {
+	limits := []v1alpha1.Measurement{{Name: "tflops", MaxBelowPeers: "5%"}}
+	for _, c := range []struct {
+		value            string
+		peers            int
+		untainted, waits bool
+	}{
+		{"700", 4, false, true},
+		{"680", 5, false, false},
+		{"800", 5, false, false},
+		{"600", 5, false, true},
+		{"600", 29, false, true},
+		{"600", 30, false, false},
+		{"600", 5, true, false},
+	} {
+		peers := map[types.UID]*Task{}
+		for i := range c.peers {
+			peers[types.UID(fmt.Sprint(i))] = &Task{Status: Status{Measurements: []v1alpha1.Measured{{Name: "tflops", Value: "700"}}}}
+		}
+		w := Weigh(limits, []v1alpha1.Measured{{Name: "tflops", Value: c.value}}, peers)
+		if got := w.awaits(c.untainted); (got != "") != c.waits {
+			t.Errorf("%+v waits for %q", c, got)
+		}
+	}
+}
