@@ -44,7 +44,7 @@ type FailedRun struct {
 	Partner    string    `json:"partner"`
 	PartnerUID types.UID `json:"uid"`
 	EndedAt    time.Time `json:"endedAt"`
-	// AfterPass says that the partner had passed with another node, between the first failed run and this one.
+	// AfterPass says that the run counts against the node: its partner had just passed with another.
 	AfterPass bool `json:"afterPass,omitempty"`
 }
 

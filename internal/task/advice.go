@@ -55,20 +55,20 @@ func (g *group) keep(keep map[string]bool) {
 	var running, staying []string
 	due, fresh, idle := g.coming, 0, 0
 	for name, m := range g.members {
-		for _, partner := range m.tried {
-			keep[partner] = true
+		for _, run := range m.evidence {
+			keep[run.Partner] = true
 		}
-		switch occupied := g.occupied[name]; {
-		case m.due() && occupied:
+		switch {
+		case m.due() && m.busy:
 			due++
 			running = append(running, name)
 		case m.due():
 			due++
-			fresh += 1 - min(1, len(m.runs))
+			fresh += 1 - min(1, len(m.evidence))
 		case m.need.Untainted:
 			idle++
 		default:
-			keep[name] = keep[name] || occupied
+			keep[name] = keep[name] || m.busy
 			staying = append(staying, name)
 		}
 	}

@@ -1,9 +1,7 @@
 package task
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,90 +10,66 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
-// A run of a pair that fails may be the fault of either node, of the test, or of what lies between them.
-const (
-	// fewestRuns must fail, with fewestPartners that have each passed with another node since the first.
-	fewestRuns     = 3
-	fewestPartners = 2
-)
+// A run of a pair that fails may be the fault of either node, of the test, or of what lies between them. So a node
+// fails only when, after its first failed run, it has failed with two witnesses. A witness is a partner that has passed
+// with another node since the last run that counted. A pass then lies between any two of the three runs, so that one
+// outage of any length explains at most one of them.
+const fewestWitnesses = 2
 
-// evidence is what a node's failed runs, and its partners' passes, say about it.
-type evidence struct {
-	runs []record.FailedRun
-	// failed counts all of the runs, also those that the entry has dropped.
-	failed int32
-	// tried has the partners by name, and cleared those of them that have passed since the first run.
-	tried, cleared []string
-	// afterPass has the partners with which the node has failed after such a pass. Bracketed says that one of those
-	// has then passed again. Without that, a switch that was down for three runs would condemn a good node.
-	afterPass []string
-	bracketed bool
+// evidence is a node's failed runs.
+type evidence []record.FailedRun
+
+func (e evidence) tried(partner string) bool {
+	return slices.ContainsFunc(e, func(run record.FailedRun) bool { return run.Partner == partner })
 }
 
-func (l *Ledger) evidenceAgainst(entry *record.TestEntry) evidence {
-	e := evidence{runs: entry.Runs}
-	if len(entry.Runs) > 0 {
-		e.failed = entry.Attempt - 1
-	}
-	note := func(names *[]string, name string, applies bool) {
-		if applies && !slices.Contains(*names, name) {
-			*names = append(*names, name)
+func (e evidence) hasWitness(partner string) bool {
+	return slices.ContainsFunc(e, func(run record.FailedRun) bool { return run.AfterPass && run.Partner == partner })
+}
+
+func (e evidence) witnesses() (names []string) {
+	for _, run := range e {
+		if run.AfterPass {
+			names = append(names, run.Partner)
 		}
 	}
-	for _, run := range entry.Runs {
-		passed := l.lastPass(run.Partner, run.PartnerUID, entry.PodSpec)
-		note(&e.tried, run.Partner, true)
-		note(&e.cleared, run.Partner, passed.After(entry.Runs[0].EndedAt))
-		note(&e.afterPass, run.Partner, run.AfterPass)
-		e.bracketed = e.bracketed || run.AfterPass && passed.After(run.EndedAt)
-	}
-	return e
+	return names
 }
 
-// lastPass is zero for a node that has no task with one.
-func (l *Ledger) lastPass(node string, uid types.UID, podSpec string) (at time.Time) {
-	for _, t := range l.OnNode(node) {
-		if t.Spec.NodeUID == uid && t.Spec.Test != nil && t.Spec.Test.PodSpec == podSpec && t.Status.Phase == v1alpha1.TaskSucceeded {
-			at = latest(at, EndedAt(t))
-		}
-	}
-	return at
+// admits says that a partner with a pass at some time would be one more witness.
+func (e evidence) admits(partner string, passed time.Time) bool {
+	return len(e) > 0 && passed.After(e.lastCounted()) && !e.hasWitness(partner)
 }
 
-// lacks says what is missing for a verdict against a node that has failed runs. It is empty if nothing is.
-func (e *evidence) lacks() string {
-	switch {
-	case len(e.tried) < fewestPartners:
-		return "a run with another partner"
-	case e.failed < fewestRuns:
-		return fmt.Sprintf("%d runs", fewestRuns)
-	case len(e.cleared) < fewestPartners:
-		return fmt.Sprintf("%d of its partners (%s) to pass with other nodes", fewestPartners, strings.Join(e.tried, ", "))
-	case len(e.afterPass) == 0:
-		return "a run with a partner that has just passed"
-	case !e.bracketed:
-		return "one more pass of " + strings.Join(e.afterPass, " or ") + " with another node"
+// lastCounted and lastFailure are for a node that has a failed run.
+func (e evidence) lastCounted() time.Time {
+	i := len(e) - 1
+	for i > 0 && !e[i].AfterPass {
+		i--
+	}
+	return e[i].EndedAt
+}
+
+func (e evidence) lastFailure() time.Time { return e[len(e)-1].EndedAt }
+
+// lacks says what is missing for a verdict against a node that has a failed run. It is empty if nothing is.
+func (e evidence) lacks() string {
+	switch witnesses := e.witnesses(); {
+	case len(witnesses) == 0:
+		return "runs with two partners that have just passed with other nodes"
+	case len(witnesses) < fewestWitnesses:
+		return "a run with one more partner, beside " + witnesses[0] + ", that has just passed with another node"
 	}
 	return ""
 }
 
-// witnesses returns the partners whose pass with another node would bring the verdict nearer.
-func (e *evidence) witnesses() []string {
-	switch {
-	case e.failed < fewestRuns || len(e.tried) < fewestPartners:
-		return nil
-	case len(e.cleared) < fewestPartners:
-		return slices.DeleteFunc(slices.Clone(e.tried), func(name string) bool { return slices.Contains(e.cleared, name) })
-	case !e.bracketed:
-		return e.afterPass
+// lastPass returns when a node last passed, up to some moment. It is zero if no task shows that.
+func (l *Ledger) lastPass(node string, uid types.UID, podSpec string, upTo time.Time) (at time.Time) {
+	for _, t := range l.OnNode(node) {
+		passed := t.Status.Phase == v1alpha1.TaskSucceeded && t.Spec.Test != nil && t.Spec.Test.PodSpec == podSpec
+		if passed && t.Spec.NodeUID == uid && !EndedAt(t).After(upTo) {
+			at = latest(at, EndedAt(t))
+		}
 	}
-	return nil
-}
-
-// lastFailure is zero for a node that has none.
-func (e *evidence) lastFailure() time.Time {
-	if len(e.runs) == 0 {
-		return time.Time{}
-	}
-	return e.runs[len(e.runs)-1].EndedAt
+	return at
 }

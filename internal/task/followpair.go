@@ -16,8 +16,8 @@ import (
 func (f *follower) noteFailedRun() {
 	entry, t := &f.report.Entry, f.latest
 	run := record.FailedRun{Partner: t.Spec.Partner, PartnerUID: t.Spec.Test.Partner.NodeUID, EndedAt: EndedAt(t)}
-	passed := f.Ledger.lastPass(run.Partner, run.PartnerUID, entry.PodSpec)
-	run.AfterPass = len(entry.Runs) > 0 && passed.After(entry.Runs[0].EndedAt) && passed.Before(run.EndedAt)
+	passed := f.Ledger.lastPass(run.Partner, run.PartnerUID, entry.PodSpec, run.EndedAt)
+	run.AfterPass = evidence(entry.Runs).admits(run.Partner, passed)
 	entry.Runs = append(slices.Clip(entry.Runs), run)
 	*entry = entry.Sanitized()
 }
@@ -34,14 +34,14 @@ func (f *follower) judgeInPairs() {
 		}
 		return
 	}
-	e := f.Ledger.evidenceAgainst(entry)
+	e := evidence(entry.Runs)
 	if f.report.Lacks = e.lacks(); f.report.Lacks != "" {
 		return
 	}
 	entry.Result = record.TestResultFailed
-	entry.Attempt = max(1, e.failed)
+	entry.Attempt = max(1, entry.Attempt-1)
 	entry.Failure = fmt.Sprintf("%s have passed with other nodes, and not with this one; in its last run: %s",
-		strings.Join(e.cleared, " and "), entry.Failure)
+		strings.Join(e.witnesses(), " and "), entry.Failure)
 	f.report.Ended = "failed on " + f.attempt() + ": " + entry.Failure
 	f.findLatest()
 }

@@ -8,28 +8,44 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
+)
+
+const (
+	// likelyBad is after how many failed runs others are run for a node's sake. One may be a flake, or the partner's fault.
+	likelyBad = 2
+	// mostInARow is how many runs a node may fail before it backs off. One with a witness never waits.
+	mostInARow = 3
 )
 
 // member is a node that a test in pairs is due on, or that can serve as a partner.
 type member struct {
 	turn[*TestNeed]
 	evidence
+	group *group
+	// failed counts the failed runs, also those that the entry has dropped.
+	failed int32
 	// last is the latest task of the node's attempt, or of those in which it has served.
 	last *Task
+	// free says that it can start now, and busy that it has a run, or a result that the gate has yet to take.
+	free, busy bool
+	// passed is set only for a possible witness.
+	passed time.Time
 }
 
 func (m *member) due() bool { return m.need.State.Due() }
 
-func (m *member) suspect() bool { return len(m.runs) > 0 }
+func (m *member) suspect() bool { return len(m.evidence) > 0 }
 
 // group is the nodes that may be tested with each other.
 type group struct {
 	*planner
 	id      CheckID
 	members map[string]*member
-	// free has those that can start now, longest held first. coming counts due nodes that are not ready yet.
-	free   []*member
-	coming int
+	// seekers and spares were free when the pass began. A run is due on the seekers.
+	seekers, spares []*member
+	// available counts the members that are free or busy, and coming the due nodes that are not ready yet.
+	available, coming int
 }
 
 func (p *planner) planPairs() {
@@ -53,9 +69,12 @@ func (p *planner) planPairsOf(rule *gate.Rule, check string) {
 	}
 	p.plan.Advice[id] = Advice{Keep: map[string]bool{}, Alone: map[string]time.Time{}}
 	groups := p.groupsOf(id)
+	var line []*member
 	for _, labels := range slices.Sorted(maps.Keys(groups)) {
-		g := groups[labels]
-		g.pair()
+		line = append(line, groups[labels].lineUp()...)
+	}
+	p.startPairs(id, line)
+	for _, g := range groups {
 		g.advise(before)
 	}
 	for node := range before.Alone {
@@ -86,153 +105,215 @@ func (p *planner) groupsOf(id CheckID) map[string]*group {
 }
 
 func (g *group) add(node *Node, need *TestNeed) {
-	m := &member{turn: turn[*TestNeed]{node, need, need.HeldSince}, last: g.Ledger.latest(node.Name, node.attempt(need))}
-	ready := g.mayTest(node, need)
-	switch {
-	case need.State == gate.TestFailed:
+	if need.State == gate.TestFailed {
 		return
-	case m.due():
-		m.evidence = g.Ledger.evidenceAgainst(&need.Entry)
-		behind := m.suspect() && !need.State.UnderWay() && need.Lacks != m.lacks()
-		if behind {
-			g.plan.Wake[node.Name] += "lacks " + m.lacks()
-		}
-		ready = ready && need.State == gate.TestQueued && !behind && (m.last == nil || m.last.Name == need.Task)
-	default:
-		ready = ready && need.Spare && g.hasCome(afterSetback(m.last, need.PodSpec))
 	}
-	if need.State == gate.TestWaiting && m.last == nil && !m.suspect() {
+	m := &member{
+		turn: turn[*TestNeed]{node, need, need.HeldSince}, evidence: need.Entry.Runs, group: g,
+		last: g.Ledger.latest(node.Name, node.attempt(need)), busy: g.occupied[node.Name],
+	}
+	if m.suspect() {
+		m.failed = need.Entry.Attempt - 1
+	}
+	m.yield()
+	switch {
+	case need.State == gate.TestWaiting && m.last == nil && !m.suspect():
 		// A node that is stuck on something else must not keep every new node from its work.
 		if !g.hasCome(need.Entry.DueAt.Add(need.Spec.TimeoutOrDefault())) {
 			g.coming++
 		}
 		return
+	case m.due():
+		m.busy = m.busy || need.State.UnderWay() || m.last != nil && m.last.Name != need.Task
+		m.free = !m.busy && need.State == gate.TestQueued
+	default:
+		m.free = need.Spare && g.mayTest(node, need) && g.hasCome(afterSetback(m.last, need.PodSpec))
 	}
-	g.members[node.Name] = m
-	if ready {
-		g.free = append(g.free, m)
+	g.enrol(m)
+}
+
+// yield sends a node whose runs lead nowhere to the back of the line, or a group that is cut off would keep all places.
+func (m *member) yield() {
+	if m.failed >= mostInARow {
+		m.since = m.lastFailure()
+	}
+	if m.due() && setbacksUpTo(m.last, m.need.PodSpec) > 0 {
+		m.since = EndedAt(m.last)
 	}
 }
 
-// pair starts the runs that clear partners first, as a verdict waits for them.
-func (g *group) pair() {
-	slices.SortFunc(g.free, func(a, b *member) int { return longestFirst(a.turn, b.turn) })
-	seekers := slices.DeleteFunc(slices.Clone(g.free), func(m *member) bool { return !m.due() })
-	for _, suspect := range seekers {
-		g.clearPartners(suspect)
+func (g *group) enrol(m *member) {
+	g.members[m.node.Name] = m
+	if m.free || m.busy {
+		g.available++
 	}
-	g.free = slices.DeleteFunc(g.free, g.rests)
+	if m.free && m.due() {
+		g.seekers = append(g.seekers, m)
+	} else if m.free {
+		g.spares = append(g.spares, m)
+	}
+}
+
+// lineUp starts the runs that bring a verdict nearer, as other nodes are held for them. It returns who else wants one.
+func (g *group) lineUp() []*member {
+	if len(g.seekers) > 0 && g.hasRoom(g.seekers[0]) {
+		slices.SortFunc(g.seekers, inLine)
+		g.confront(slices.DeleteFunc(slices.Clone(g.seekers), func(m *member) bool { return !m.suspect() }))
+	}
+	g.seekers = slices.DeleteFunc(g.seekers, g.rests)
+	return g.seekers
+}
+
+// startPairs has one line for all of a test's groups, as they share its places.
+func (p *planner) startPairs(id CheckID, line []*member) {
+	if len(line) > 0 && line[0].group.hasRoom(line[0]) {
+		slices.SortFunc(line, inLine)
+	}
 	waiting := 0
-	for _, m := range seekers {
-		switch {
-		case g.occupied[m.node.Name] || g.rests(m):
+	for _, m := range line {
+		switch g := m.group; {
+		case !m.free:
 		case !g.hasRoom(m):
 			waiting++
 		default:
-			g.run(m, g.partnerFor(m), m.need.Entry.Cause.Words())
+			fit := func(other *member) bool { return g.accepts(m, other) && g.accepts(other, m) }
+			g.run(m, m.best(fit, g.seekers, g.spares), m.need.Entry.Cause.Words())
 		}
 	}
-	queue := g.plan.Queues[g.id]
-	queue.Waiting += waiting
-	g.plan.Queues[g.id] = queue
+	p.plan.Queues[id] = Queue{Taken: p.plan.Queues[id].Taken, Waiting: waiting}
 }
+
+func inLine(a, b *member) int { return longestFirst(a.turn, b.turn) }
 
 func (g *group) hasRoom(m *member) bool {
 	return g.plan.Queues[g.id].Taken < m.need.Spec.MaxConcurrentOrDefault()
 }
 
-// clearPartners has those of a suspect's partners run with other nodes on which no run is due. Each does so at most
-// once for each failure of the suspect, or a broken test would run for ever.
-func (g *group) clearPartners(suspect *member) {
-	witnesses := suspect.witnesses()
-	fit := func(m *member) bool {
-		hasRun := !m.due() && m.last != nil && m.last.Status.Phase == v1alpha1.TaskFailed && EndedAt(m.last).After(suspect.lastFailure())
-		return !g.occupied[m.node.Name] && !m.suspect() && !hasRun
+// confront gives each suspect a run with a witness, which either clears it or counts against it, or finds it one.
+func (g *group) confront(suspects []*member) {
+	if len(suspects) == 0 {
+		return
 	}
-	for _, name := range witnesses {
-		witness := g.members[name]
-		if witness == nil || witness.due() || !fit(witness) || !slices.Contains(g.free, witness) || !g.hasRoom(witness) {
-			continue
+	since := slices.MinFunc(suspects, func(a, b *member) int { return a.lastCounted().Compare(b.lastCounted()) }).lastCounted()
+	var witnesses []*member
+	for _, m := range g.spares {
+		if m.passed = g.Ledger.lastPass(m.node.Name, m.node.UID, m.need.PodSpec, g.Now); m.passed.After(since) {
+			witnesses = append(witnesses, m)
 		}
-		other := g.best(witness, fit, func(m *member) bool { return slices.Contains(witnesses, m.node.Name) })
-		g.run(witness, other, "node "+name+" has failed with node "+suspect.node.Name+", and this tells whose fault that was")
+	}
+	for _, m := range suspects {
+		fit := func(other *member) bool {
+			return m.admits(other.node.Name, other.passed) && !m.cameToNothingWith(other)
+		}
+		if g.hasRoom(m) {
+			g.run(m, m.best(fit, witnesses), m.need.Entry.Cause.Words())
+		}
+	}
+	for _, m := range suspects {
+		if m.free && m.failed >= likelyBad && len(g.spares) > 0 && g.hasRoom(m) && !g.awaitsWitness(m) {
+			g.makeWitness(m)
+		}
 	}
 }
 
-// rests says that a node has had its runs, and that no further one would tell anything yet.
-func (g *group) rests(m *member) bool {
-	if m.failed < fewestRuns {
-		return false
+// makeWitness has one of a suspect's partners, on which no run is due, run with another node. Each does so at most
+// once for each failure of the suspect, or a broken test would run for ever.
+func (g *group) makeWitness(suspect *member) {
+	fit := func(m *member) bool {
+		hasRun := !m.due() && m.last != nil && EndedAt(m.last).After(suspect.lastFailure())
+		return !m.suspect() && !(hasRun && m.last.Status.Phase == v1alpha1.TaskFailed)
 	}
-	partnerRuns := slices.ContainsFunc(m.tried, func(name string) bool { return g.occupied[name] })
-	return !m.wantsClearedPartner() && (partnerRuns || !g.backedOff(m))
+	for _, run := range suspect.evidence {
+		m := g.members[run.Partner]
+		if m == nil || !m.free || m.due() || !fit(m) || suspect.hasWitness(run.Partner) {
+			continue
+		}
+		if !suspect.admits(run.Partner, m.passed) {
+			g.run(m, m.best(fit, g.seekers, g.spares),
+				"node "+run.Partner+" has failed with node "+suspect.node.Name+", and this tells whose fault that was")
+			return
+		}
+	}
+}
+
+// awaitsWitness says that one of a suspect's partners is in a run, and may well be a witness afterwards.
+func (g *group) awaitsWitness(suspect *member) bool {
+	return slices.ContainsFunc(suspect.evidence, func(run record.FailedRun) bool {
+		m := g.members[run.Partner]
+		return m != nil && m.busy && m.failed < likelyBad && !suspect.hasWitness(run.Partner)
+	})
+}
+
+// rests says that a run with any but a witness would tell little now, and only cast doubt on one more node.
+func (g *group) rests(m *member) bool {
+	return m.failed >= mostInARow && !g.backedOff(m) || m.failed >= likelyBad && g.awaitsWitness(m)
 }
 
 func (g *group) backedOff(m *member) bool { return g.hasCome(m.lastFailure().Add(backOff(m.failed))) }
 
-// wantsClearedPartner says that a run with one would either clear the node too, or count for most against it.
-func (m *member) wantsClearedPartner() bool { return len(m.cleared) > 0 && len(m.afterPass) == 0 }
-
-// accepts says whether a node may run with another now.
+// accepts lets a node run with the same partner again only if there is no other.
 func (g *group) accepts(m, other *member) bool {
-	name := other.node.Name
-	switch {
-	case !slices.Contains(m.tried, name):
-		return m.failed < fewestRuns || g.backedOff(m)
-	case slices.Contains(m.cleared, name):
-		return m.failed < fewestRuns || len(m.afterPass) == 0 || g.backedOff(m)
+	if !m.tried(other.node.Name) {
+		return true
 	}
-	present := slices.DeleteFunc(slices.Clone(m.tried), func(name string) bool { return g.members[name] == nil })
-	return len(present) == len(g.members)-1 && g.backedOff(m)
+	tried := 0
+	for i, run := range m.evidence {
+		if partner := g.members[run.Partner]; partner != nil && (partner.free || partner.busy) && !m.evidence[:i].tried(run.Partner) {
+			tried++
+		}
+	}
+	return tried >= g.available-1 && g.backedOff(m)
 }
 
-// partnerFor returns nil if the node must wait for one.
-func (g *group) partnerFor(m *member) *member {
-	fit := func(other *member) bool {
-		return !g.occupied[other.node.Name] && g.accepts(m, other) && g.accepts(other, m)
-	}
-	return g.best(m, fit, func(other *member) bool {
-		if m.wantsClearedPartner() && len(m.tried) >= fewestPartners {
-			return slices.Contains(m.cleared, other.node.Name)
-		}
-		return !slices.Contains(m.tried, other.node.Name)
-	})
-}
-
-// best returns the free node that a run with m costs least, or nil. Those that are preferred come first.
-func (g *group) best(m *member, fit, preferred func(*member) bool) (best *member) {
-	var least [3]int64
-	for _, other := range g.free {
-		if other == m || !fit(other) {
-			continue
-		}
-		cost := [3]int64{1, other.cost(), 0}
-		if justTried := m.last != nil && m.last.Spec.Partner == other.node.Name; justTried && m.due() {
-			cost[0] = 2
-		} else if preferred(other) {
-			cost[0] = 0
-		}
-		if other.last != nil {
-			cost[2] = EndedAt(other.last).Unix() // Nodes take turns.
-		}
-		if best == nil || slices.Compare(cost[:], least[:]) < 0 {
-			best, least = other, cost
+// best returns the free node that a run with m costs least, or nil. Among equals, nodes take turns.
+func (m *member) best(fit func(*member) bool, among ...[]*member) (best *member) {
+	var least int
+	for _, others := range among {
+		for _, other := range others {
+			if other == m || !other.free {
+				continue
+			}
+			cost := m.costWith(other)
+			if (best == nil || cost < least || cost == least && other.goesBefore(best)) && fit(other) {
+				best, least = other, cost
+			}
+			if best != nil && least == 0 { // The seekers are in order.
+				return best
+			}
 		}
 	}
 	return best
 }
 
-// cost is least for a node that needs a run anyway. Two suspects tell least about each other.
-func (m *member) cost() int64 {
+// costWith is least for a node that needs a run anyway. Two suspects tell little about each other.
+func (m *member) costWith(other *member) int {
 	switch {
-	case m.suspect():
+	case m.cameToNothingWith(other):
+		return 4
+	case other.suspect():
 		return 3
-	case m.due():
+	case other.due():
 		return 0
-	case !m.need.Untainted:
+	case !other.need.Untainted:
 		return 1
 	}
 	return 2
+}
+
+// cameToNothingWith says that a due node's last run had no result, which may be that partner's fault.
+func (m *member) cameToNothingWith(other *member) bool {
+	return m.due() && m.last != nil && m.last.Spec.Partner == other.node.Name
+}
+
+func (m *member) goesBefore(other *member) bool {
+	return cmp.Or(m.lastRun().Compare(other.lastRun()), inLine(m, other)) < 0
+}
+
+func (m *member) lastRun() time.Time {
+	if m.last == nil {
+		return time.Time{}
+	}
+	return EndedAt(m.last)
 }
 
 // run starts a task, if there is a partner. A rank 0 that fails at once gives no result, as rank 1 never starts.
@@ -252,6 +333,8 @@ func (g *group) run(first, second *member, cause string) {
 		TestTurn: g.nextTurn(second.node, second.need),
 	}
 	g.createTest(t)
+	first.free, first.busy = false, true
+	second.free, second.busy = false, true
 }
 
 func (m *member) stalledAsFirst() int32 {
