@@ -50,6 +50,8 @@ type Store struct {
 	costly       map[ruleID]bool
 	ledger       *task.Ledger
 	taskListener TaskListener
+	// supposed has the PodTemplates that stand in for the cluster's, by namespace/name.
+	supposed map[string]*task.Template
 }
 
 // watch is a running query, with the rules that need it.

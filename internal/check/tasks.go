@@ -33,7 +33,7 @@ func (s *Store) RunTasks(listener TaskListener) {
 
 func (s *Store) runsTasks() bool { return s.taskListener != nil }
 
-// Ledger returns the tasks as they were last seen. It is for the store that runs them.
+// Ledger returns the tasks as they were last seen. It is nil if the store has never needed them.
 func (s *Store) Ledger() *task.Ledger { return s.ledger }
 
 // TaskProblem says why the ledger cannot be trusted, or is nil.

@@ -38,6 +38,7 @@ func (k testKind) bind(b *binder) evaluator {
 		tasks:     need(b, taskQuery{}),
 	}
 	e.ledger = b.store.ledger
+	e.supposed = b.store.supposed[spec.Template()]
 	if e.readsWork() {
 		e.work = need(b, workQuery{})
 	}
@@ -52,6 +53,7 @@ type testEvaluator struct {
 	check     v1alpha1.Check
 	inManager bool
 	templates *index[task.Template]
+	supposed  *task.Template
 	tasks     *index[task.Task]
 	ledger    *task.Ledger
 	work      *index[work.Pod]
@@ -74,7 +76,21 @@ func (s *Store) TestTemplate(rule *gate.Rule, spec v1alpha1.Check) *corev1.PodTe
 	return nil
 }
 
+// Suppose has tests judged as if these PodTemplates were applied.
+func (s *Store) Suppose(templates []corev1.PodTemplate) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.supposed = map[string]*task.Template{}
+	for i, template := range templates {
+		s.supposed[template.Namespace+"/"+template.Name] = task.NewTemplate(&templates[i])
+	}
+	s.bindAll()
+}
+
 func (e testEvaluator) template() (*task.Template, *gate.Problem) {
+	if e.supposed != nil {
+		return e.supposed, nil
+	}
 	if problem := e.templates.problem(); problem != nil {
 		if problem.Reason == v1alpha1.ReasonWatchForbidden && e.inManager {
 			problem.Fix = TestRoleFix(e.check.Test.Namespace)
