@@ -44,6 +44,14 @@ func TestWarnings(spec v1alpha1.Check, template *corev1.PodSpec, pool Pool) []ga
 		warn("does not tolerate the taint "+id.String()+", which all of the rule's nodes have",
 			"add "+id.Toleration()+" to its tolerations")
 	}
+	if spec.Test.Pair != nil && len(template.ResourceClaims) > 0 {
+		warn("has resource claims, for which the scheduler preempts no pod, so no node in service serves as a partner",
+			"use a template without claims, unless nodes join at least three at a time")
+	}
+	if pair := spec.Test.Pair; pair != nil && pair.IfAlone != v1alpha1.IfAloneSkip && pool.underKarpenter() {
+		warn("runs in pairs, and Karpenter launches no node to be a partner, so one that comes alone may stay held",
+			"set pair.ifAlone: Skip")
+	}
 	if crowding := pool.crowding(spec, template, largeShare); crowding != nil && TestBlocker(spec, template, pool) == nil {
 		warnings = append(warnings, *crowding)
 	}
@@ -55,9 +63,13 @@ func TestBlocker(spec v1alpha1.Check, template *corev1.PodSpec, pool Pool) *gate
 	return pool.crowding(spec, template, task.RefusedShare)
 }
 
-// crowding goes by the cluster for a pool that is scaled to zero.
+// underKarpenter goes by the cluster for a pool that is scaled to zero.
+func (p Pool) underKarpenter() bool {
+	return slices.ContainsFunc(p.Nodes, task.LaunchedByKarpenter) || len(p.Nodes) == 0 && p.Karpenter
+}
+
 func (p Pool) crowding(spec v1alpha1.Check, template *corev1.PodSpec, share float64) *gate.Problem {
-	if slices.ContainsFunc(p.Nodes, task.LaunchedByKarpenter) || len(p.Nodes) == 0 && p.Karpenter {
+	if p.underKarpenter() {
 		return task.Crowding(spec, template, p.Nodes, share)
 	}
 	return nil

@@ -36,9 +36,9 @@ func New(env *command.Env) *cobra.Command {
 		Short: "Remove what an uninstalled controller left on nodes and rules",
 		Long: `Remove what an uninstalled controller left on nodes and rules.
 
-It removes the controller's taints, annotations, labels, requests to replace
-nodes, test pods and finalizers, and cancels its tasks. The rules stay. It
-refuses while a controller is running.`,
+It removes the controller's taints, annotations, labels, requests to reboot or
+replace nodes, test pods and finalizers, and cancels its tasks. The rules stay.
+It refuses while a controller is running.`,
 		Example: `  kubectl readiness cleanup --dry-run
   kubectl readiness cleanup --yes`,
 		Args:              o.validate,

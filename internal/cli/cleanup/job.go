@@ -14,9 +14,9 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
@@ -78,7 +78,7 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 	var nodes []*corev1.Node
 	var requested []string
 	err := client.EachNode(ctx, "", func(node *corev1.Node) {
-		if nodestate.WhyReplaced(node) != "" {
+		if len(marks.Requests(node)) > 0 {
 			requested = append(requested, node.Name)
 		}
 		if plan := j.plan(node, nil); plan.Writes() {
@@ -88,10 +88,10 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 	if err != nil {
 		return err
 	}
-	// The requests go first: a node that loses its taint takes pods, and must not be replaced then.
+	// The requests go first: a node that loses its taint takes pods, and must not be rebooted or replaced then.
 	for _, name := range requested {
-		if err := cancelReplacement(ctx, client, name); err != nil {
-			return err
+		if _, err := client.Withdraw(ctx, name, marks.Requests); err != nil {
+			return fmt.Errorf("all taints stay; fix this and run it again: %w", err)
 		}
 	}
 	// Nor may its new pods meet a test.
@@ -108,16 +108,6 @@ func (j *job) do(ctx context.Context, client *cluster.Client) error {
 		return nil
 	}
 	return retry.RetryOnConflict(cluster.Conflicts, func() error { return j.removeFinalizers(ctx, client) })
-}
-
-func cancelReplacement(ctx context.Context, client *cluster.Client, node string) error {
-	const patch = `{"status":{"conditions":[{"type":"` + v1alpha1.NodeConditionReplacementRequested +
-		`","$patch":"delete"}]}}`
-	if _, err := client.CoreV1().Nodes().PatchStatus(ctx, node, []byte(patch)); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("could not cancel the request to replace node %s, so all taints stay; "+
-			"fix this and run it again: %w", node, err)
-	}
-	return nil
 }
 
 func (j *job) removeFinalizers(ctx context.Context, client *cluster.Client) error {

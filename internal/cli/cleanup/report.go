@@ -4,10 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
@@ -16,12 +17,13 @@ type Report struct {
 	DryRun bool `json:"dryRun"`
 	// Done says that something was to do, and that all of it was done.
 	Done bool `json:"done"`
-	// Nodes lose a taint, the record, a marker, the overdue label or a request for a replacement.
+	// Nodes lose a taint, the record, a marker, the overdue label or a request.
 	Nodes []string     `json:"nodes"`
 	Lift  nodesByTaint `json:"lift"`
 	// Leave has the taints with a permitted prefix that no rule or record claims.
 	Leave nodesByTaint `json:"leave"`
-	// Replacements names the nodes that lose the condition which requests their replacement.
+	// Reboots and Replacements name the nodes that lose such a request.
+	Reboots      []string `json:"reboots,omitempty"`
 	Replacements []string `json:"replacements,omitempty"`
 	// TestPods, as namespace/name, are deleted. Tasks have not ended, and are canceled.
 	TestPods []string `json:"testPods,omitempty"`
@@ -30,7 +32,7 @@ type Report struct {
 	Finalizers []string `json:"finalizers"`
 	command.Gaps
 
-	// patched is those of Nodes that lose more than a request for a replacement.
+	// patched is those of Nodes that lose more than a request.
 	patched []string
 }
 
@@ -38,14 +40,17 @@ type nodesByTaint map[string][]string
 
 func (r *Report) add(decided *cluster.Decided) {
 	name := decided.Node.Name
-	requested := nodestate.WhyReplaced(decided.Node) != ""
-	if requested {
+	requests := marks.Requests(decided.Node)
+	if slices.Contains(requests, v1alpha1.TaskActionReboot) {
+		r.Reboots = append(r.Reboots, name)
+	}
+	if slices.Contains(requests, v1alpha1.TaskActionReplace) {
 		r.Replacements = append(r.Replacements, name)
 	}
 	if decided.Plan.Writes() {
 		r.patched = append(r.patched, name)
 	}
-	if decided.Plan.Writes() || requested {
+	if decided.Plan.Writes() || len(requests) > 0 {
 		r.Nodes = append(r.Nodes, name)
 	}
 	for _, taint := range decided.Lifted() {
@@ -79,6 +84,10 @@ func (r *Report) Render(page *screen.Page) {
 		page.Text(0, "Without --dry-run, cleanup would:")
 	default:
 		page.Text(0, "Cleanup will:")
+	}
+	if len(r.Reboots) > 0 {
+		page.Item(2, screen.Warn.Cell("cancel"), "the request to reboot %s: %s",
+			screen.Count(len(r.Reboots), "node"), page.List(r.Reboots))
 	}
 	if len(r.Replacements) > 0 {
 		page.Item(2, screen.Warn.Cell("cancel"), "the request to replace %s: %s",

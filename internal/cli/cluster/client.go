@@ -124,6 +124,11 @@ func (c *Client) Names(ctx context.Context, resource schema.GroupVersionResource
 	return names, err
 }
 
+// Serves says that the cluster is known to have an API group.
+func (c *Client) Serves(ctx context.Context, group string) bool {
+	return c.CoreV1().RESTClient().Get().AbsPath("/apis", group).Do(ctx).Error() == nil
+}
+
 // Node reads one node.
 func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})

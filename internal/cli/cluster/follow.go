@@ -44,6 +44,8 @@ type follower struct {
 	changed chan struct{}
 	// surveyed says that the cluster has been seen once, so that a failure may pass.
 	surveyed bool
+	// whole says that all nodes are followed.
+	whole bool
 }
 
 // Follow surveys the named nodes, or all, whenever the answer may have changed. It
@@ -81,7 +83,7 @@ func (c *Client) Follow(ctx context.Context, names []string, observer Observer) 
 }
 
 func (c *Client) follow(ctx context.Context, names []string) *follower {
-	f := &follower{client: c, changed: make(chan struct{}, 1)}
+	f := &follower{client: c, changed: make(chan struct{}, 1), whole: len(names) == 0}
 	f.facts = check.Watch(ctx, c, f)
 	f.rules = watchcache.New(watchcache.Config[*v1alpha1.NodeReadinessRule, storedRule]{
 		Source:   cache.NewListWatchFromClient(c.RuleAPI, v1alpha1.Resource, "", fields.Everything()),
@@ -140,7 +142,11 @@ func (f *follower) survey(observer Observer) (*Survey, error) {
 	}
 	close(nodes)
 	f.surveyed = true
-	return rules.survey(nodes, f.client.Now()), nil
+	survey := rules.survey(nodes, f.client.Now())
+	if f.whole {
+		survey.pair()
+	}
+	return survey, nil
 }
 
 func (f *follower) health() (watchcache.Cause, error) {

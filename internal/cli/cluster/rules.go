@@ -25,6 +25,8 @@ type Rules struct {
 	// Sources has every stored rule, and Compiled those that still have a say. Both go by name.
 	Sources  []v1alpha1.NodeReadinessRule
 	Compiled []*gate.Rule
+	// Templates stand in for the cluster's PodTemplates of the same names.
+	Templates []corev1.PodTemplate
 	// Facts is nil until ReadFacts.
 	Facts *check.Store
 
@@ -51,6 +53,7 @@ func ruleListError(err error) error {
 // ReadFacts reads what the rules' checks look at.
 func (c *Client) ReadFacts(ctx context.Context, rules *Rules) {
 	rules.Facts, rules.observed = check.Read(ctx, c, rules.Compiled, ""), rules.Compiled
+	rules.Facts.Suppose(rules.Templates)
 }
 
 // ReadFactsOf reads only what decides about one node.
@@ -113,15 +116,19 @@ func (r *Rules) Hides(v *gate.Verdict) bool {
 	if r == nil || r.Facts == nil || v.Outcome != gate.Unknown {
 		return false
 	}
-	problems := r.Facts.Problems(v.Rule)
 	unmet := v.Unmet()
 	for _, finding := range unmet {
-		unread := func(problem gate.Problem) bool { return ours(problem) && problem.Check == finding.Name }
-		if finding.Kind != v1alpha1.RequirementCheck || !slices.ContainsFunc(problems, unread) {
+		if finding.Kind != v1alpha1.RequirementCheck || !r.Unread(v.Rule, finding.Name) {
 			return false
 		}
 	}
 	return len(unmet) > 0
+}
+
+// Unread says that this program could not read all that a check looks at. It may be called on nil.
+func (r *Rules) Unread(rule *gate.Rule, check string) bool {
+	unread := func(problem gate.Problem) bool { return ours(problem) && problem.Check == check }
+	return r != nil && r.Facts != nil && slices.ContainsFunc(r.Facts.Problems(rule), unread)
 }
 
 // Limited says that the controller reports that a rule's limit is reached. It may be called on nil.

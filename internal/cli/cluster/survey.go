@@ -54,6 +54,9 @@ func (c *Client) Survey(ctx context.Context, rules *Rules, selector string) (*Su
 	if err != nil {
 		survey.Nodes = nil
 	}
+	if selector == "" {
+		survey.pair()
+	}
 	return survey, err
 }
 

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -27,7 +28,21 @@ var taskVerbs = []string{"list", "watch", "create", "patch", "delete"}
 // EachTask visits the tasks that have some fields, or all. With their output they are tens of MB, so they are decoded
 // as they arrive.
 func (c *Client) EachTask(ctx context.Context, having fields.Set, visit func(*task.Task)) error {
-	err := stream(ctx, c.RuleAPI.Get().Resource(v1alpha1.TaskResource).Param("fieldSelector", having.String()), visit)
+	return eachTask(ctx, c.tasks(having), visit)
+}
+
+// EachCachedTask is for a command that only looks back. Its tasks may be a moment old, and the API server reads none
+// from etcd, where it would have to decode all of them to find a few.
+func (c *Client) EachCachedTask(ctx context.Context, having fields.Set, visit func(*task.Task)) error {
+	return eachTask(ctx, c.tasks(having).Param("resourceVersion", "0"), visit)
+}
+
+func (c *Client) tasks(having fields.Set) *rest.Request {
+	return c.RuleAPI.Get().Resource(v1alpha1.TaskResource).Param("fieldSelector", having.String())
+}
+
+func eachTask(ctx context.Context, list *rest.Request, visit func(*task.Task)) error {
+	err := stream(ctx, list, visit)
 	if apierrors.IsNotFound(err) {
 		return ErrNoTaskCRD
 	}
@@ -37,11 +52,19 @@ func (c *Client) EachTask(ctx context.Context, having fields.Set, visit func(*ta
 	return nil
 }
 
-// NodeTasks lists the tasks of all nodes that have had a name, in the order in which they ran.
+// NodeTasks lists the tasks of all nodes that have had a name, in the order in which they ran. A task of a
+// pair is seen from that node's side.
 func (c *Client) NodeTasks(ctx context.Context, node string) ([]*task.Task, error) {
 	var tasks []*task.Task
-	if err := c.EachTask(ctx, fields.Set{"spec.node": node}, func(t *task.Task) { tasks = append(tasks, t) }); err != nil {
-		return nil, err
+	for rank, field := range []string{"spec.node", "spec.partner"} {
+		err := c.EachCachedTask(ctx, fields.Set{field: node}, func(t *task.Task) {
+			if task.Trim(t) != nil {
+				tasks = append(tasks, task.Sides(t)[rank])
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	slices.SortFunc(tasks, ByTime)
 	return tasks, nil

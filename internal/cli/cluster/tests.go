@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,17 +39,14 @@ type TestInspection struct {
 	Unseen []string
 }
 
-// InspectTests checks the manager's rights and the template of each test of a rule, and stores nothing. A
-// template among those given takes the place of the cluster's. A missing one is among the rule's Problems.
-func (c *Client) InspectTests(
-	ctx context.Context, survey *Survey, rule *gate.Rule, given []corev1.PodTemplate,
-) TestInspection {
+// InspectTests checks the manager's rights and the template of each test of a rule, and stores nothing. A missing
+// template is among the rule's Problems.
+func (c *Client) InspectTests(ctx context.Context, survey *Survey, rule *gate.Rule) TestInspection {
 	var found TestInspection
 	if !rule.HasTests() {
 		return found
 	}
-	karpenter := c.CoreV1().RESTClient().Get().AbsPath("/apis/karpenter.sh").Do(ctx)
-	pool := advice.Pool{Karpenter: karpenter.Error() == nil}
+	pool := advice.Pool{Karpenter: c.Serves(ctx, task.NodeClaims.Group)}
 	for i := range survey.Nodes {
 		if node := survey.Nodes[i].Node; rule.Selects(node) {
 			pool.Nodes = append(pool.Nodes, node)
@@ -59,27 +57,14 @@ func (c *Client) InspectTests(
 			continue
 		}
 		found.add(c.checkTestRights(ctx, spec))
-		template := GivenTemplate(given, spec.Test)
-		if template == nil {
-			template = survey.Facts.TestTemplate(rule, spec)
-		}
-		if template != nil {
+		found.Warnings = append(found.Warnings, advice.LabelWarnings(rule, spec, pool)...)
+		if template := survey.Facts.TestTemplate(rule, spec); template != nil {
 			found.add(c.tryTestPod(ctx, rule, spec, template))
 			found.add(advice.TestBlocker(spec, &template.Spec, pool), nil)
 			found.Warnings = append(found.Warnings, advice.TestWarnings(spec, &template.Spec, pool)...)
 		}
 	}
 	return found
-}
-
-// GivenTemplate returns a test's template from a list, or nil.
-func GivenTemplate(given []corev1.PodTemplate, test *v1alpha1.TestCheck) *corev1.PodTemplateSpec {
-	for i := range given {
-		if test != nil && given[i].Namespace == test.Namespace && given[i].Name == test.PodTemplate {
-			return &given[i].Template
-		}
-	}
-	return nil
 }
 
 func (t *TestInspection) add(blocker *gate.Problem, unseen error) {
@@ -127,7 +112,7 @@ func (c *Client) managerLacks(
 			return "", err
 		}
 		if !review.Status.Allowed {
-			missing = append(missing, right.Verb+" "+right.Resource)
+			missing = append(missing, right.Verb+" "+path.Join(right.Resource, right.Subresource))
 		}
 	}
 	if len(missing) == 0 {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -17,53 +18,89 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
-// Replacements weighs overdue nodes as the controller's planner does. It cannot know a node's time to pass, which is
-// in the controller's memory. It reads only what a node makes it need, and that once.
-type Replacements struct {
+// Weigher weighs reboots and replacements as the controller's planner does. It cannot know a node's time to pass,
+// which is in the controller's memory. It reads only what a node makes it need, and that once.
+type Weigher struct {
 	now    time.Time
 	work   func() (map[string][]*work.Pod, error)
 	passes func() (*task.Ledger, error)
 }
 
-// Replacements is for one node, or with no name for all.
-func (c *Client) Replacements(ctx context.Context, node string) *Replacements {
-	return &Replacements{
+// Weigher is for one node, or with no name for all.
+func (c *Client) Weigher(ctx context.Context, node string) *Weigher {
+	return &Weigher{
 		now:    c.Now(),
 		work:   sync.OnceValues(func() (map[string][]*work.Pod, error) { return c.work(ctx, node) }),
 		passes: sync.OnceValues(func() (*task.Ledger, error) { return c.passes(ctx) }),
 	}
 }
 
-// Objection is why a node is not replaced. The zero value is none.
+// Obstacle is what sort of thing keeps a request from being made.
+type Obstacle string
+
+// The obstacles.
+const (
+	ObstacleWork Obstacle = "Work"
+	// ObstacleVeto is anything else on the node itself.
+	ObstacleVeto  Obstacle = "Veto"
+	ObstaclePause Obstacle = "Pause"
+	ObstaclePlace Obstacle = "Place"
+	// ObstacleDoubt is a failure that may not be the node's own.
+	ObstacleDoubt  Obstacle = "Doubt"
+	ObstacleBudget Obstacle = "Budget"
+	// ObstacleUnknown is for a caller to set, if Weigh has failed.
+	ObstacleUnknown Obstacle = "Unknown"
+)
+
+// Objection is why a node is not rebooted or replaced. The zero value is none.
 type Objection struct {
-	Why string
-	// Work says that the node only has to become idle for this one to go.
-	Work bool
+	Obstacle Obstacle
+	Why      string
 }
 
-// Weigh takes a node whose replacement a rule wants. If nothing is against it, it charges the budget. An error says
-// what could not be read, so that the answer is unknown.
-func (r *Replacements) Weigh(decided *Decided, rule *gate.Rule, budget *task.Budget) (Objection, error) {
-	node := task.NeedsOf(decided.Node, &decided.Plan, nil, r.now)
+// Weigh takes a node for which a rule has a request in mind. If nothing is against it, it charges the budget. Repairs
+// is nil under a deadline. An error says what could not be read, so that the answer is unknown.
+func (w *Weigher) Weigh(decided *Decided, rule *gate.Rule, budget *task.Budget, repairs *Repairs) (Objection, error) {
+	node := task.NeedsOf(decided.Node, &decided.Plan, nil, w.now)
 	need := node.Request(rule.UID)
-	if why := task.Objection(node, need, ""); why != "" {
-		return Objection{Why: why}, nil
-	}
-	pods, err := r.work()
-	if err != nil {
-		return Objection{}, err
-	}
-	if why := task.Objection(node, need, work.Describe(pods[node.Name], rule.RequestsWaitFor(), rule)); why != "" {
-		return Objection{Why: why, Work: true}, nil
+	objection, err := w.onNode(node, need)
+	if objection = cmp.Or(objection, repairs.objection(rule)); objection.Why != "" || err != nil {
+		return objection, err
 	}
 	ledger := task.NewLedger()
 	if need.Test != nil && need.Test.Entry.ConfirmedBy == "" {
-		if ledger, err = r.passes(); err != nil {
+		if ledger, err = w.passes(); err != nil {
 			return Objection{}, err
 		}
 	}
-	task.Settle(budget, nil, ledger, r.now)
-	return Objection{Why: task.Charge(budget, node, need, ledger, r.now)}, nil
+	task.Settle(budget, nil, ledger, w.now)
+	switch why := task.Charge(budget, node, need, ledger, w.now); {
+	case why == "":
+		return Objection{}, nil
+	case need.Action == v1alpha1.TaskActionReplace && budget.Spent():
+		return Objection{ObstacleBudget, why}, nil
+	default:
+		return Objection{ObstacleDoubt, why}, nil
+	}
+}
+
+func (w *Weigher) onNode(node *task.Node, need *task.RequestNeed) (Objection, error) {
+	switch why := task.Objection(node, need, ""); {
+	case why != "":
+		return Objection{ObstacleVeto, why}, nil
+	case node.HasOtherRequest(need):
+		return Objection{ObstacleVeto, "the node has another request, and may have only one at a time"}, nil
+	case need.Rule.RequestsWaitFor() == v1alpha1.WaitForNothing:
+		return Objection{}, nil
+	}
+	pods, err := w.work()
+	if err != nil {
+		return Objection{}, err
+	}
+	if why := task.Objection(node, need, work.Describe(pods[node.Name], need.Rule.RequestsWaitFor(), need.Rule)); why != "" {
+		return Objection{ObstacleWork, why}, nil
+	}
+	return Objection{}, nil
 }
 
 func (c *Client) work(ctx context.Context, node string) (map[string][]*work.Pod, error) {

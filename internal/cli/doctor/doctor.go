@@ -93,7 +93,7 @@ func (e *exam) run(ctx context.Context) error {
 		{"crd", e.checkCRD}, {"leader", e.checkLeader}, {"installs", e.checkInstalls}, {"rules", e.checkRules},
 		{"taints", e.checkTaints}, {"registration", e.checkRegistration}, {"nodes", e.checkNodes},
 		{"conditions", e.checkConditions}, {"agents", e.checkAgents}, {"dns", e.checkDNS}, {"tests", e.checkTests},
-		{"tasks", e.checkTasks},
+		{"tasks", e.checkTasks}, {"repairs", e.checkRepairs},
 	} {
 		e.check = check.name
 		before := len(e.report.Findings)
@@ -115,7 +115,7 @@ func (e *exam) find(level Level, fix, format string, args ...any) {
 	e.report.Findings = append(e.report.Findings, Finding{e.check, level, fmt.Sprintf(format, args...), fix})
 }
 
-var marks = map[Level]screen.Cell{
+var levelMarks = map[Level]screen.Cell{
 	OK:      screen.Good.Cell("ok  "),
 	Warning: screen.Warn.Cell("WARN"),
 	Problem: screen.Bad.Cell("FAIL"),
@@ -125,7 +125,7 @@ var marks = map[Level]screen.Cell{
 // Render implements command.Report.
 func (r *Report) Render(page *screen.Page) {
 	for _, finding := range r.Findings {
-		page.Item(0, marks[finding.Level], "%s: %s", finding.Check, finding.Message)
+		page.Item(0, levelMarks[finding.Level], "%s: %s", finding.Check, finding.Message)
 		if finding.Fix != "" {
 			page.Item(5, screen.Strong.Cell("Fix:"), "%s", finding.Fix)
 		}

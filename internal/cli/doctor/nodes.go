@@ -11,6 +11,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 )
 
 // nodeStuckAfter is longer than a healthy agent needs to start.
@@ -34,8 +35,8 @@ func (e *exam) checkNodes(context.Context) (string, error) {
 				rule.Name, screen.Count(len(forgotten), "unschedulable node"), screen.Few(forgotten))
 		}
 	}
-	e.checkRequests()
-	return "no node is stuck, in quarantine or waiting to be replaced, and none has failed a test", cmp.Or(e.noRules, e.noNodes)
+	e.checkRechecks()
+	return "no node is stuck or in quarantine, and none has failed a test", cmp.Or(e.noRules, e.noNodes)
 }
 
 // checkStuck reports the nodes that a rule has held too long, once for each cause.
@@ -66,11 +67,13 @@ func (e *exam) checkStuck(rule *gate.Rule) {
 	}
 }
 
-// checkFailedTests needs no patience: no time helps a test that has no attempt left.
+// checkFailedTests needs no patience: no time helps a test that has no attempt left. A repair may, and
+// checkRepairs follows that.
 func (e *exam) checkFailedTests(rule *gate.Rule) {
 	for _, check := range rule.Spec.Checks {
 		failed := e.nodesWhere(rule, func(v *gate.Verdict) bool {
-			return slices.ContainsFunc(v.Tests, func(t gate.TestStatus) bool { return t.Check == check.Name && hasFailed(t) })
+			return nodestate.RepairOf(v) == nil &&
+				slices.ContainsFunc(v.Tests, func(t gate.TestStatus) bool { return t.Check == check.Name && hasFailed(t) })
 		})
 		if len(failed) > 0 {
 			e.find(Problem, "run 'kubectl readiness explain node "+failed[0]+"'; "+
@@ -86,10 +89,11 @@ func hasFailed(test gate.TestStatus) bool { return test.State == gate.TestFailed
 // finding of its own.
 func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
 	outOfUse := decided.Node.DeletionTimestamp != nil || v.Unschedulable && !v.Phase.Joining()
-	reported := v.Quarantine.Active() || nodestate.WhyReplaced(decided.Node) != "" ||
+	reported := v.Quarantine.Active() || len(marks.Requests(decided.Node)) > 0 || v.Repair.State != "" ||
 		slices.ContainsFunc(v.Tests, hasFailed)
 	testing := slices.ContainsFunc(v.Tests, func(test gate.TestStatus) bool {
-		return test.State == gate.TestQueued || test.State == gate.TestStarting || test.State == gate.TestRunning
+		lacksPartner := test.Spec.Pair != nil && v.Outcome == gate.Unknown
+		return test.State == gate.TestQueued && !lacksPartner || test.State.UnderWay()
 	})
 	// What this program may not read is among the report's gaps, and may well be a test that runs.
 	awaitsWork := v.OnlyAwaitsTest() && (nodestate.TestWork(v) != "" || decided.Rules.Hides(v))
@@ -97,22 +101,13 @@ func waitsForAPerson(decided *cluster.Decided, v *gate.Verdict) bool {
 	return !outOfUse && !reported && !progressing
 }
 
-// checkRequests looks for rechecks and replacements that have been asked for, and not carried out.
-func (e *exam) checkRequests() {
-	var pending, requested []string
+// checkRechecks looks for those that have been asked for, and not carried out.
+func (e *exam) checkRechecks() {
+	var pending []string
 	for i := range e.survey.Nodes {
-		node := e.survey.Nodes[i].Node
-		if _, asked := node.Annotations[v1alpha1.RecheckAnnotation]; asked {
-			pending = append(pending, node.Name)
+		if _, asked := e.survey.Nodes[i].Node.Annotations[v1alpha1.RecheckAnnotation]; asked {
+			pending = append(pending, e.survey.Nodes[i].Node.Name)
 		}
-		if node.DeletionTimestamp == nil && nodestate.WhyReplaced(node) != "" {
-			requested = append(requested, node.Name)
-		}
-	}
-	if len(requested) > 0 {
-		e.find(Warning, "if it lasts, have a health check act on the condition "+
-			v1alpha1.NodeConditionReplacementRequested+", or replace them by hand",
-			"a replacement is requested, and has not begun, for %s", some(requested))
 	}
 	if len(pending) > 0 {
 		e.find(Warning, "if it lasts, "+lookAtController, "the controller still has to recheck %s", some(pending))

@@ -79,6 +79,8 @@ func (e *exam) checkReady(rule *gate.Rule, source *v1alpha1.NodeReadinessRule) {
 var controllerFixes = map[string]string{
 	v1alpha1.ReasonWatchForbidden:       "add that permission to the controller's ClusterRole, or apply the release's role",
 	v1alpha1.ReasonReplacementForbidden: "add the permissions for Replace, or use the action Report",
+	v1alpha1.ReasonRepairForbidden:      "add the permissions for repair, or remove it from the rule",
+	v1alpha1.ReasonBadMeasurement:       "correct what the test writes, or the measurement's name in the rule",
 	v1alpha1.ReasonTaskForbidden:        "apply the release's role",
 	v1alpha1.ReasonAnnotationsFull:      "remove or shorten a large annotation on those nodes",
 	v1alpha1.ReasonWatchNotSynced:       "wait a moment",

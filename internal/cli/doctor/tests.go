@@ -13,7 +13,7 @@ func (e *exam) checkTests(ctx context.Context) (string, error) {
 		if rule.Deleting || rule.Invalid != nil {
 			continue
 		}
-		found, level := e.client.InspectTests(ctx, e.survey, rule, nil), Problem
+		found, level := e.client.InspectTests(ctx, e.survey, rule), Problem
 		if rule.Spec.DryRun {
 			level = Warning
 		}

@@ -28,7 +28,8 @@ type NodeReport struct {
 	Rules  []NodeRule       `json:"rules"`
 	// Unavailable says why the node takes no pods, whatever the rules do.
 	Unavailable []Unavailable `json:"unavailable,omitempty"`
-	// ReplacementRequested has the reason, while the node has that condition.
+	// RebootRequested and ReplacementRequested have the reason, while the node has that condition.
+	RebootRequested      string `json:"rebootRequested,omitempty"`
 	ReplacementRequested string `json:"replacementRequested,omitempty"`
 	// OtherRules do not select the node.
 	OtherRules  []string     `json:"otherRules,omitempty"`
@@ -43,7 +44,9 @@ type NodeReport struct {
 type NodeRule struct {
 	nodestate.Rule
 	Requirements []Requirement `json:"requirements"`
-	NextSteps    []Step        `json:"nextSteps,omitempty"`
+	// Obstacle is what keeps the next step of a repair from being requested, if more than time does.
+	Obstacle  cluster.Obstacle `json:"obstacle,omitempty"`
+	NextSteps []Step           `json:"nextSteps,omitempty"`
 }
 
 // Requirement sets what a rule wants beside what was seen.
@@ -83,6 +86,7 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	}
 	report.Unseen, report.now = append(report.Unseen, rules.Unseen()...), client.Now()
 	decided := rules.Decide(node, report.now)
+	survey := report.widen(ctx, client, &decided)
 	state := nodestate.Of(&decided)
 	if hidden {
 		state.State, state.Reason, state.Rules = stateUnknown, "", nil
@@ -90,12 +94,13 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 			state.Status = nodestate.Unknown
 		}
 	}
-	report.fill(rules, &decided, &state)
-	weigher := client.Replacements(ctx, name)
+	report.fill(decided.Rules, &decided, &state)
+	weigher := client.Weigher(ctx, name)
 	tasks := sync.OnceValues(func() ([]*task.Task, error) { return client.NodeTasks(ctx, name) })
 	for i := range report.Rules {
 		rule := &report.Rules[i]
-		rule.NextSteps = append(rule.NextSteps, report.explainReplacement(weigher, &decided, rule)...)
+		rule.NextSteps = slices.Concat(rule.NextSteps, partnerSteps(survey, &decided, rule),
+			report.explainReplacement(weigher, &decided, rule), report.explainRepair(weigher, survey, &decided, rule))
 		report.readOutputs(tasks, node, rule)
 	}
 	for _, taint := range node.Spec.Taints {
@@ -107,9 +112,30 @@ func explainNode(ctx context.Context, client *cluster.Client, name string) (*Nod
 	return report, nil
 }
 
+// widen decides again among all nodes, if this one's pairing or repair depends on them. Otherwise it returns nil.
+func (r *NodeReport) widen(ctx context.Context, client *cluster.Client, decided *cluster.Decided) *cluster.Survey {
+	awaitsRepair := slices.ContainsFunc(decided.Plan.Verdicts, func(v gate.Verdict) bool {
+		return v.Repair.State == gate.RepairWaiting || v.Repair.State == gate.RepairWanted
+	})
+	if !awaitsRepair && !decided.AwaitsPairing() {
+		return nil
+	}
+	rules := *decided.Rules
+	survey, err := client.Survey(ctx, &rules, "")
+	if err != nil {
+		r.Miss("could not see the other nodes, on which this one's partner or repair depends: %v", err)
+		return nil
+	}
+	if i := slices.IndexFunc(survey.Nodes, func(d cluster.Decided) bool { return d.Node.UID == decided.Node.UID }); i >= 0 {
+		*decided = survey.Nodes[i]
+	}
+	return survey
+}
+
 func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state *nodestate.Node) {
 	r.Status, r.Reason, r.State, r.Held = state.Status, state.Reason, state.State, state.Held
 	r.Unavailable = unavailable(decided.Node)
+	r.RebootRequested = state.RebootRequested
 	r.ReplacementRequested = state.ReplacementRequested
 	for _, rule := range state.Rules {
 		if rule.State == gate.StateUnselected {
@@ -117,7 +143,7 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 		}
 		r.Rules = append(r.Rules, NodeRule{
 			Rule:         rule,
-			Requirements: requirements(decided.Node, rule.Verdict),
+			Requirements: requirements(decided, rule.Verdict),
 			NextSteps:    nextSteps(rules, decided.Node, &rule),
 		})
 		r.OtherRules = slices.DeleteFunc(r.OtherRules, func(name string) bool { return name == rule.Name })
@@ -141,6 +167,9 @@ func (r *NodeReport) fill(rules *cluster.Rules, decided *cluster.Decided, state 
 // Render implements command.Report.
 func (r *NodeReport) Render(page *screen.Page) {
 	page.Text(0, "%s", r.headline())
+	if r.RebootRequested != "" {
+		page.Item(0, screen.Warn.Cell("Reboot requested:"), "%s", r.RebootRequested)
+	}
 	if r.ReplacementRequested != "" {
 		page.Item(0, screen.Bad.Cell("Replacement requested:"), "%s", r.ReplacementRequested)
 	}
@@ -228,7 +257,10 @@ func (r *NodeRule) render(page *screen.Page, now time.Time) {
 		page.Item(2, requirement.mark(), "%s %s", kind, requirement.Name)
 		page.Item(7, screen.Normal.Cell("wanted"), "%s", requirement.Wanted)
 		page.Item(7, screen.Normal.Cell("seen  "), "%s", requirement.Seen)
-		requirement.renderOutput(page)
+		if requirement.Test != nil {
+			requirement.Test.renderRuns(page)
+			requirement.renderOutput(page)
+		}
 	}
 	for _, step := range r.NextSteps {
 		page.Item(2, screen.Strong.Cell("Next"), "%s", step.Advice)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -19,7 +20,7 @@ const (
 	messageLimit = 300
 )
 
-func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
+func requirements(decided *cluster.Decided, verdict *gate.Verdict) []Requirement {
 	all := []Requirement{}
 	if verdict == nil {
 		return all
@@ -29,9 +30,9 @@ func requirements(node *corev1.Node, verdict *gate.Verdict) []Requirement {
 		requirement := Requirement{Kind: finding.Kind, Name: finding.Name, Outcome: finding.Outcome}
 		if i < len(spec.Conditions) {
 			requirement.Wanted = wantedCondition(spec.Conditions[i])
-			requirement.Seen = seenCondition(node, spec.Conditions[i], finding)
+			requirement.Seen = seenCondition(decided.Node, spec.Conditions[i], finding)
 		} else {
-			requirement.Seen, requirement.Test = finding.Reason, testOf(verdict, finding)
+			requirement.Seen, requirement.Test = finding.Reason, testOf(decided, verdict, finding)
 			if pod := finding.FailingPod; pod != nil && pod.Restarts > 0 {
 				requirement.Seen += ", " + screen.Count(int(pod.Restarts), "restart")
 			}

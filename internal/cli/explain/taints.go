@@ -3,6 +3,7 @@ package explain
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
@@ -37,6 +38,8 @@ func meaningOf(node *corev1.Node, taint corev1.Taint, rulesHidden bool) string {
 	switch {
 	case wellKnown[taint.Key] != "":
 		return wellKnown[taint.Key]
+	case marks.WhyTakenOut(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{taint}}}) != "":
+		return "the node is being rebooted or remediated, and whoever does that removes the taint"
 	case !id.Permitted():
 		return "set by someone else; no rule can remove it"
 	case !rulesHidden:

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
@@ -28,6 +29,14 @@ type Test struct {
 	// Pod, as namespace/name, and the command for its Logs are set while it exists.
 	Pod  string `json:"pod,omitempty"`
 	Logs string `json:"logs,omitempty"`
+	// Numbers are those of the latest run.
+	Numbers []v1alpha1.Measured `json:"numbers,omitempty"`
+	// Ranks has the two nodes of that run, if it was one of a pair.
+	Ranks []string `json:"ranks,omitempty"`
+	// Partners has the oldest run first. Lacks says what is missing for a verdict, after a run that failed.
+	Partners []Partner `json:"partners,omitempty"`
+	Lacks    string    `json:"lacks,omitempty"`
+	Retest   *Retest   `json:"retest,omitempty"`
 }
 
 func testStatus(verdict *gate.Verdict, finding gate.Finding) *gate.TestStatus {
@@ -39,13 +48,16 @@ func testStatus(verdict *gate.Verdict, finding gate.Finding) *gate.TestStatus {
 }
 
 // testOf returns nil for a finding that is about no test.
-func testOf(verdict *gate.Verdict, finding gate.Finding) *Test {
+func testOf(decided *cluster.Decided, verdict *gate.Verdict, finding gate.Finding) *Test {
 	status := testStatus(verdict, finding)
 	if status == nil {
 		return nil
 	}
 	test := &Test{State: status.State, Attempt: int64(status.Entry.Attempt), Attempts: status.Attempts()}
 	test.Output = status.Entry.Failure
+	test.Lacks = status.Lacks
+	test.Retest = retestOf(decided.Rules, verdict.Rule, status)
+	test.addRuns(decided, verdict.Rule, status.Check)
 	if status.Pod.Name != "" {
 		test.Pod, test.Logs = status.Pod.String(), podCommand("logs", status)+" --all-containers"
 	}
@@ -78,7 +90,7 @@ func (r *NodeReport) readOutputs(read func() ([]*task.Task, error), node *corev1
 
 // renderOutput wraps no line, so that a table keeps its columns.
 func (r *Requirement) renderOutput(page *screen.Page) {
-	if r.Test == nil || strings.Contains(r.Seen, r.Test.Output) {
+	if strings.Contains(r.Seen, r.Test.Output) {
 		return
 	}
 	label := "output "
@@ -108,6 +120,9 @@ func testSteps(source *v1alpha1.NodeReadinessRule, node string, test *gate.TestS
 	case test.State == gate.TestQueued && ready != nil && ready.Reason == v1alpha1.ReasonTestPodRefused:
 		// Only the controller has seen this.
 		steps = append(steps, Step{Advice: "Fix " + ready.Message + "."})
+	case test.State == gate.TestQueued && test.Spec.Pair != nil:
+		steps = append(steps, try("Test "+test.Check+" starts when a partner is free. See how the other nodes have done:",
+			"kubectl readiness results "+source.Name))
 	case test.State == gate.TestQueued:
 		steps = append(steps, try("Test "+test.Check+" starts when maxConcurrent allows it. If it does not:", doctor))
 	}

@@ -23,9 +23,10 @@ import (
 type FleetReport struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
-	// Failures and Replacements are oldest first.
-	Failures     []Failure     `json:"failures"`
-	Replacements []Replacement `json:"replacements"`
+	// Failures, Reboots and Replacements are oldest first.
+	Failures     []Failure `json:"failures"`
+	Reboots      []Request `json:"reboots"`
+	Replacements []Request `json:"replacements"`
 	// Held has the costliest first. A node that two rules hold counts for both, and once in NodeHours.
 	Held      []*Held `json:"held"`
 	NodeHours float64 `json:"nodeHours"`
@@ -35,7 +36,7 @@ type FleetReport struct {
 }
 
 const limits = "A node that is gone counts only from its hold's start to its last task's end, and not at all if it " +
-	"had no test or replacement. Holds by invalid rules are left out. The metric node_readiness_held_seconds_total " +
+	"had no task. Holds by invalid rules are left out. The metric node_readiness_held_seconds_total " +
 	"has them all."
 
 // Subject is the node and the rule of something that has happened.
@@ -52,13 +53,14 @@ type Failure struct {
 	Subject
 	Cause v1alpha1.HoldCause `json:"cause"`
 	Why   string             `json:"why"`
-	// Task and Attempt are set for a test.
+	// Task and Attempt are set for a test. A run of a pair is listed for both of its nodes.
+	Partner string `json:"partner,omitempty"`
 	Task    string `json:"task,omitempty"`
 	Attempt int32  `json:"attempt,omitempty"`
 }
 
-// Replacement is a task with that action.
-type Replacement struct {
+// Request is the task of a reboot or a replacement.
+type Request struct {
 	Subject
 	MachineType string             `json:"machineType,omitempty"`
 	Phase       v1alpha1.TaskPhase `json:"phase"`
@@ -96,7 +98,7 @@ func (o *options) readFleet(ctx context.Context, client *cluster.Client) (*Fleet
 		return nil, fmt.Errorf("--selector does not parse: %w", err)
 	}
 	f := &fleet{rule: o.rule, selector: selector, nodes: map[types.UID]*past{}, FleetReport: &FleetReport{
-		Failures: []Failure{}, Replacements: []Replacement{}, Held: []*Held{}, Limits: limits,
+		Failures: []Failure{}, Reboots: []Request{}, Replacements: []Request{}, Held: []*Held{}, Limits: limits,
 	}}
 	if err := f.read(ctx, client); err != nil {
 		return nil, err
@@ -118,7 +120,7 @@ func (o *options) readFleet(ctx context.Context, client *cluster.Client) (*Fleet
 
 // read lists the nodes last, so that one which has just joined is not taken for gone.
 func (f *fleet) read(ctx context.Context, client *cluster.Client) error {
-	tasksErr := client.EachTask(ctx, nil, f.addTask)
+	tasksErr := client.EachCachedTask(ctx, nil, f.addTask)
 	evaluated := map[types.UID][]v1alpha1.Hold{}
 	evaluationsErr := cluster.EachEvaluation(ctx, client, func(e *evaluation) {
 		if i := slices.IndexFunc(e.Metadata.OwnerReferences, isNode); i >= 0 {
@@ -129,7 +131,7 @@ func (f *fleet) read(ctx context.Context, client *cluster.Client) error {
 		return errors.Join(tasksErr, evaluationsErr)
 	}
 	if tasksErr != nil {
-		f.Miss("failed tests, replacements and nodes that are gone are left out: %v", tasksErr)
+		f.Miss("failed tests, reboots, replacements and nodes that are gone are left out: %v", tasksErr)
 	}
 	if evaluationsErr != nil {
 		f.Miss("only what tasks tell is shown: %v", evaluationsErr)
@@ -161,16 +163,29 @@ func (f *fleet) pastOf(uid types.UID, name string) *past {
 	return f.nodes[uid]
 }
 
-// addTask keeps a node's latest task last.
 func (f *fleet) addTask(source *task.Task) {
 	t := task.Trim(source)
 	if t == nil {
 		return
 	}
+	for _, side := range task.Sides(t) {
+		if run := side.Spec.Test; task.SeenFromPartner(side) { // The task has only rank 0's hold.
+			side.Spec.HeldSince = nil
+			if !run.Untainted {
+				side.Spec.HeldSince = new(metav1.NewTime(cmp.Or(run.DueAt.Time, side.CreationTimestamp.Time)))
+			}
+		}
+		f.addSide(side, source.Spec.NodeLabels)
+	}
+}
+
+// addSide keeps a node's latest task last. The labels are rank 0's, and a partner with no others goes by them too.
+func (f *fleet) addSide(t *task.Task, nodeLabels labels.Set) {
 	p := f.pastOf(t.Spec.NodeUID, t.Spec.Node)
 	i, _ := slices.BinarySearchFunc(p.tasks, t, cluster.ByTime)
-	if i == len(p.tasks) {
-		p.selected = f.selector.Matches(labels.Set(source.Spec.NodeLabels))
+	isOwn := func(t *task.Task) bool { return !task.SeenFromPartner(t) }
+	if len(p.tasks) == 0 || isOwn(t) && !slices.ContainsFunc(p.tasks[i:], isOwn) {
+		p.selected = f.selector.Matches(nodeLabels)
 	}
 	p.tasks = slices.Insert(p.tasks, i, t)
 }
@@ -206,7 +221,9 @@ func (f *fleet) sumUp() {
 	}
 	f.Held, f.NodeHours = sum.result()
 	slices.SortStableFunc(f.Failures, func(a, b Failure) int { return a.compare(b.Subject) })
-	slices.SortStableFunc(f.Replacements, func(a, b Replacement) int { return a.compare(b.Subject) })
+	for _, requests := range [][]Request{f.Reboots, f.Replacements} {
+		slices.SortStableFunc(requests, func(a, b Request) int { return a.compare(b.Subject) })
+	}
 	f.missNodes("only tasks tell of the holds of %s with no evaluation: %s", unevaluated)
 	f.missNodes("the earlier holds of %s may be missing, as an evaluation keeps only the last ones: %s", cut)
 }
@@ -238,14 +255,18 @@ func (f *fleet) noteTasks(p *past, tasks []*task.Task) {
 		case t.Status.Phase.Finished() && subject.Time.Before(f.Since):
 		case t.Spec.Test == nil:
 			subject.Time = requestedAt(t).Truncate(time.Second)
-			f.Replacements = append(f.Replacements, Replacement{
+			list := &f.Replacements
+			if t.Spec.Action == v1alpha1.TaskActionReboot {
+				list = &f.Reboots
+			}
+			*list = append(*list, Request{
 				Subject: subject, MachineType: t.Spec.MachineType, Phase: t.Status.Phase, Why: t.Status.Cause,
 				Result: cmp.Or(t.Status.Result, t.Status.WaitingFor), Task: t.Name,
 			})
 		case t.Status.Phase == v1alpha1.TaskFailed:
 			f.Failures = append(f.Failures, Failure{
 				Subject: subject, Cause: v1alpha1.HoldCause{Kind: v1alpha1.HoldFailedTest, Name: t.Spec.Check},
-				Why: t.Status.Result, Task: t.Name, Attempt: t.Spec.Test.Attempt,
+				Why: t.Status.Result, Task: t.Name, Attempt: t.Spec.Test.Attempt, Partner: t.Spec.Partner,
 			})
 		}
 	}

@@ -31,9 +31,10 @@ func New(env *command.Env) *cobra.Command {
 		Short: "Tell what has failed, what was replaced and what it cost, or one node's story",
 		Long: `Tell what has failed, what was replaced and what it cost, or one node's story.
 
-With no node it lists failures and replacements, and sums up the node-hours held
-by rule and cause. With a node it lists its holds, releases, tests, reboots and
-bypasses. Both also work for nodes that are gone, as far as their tasks tell.`,
+With no node it lists failures, reboots and replacements, and sums up the
+node-hours held by rule and cause. With a node it lists its holds, releases,
+tests, repairs and bypasses. Both also work for nodes that are gone, as far as
+their tasks tell.`,
 		Example: `  kubectl readiness history --since 12h
   kubectl readiness history --rule burn-in -l pool=gpu -o json
   kubectl readiness history worker-7`,

@@ -96,7 +96,7 @@ func (r *Report) addEvaluation(node types.UID, evaluation *v1alpha1.NodeReadines
 	}
 	if len(r.Entries) == 0 {
 		r.Miss("no evaluation has this node's history, so it comes from events, which are usually kept for an hour, " +
-			"and from tasks, which tell only of tests and replacements")
+			"and from tasks, which tell only of tests, reboots and replacements")
 	}
 }
 
@@ -174,6 +174,8 @@ var styles = map[string]screen.Style{
 	v1alpha1.ReasonTestFailed: screen.Bad, v1alpha1.ReasonNodeQuarantined: screen.Bad,
 	v1alpha1.ReasonDeadlineExceeded: screen.Bad, v1alpha1.ReasonHeldNodeDeleted: screen.Bad,
 	v1alpha1.ReasonReplacementRequested: screen.Bad, reasonReplaced: screen.Bad,
+	v1alpha1.ReasonRebootRequested: screen.Warn, reasonRebootTimedOut: screen.Bad,
+	v1alpha1.ReasonRepairDelayed: screen.Warn, v1alpha1.ReasonRepairExhausted: screen.Bad,
 	v1alpha1.ReasonNodeRebooted: screen.Warn, v1alpha1.ReasonQuarantineEnded: screen.Good,
 }
 

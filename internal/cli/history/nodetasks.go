@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,8 +15,9 @@ import (
 
 // The reasons of entries for which there is no event.
 const (
-	reasonReplaced     = "NodeReplaced"
-	reasonTestCanceled = "TestCanceled"
+	reasonReplaced       = "NodeReplaced"
+	reasonRebootTimedOut = "RebootTimedOut"
+	reasonTestCanceled   = "TestCanceled"
 )
 
 // An event is sent a moment before its task is written, or once the node's record has the result.
@@ -24,7 +26,7 @@ const eventLead, eventLag = 2 * time.Second, time.Minute
 // addTasks adds what the tasks tell, and no entry does yet. The latest go first, as those are the ones that a
 // history keeps.
 func (r *Report) addTasks(node types.UID, tasks []*task.Task) {
-	known := slices.Clone(r.Entries)
+	told := make([]bool, len(r.Entries))
 	var news []Entry
 	for _, t := range slices.Backward(tasks) {
 		if isOther(t.Spec.NodeUID, node) {
@@ -33,8 +35,9 @@ func (r *Report) addTasks(node types.UID, tasks []*task.Task) {
 			continue
 		}
 		for _, entry := range slices.Backward(entriesOf(t)) {
-			if i := lastAlike(known, entry); i >= 0 {
-				known = slices.Delete(known, i, i+1)
+			if i := lastAlike(r.Entries, told, entry); i >= 0 {
+				told[i] = true
+				r.Entries[i].addNumbers(t)
 			} else {
 				news = append(news, entry)
 			}
@@ -44,9 +47,21 @@ func (r *Report) addTasks(node types.UID, tasks []*task.Task) {
 	r.Entries = append(r.Entries, news...)
 }
 
-func lastAlike(known []Entry, entry Entry) int {
+// addNumbers completes the event of a pass. That of a failure has them.
+func (e *Entry) addNumbers(t *task.Task) {
+	var numbers []string
+	for _, number := range t.Status.Measurements {
+		numbers = append(numbers, number.String())
+	}
+	if e.Reason == v1alpha1.ReasonTestPassed && len(numbers) > 0 {
+		e.Message += ": " + strings.Join(numbers, ", ")
+	}
+}
+
+func lastAlike(known []Entry, told []bool, entry Entry) int {
 	for i, other := range slices.Backward(known) {
-		if after := other.Time.Sub(entry.Time); other.Reason == entry.Reason && after >= -eventLead && after <= eventLag {
+		after := other.Time.Sub(entry.Time)
+		if !told[i] && other.Reason == entry.Reason && after >= -eventLead && after <= eventLag {
 			return i
 		}
 	}
@@ -60,19 +75,60 @@ func entriesOf(t *task.Task) (entries []Entry) {
 	status, ended := t.Status, task.EndedAt(t)
 	if t.Spec.Test != nil {
 		if !ended.IsZero() {
-			add(ended, testReason(t), "Test '%s' of rule '%s', attempt %d: %s",
-				t.Spec.Check, t.Spec.Rule, t.Spec.Test.Attempt, cmp.Or(status.Result, string(status.Phase)))
+			add(ended, testReason(t), "Test '%s' of rule '%s', %s: %s",
+				t.Spec.Check, t.Spec.Rule, turnOf(t), cmp.Or(status.Result, string(status.Phase)))
 		}
 		return entries
 	}
+	request := requests[t.Spec.Action]
 	if status.StartedAt != nil || status.Phase == v1alpha1.TaskSucceeded {
-		add(requestedAt(t), v1alpha1.ReasonReplacementRequested,
-			"Rule '%s' asks for this node to be replaced: %s", t.Spec.Rule, status.Cause)
+		add(requestedAt(t), request.requested, "Rule '%s' asks for this node to be %s: %s", t.Spec.Rule, request.done, status.Cause)
 	}
 	if !ended.IsZero() {
-		add(ended, replacementReason(t), "Replacement by rule '%s': %s", t.Spec.Rule, status.Result)
+		add(ended, request.endReason(t), "%s by rule '%s': %s", request.noun, t.Spec.Rule, status.Result)
 	}
 	return entries
+}
+
+func turnOf(t *task.Task) string {
+	switch run := t.Spec.Test; {
+	case run.Partner != nil && run.Attempt == 0:
+		return "as the partner of node " + t.Spec.Partner
+	case run.Partner != nil:
+		return fmt.Sprintf("run %d, with node %s", run.Attempt, t.Spec.Partner)
+	case run.Untainted:
+		return "retest"
+	}
+	return fmt.Sprintf("attempt %d", t.Spec.Test.Attempt)
+}
+
+// request has the words for a reboot or a replacement, and the reasons of its entries.
+type request struct {
+	noun, done                string
+	requested, met, withdrawn string
+}
+
+var requests = map[v1alpha1.TaskAction]request{
+	v1alpha1.TaskActionReboot: {
+		"Reboot", "rebooted", v1alpha1.ReasonRebootRequested, v1alpha1.ReasonNodeRebooted, v1alpha1.ReasonRebootWithdrawn,
+	},
+	v1alpha1.TaskActionReplace: {
+		"Replacement", "replaced", v1alpha1.ReasonReplacementRequested, reasonReplaced, v1alpha1.ReasonReplacementWithdrawn,
+	},
+}
+
+func (r request) endReason(t *task.Task) string {
+	switch {
+	case t.Status.Phase == v1alpha1.TaskSucceeded:
+		return r.met
+	case t.Status.Reason == v1alpha1.TaskTimedOut:
+		return reasonRebootTimedOut
+	case t.Status.StartedAt != nil:
+		return r.withdrawn
+	case t.Spec.Step > 0:
+		return v1alpha1.ReasonRepairDelayed
+	}
+	return v1alpha1.ReasonReplacementVetoed
 }
 
 // requestedAt is the task's creation if the node went before the request could be noted, or if there is none yet.
@@ -95,14 +151,4 @@ func testReason(t *task.Task) string {
 		return reasonTestCanceled
 	}
 	return v1alpha1.ReasonTestRequeued
-}
-
-func replacementReason(t *task.Task) string {
-	switch {
-	case t.Status.Phase == v1alpha1.TaskSucceeded:
-		return reasonReplaced
-	case t.Status.StartedAt != nil:
-		return v1alpha1.ReasonReplacementWithdrawn
-	}
-	return v1alpha1.ReasonReplacementVetoed
 }

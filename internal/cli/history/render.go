@@ -18,7 +18,7 @@ var causeWords = map[v1alpha1.HoldKind]string{
 }
 
 var phaseWords = map[v1alpha1.TaskPhase]string{
-	v1alpha1.TaskPending: "pending", v1alpha1.TaskRunning: "requested", v1alpha1.TaskSucceeded: "replaced",
+	v1alpha1.TaskPending: "pending", v1alpha1.TaskRunning: "requested",
 	v1alpha1.TaskCanceled: "canceled", v1alpha1.TaskFailed: "failed",
 }
 
@@ -30,7 +30,10 @@ func words(cause v1alpha1.HoldCause) string {
 func (r *FleetReport) Render(page *screen.Page) {
 	page.Text(0, "From %s to %s", text.Moment(r.Since), text.Moment(r.Until))
 	r.renderFailures(page)
-	r.renderReplacements(page)
+	if len(r.Reboots) > 0 {
+		renderRequests(page, "Rebooted", r.Reboots)
+	}
+	renderRequests(page, "Replaced", r.Replacements)
 	r.renderHeld(page)
 	page.Blank()
 	page.Text(0, "%s", r.Limits)
@@ -60,6 +63,9 @@ func (r *FleetReport) renderFailures(page *screen.Page) {
 	var rows [][]screen.Cell
 	for _, failure := range slices.Backward(r.Failures) {
 		why := failure.Why
+		if failure.Partner != "" {
+			why = "with node " + failure.Partner + ": " + why
+		}
 		if failure.Task != "" {
 			why = "test " + failure.Cause.Name + ": " + why
 		}
@@ -72,20 +78,20 @@ func (r *FleetReport) renderFailures(page *screen.Page) {
 	page.ShortTable(2, screen.Row("LAST", "NODE", "RULE", "TIMES", "WHY"), rows)
 }
 
-func (r *FleetReport) renderReplacements(page *screen.Page) {
+func renderRequests(page *screen.Page, done string, requests []Request) {
 	var rows [][]screen.Cell
-	replaced := 0
-	for _, replacement := range slices.Backward(r.Replacements) {
-		why := replacement.Why
-		switch replacement.Phase {
+	met := 0
+	for _, request := range slices.Backward(requests) {
+		why := request.Why
+		switch request.Phase {
 		case v1alpha1.TaskSucceeded:
-			replaced++
-		case v1alpha1.TaskCanceled:
-			why = replacement.Result + "; it was wanted for " + why
+			met++
+		case v1alpha1.TaskCanceled, v1alpha1.TaskFailed:
+			why = request.Result + "; it was wanted for " + why
 		}
-		rows = append(rows, replacement.row(phaseWords[replacement.Phase], why))
+		rows = append(rows, request.row(cmp.Or(phaseWords[request.Phase], strings.ToLower(done)), why))
 	}
-	page.Heading(screen.Strong.Cell("Replaced"), screen.Count(replaced, "node"))
+	page.Heading(screen.Strong.Cell(done), screen.Count(met, "node"))
 	page.ShortTable(2, screen.Row("TIME", "NODE", "RULE", "STATE", "WHY"), rows)
 }
 

@@ -95,13 +95,17 @@ func (r *Report) Render(page *screen.Page) {
 	if len(r.Nodes) == 0 {
 		return
 	}
-	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "HELD-BY", "FOR", "TAINTS", "TESTS", "REASON")}
+	rows := [][]screen.Cell{screen.Row("NAME", "STATUS", "HELD-BY", "FOR", "TAINTS", "TESTS", "RETEST", "REASON")}
 	for i := range r.Nodes {
 		rows = append(rows, r.row(&r.Nodes[i], page.Wide))
 	}
-	const taintsColumn, testsColumn = 4, 5
+	const taintsColumn, testsColumn, retestColumn = 4, 5, 6
 	hasTests := slices.ContainsFunc(r.Nodes, func(node nodestate.Node) bool { return node.Tests != "" })
+	hasRetests := slices.ContainsFunc(r.Nodes, func(node nodestate.Node) bool { return node.Freshness != "" })
 	for i := range rows {
+		if !hasRetests {
+			rows[i] = slices.Delete(rows[i], retestColumn, retestColumn+1)
+		}
 		if !hasTests {
 			rows[i] = slices.Delete(rows[i], testsColumn, testsColumn+1)
 		}
@@ -142,7 +146,8 @@ func (r *Report) row(node *nodestate.Node, wide bool) []screen.Cell {
 	}
 	slices.Sort(taints)
 	row := screen.Row(node.Name, "", cmp.Or(strings.Join(holders, ","), "-"), age,
-		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), cmp.Or(string(node.Tests), "-"), reason(node))
+		cmp.Or(strings.Join(slices.Compact(taints), ","), "-"), cmp.Or(string(node.Tests), "-"),
+		cmp.Or(string(node.Freshness), "-"), reason(node))
 	row[1] = node.Status.Cell()
 	return row
 }

@@ -54,6 +54,10 @@ type Rule struct {
 	// HeldSince is from the node's record, and zero until the controller has written one.
 	HeldSince time.Time `json:"heldSince,omitzero"`
 	Tests     Tests     `json:"tests,omitempty"`
+	Freshness Freshness `json:"freshness,omitempty"`
+	// RetestAwaits names the pods that keep a retest which is overdue from starting.
+	RetestAwaits string  `json:"retestAwaits,omitempty"`
+	Repair       *Repair `json:"repair,omitempty"`
 	// Unmet is empty for a node that passes, and once its bootstrap is complete.
 	Unmet []v1alpha1.Unmet `json:"unmet,omitempty"`
 
@@ -69,26 +73,30 @@ type Rule struct {
 // Node is where a node stands with all rules.
 type Node struct {
 	Name string `json:"name"`
-	// Status and State are the most urgent of the rules'. Reason is that of the first rule with that status.
+	// Status and State are the most urgent of the rules'. Reason is the first of the rules with that status.
 	Status Status     `json:"status"`
 	Reason string     `json:"reason,omitempty"`
 	State  gate.State `json:"state"`
 	// Held says that a readiness taint is on the node.
-	Held  bool   `json:"held"`
-	Tests Tests  `json:"tests,omitempty"`
-	Rules []Rule `json:"rules"`
+	Held      bool      `json:"held"`
+	Tests     Tests     `json:"tests,omitempty"`
+	Freshness Freshness `json:"freshness,omitempty"`
+	Rules     []Rule    `json:"rules"`
 	// UnclaimedTaints have a permitted prefix, but no rule selects the node for them or owns them.
 	UnclaimedTaints []string `json:"unclaimedTaints,omitempty"`
 	// Unschedulable says why the node takes no pods, whatever the rules do.
 	Unschedulable string `json:"unschedulable,omitempty"`
-	// ReplacementRequested has the reason, while the node has that condition.
+	// RebootRequested and ReplacementRequested have the reason, while the node has that condition.
+	RebootRequested      string `json:"rebootRequested,omitempty"`
 	ReplacementRequested string `json:"replacementRequested,omitempty"`
 }
 
 // Of returns a node's state, with its rules in order of urgency.
 func Of(decided *cluster.Decided) Node {
 	node := Node{Name: decided.Node.Name, Rules: make([]Rule, 0, len(decided.Plan.Verdicts))}
-	node.Unschedulable, node.ReplacementRequested = whyUnschedulable(decided.Node), WhyReplaced(decided.Node)
+	node.Unschedulable = whyUnschedulable(decided.Node)
+	node.RebootRequested = WhyRequested(decided.Node, v1alpha1.TaskActionReboot)
+	node.ReplacementRequested = WhyRequested(decided.Node, v1alpha1.TaskActionReplace)
 	recorded, _ := record.Read(decided.Node) // The plan has the fault.
 	for i := range decided.Plan.Verdicts {
 		verdict := &decided.Plan.Verdicts[i]
@@ -134,7 +142,9 @@ func ofVerdict(decided *cluster.Decided, v *gate.Verdict, entry record.Entry) Ru
 	}
 	if rule.Held {
 		rule.HeldSince = entry.HeldSince
+		rule.Repair = RepairOf(v)
 	}
+	rule.noteRetests(decided.Rules)
 	if v.State != gate.StateComplete {
 		for _, finding := range v.Unmet() {
 			unmet := v1alpha1.Unmet{Kind: finding.Kind, Name: finding.Name, Reason: finding.Reason}
@@ -174,15 +184,18 @@ func (n *Node) sumUp() {
 	n.Held = unclaimed || slices.ContainsFunc(n.Rules, func(r Rule) bool { return r.Held })
 	n.Status, n.Reason = n.mostUrgent()
 	n.Tests = ""
+	n.Freshness = ""
 	for _, rule := range n.Rules {
 		n.Tests = n.Tests.worst(rule.Tests)
+		n.Freshness = n.Freshness.worst(rule.Freshness)
 	}
 }
 
 func (n *Node) mostUrgent() (Status, string) {
 	for _, status := range Statuses {
 		if i := slices.IndexFunc(n.Rules, func(r Rule) bool { return r.Status == status }); i >= 0 {
-			return status, n.Rules[i].Reason
+			j := slices.IndexFunc(n.Rules, func(r Rule) bool { return r.Status == status && r.Reason != "" })
+			return status, n.Rules[max(i, j)].Reason
 		}
 		if status == Held && n.Held {
 			return Held, "no rule manages the taint " + n.UnclaimedTaints[0]

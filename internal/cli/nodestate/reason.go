@@ -38,6 +38,9 @@ func (r *Rule) describe(words func(gate.Finding) string) string {
 func (r *Rule) Note() string {
 	switch r.Status {
 	case Held:
+		if r.Repair != nil {
+			return strings.TrimPrefix(r.whyTainted()+"; "+r.Repair.words(), "; ")
+		}
 		return r.whyTainted()
 	case Failing:
 		return "not tainted" + r.whyNotTainted()
@@ -120,6 +123,9 @@ func (r *Rule) whyReleased() string {
 		return r.Verdict.Why()
 	case gate.StateFrozen:
 		return "the rule is invalid, so it taints no node"
+	}
+	if r.RetestAwaits != "" {
+		return "a retest is due, and waits for the node's work to end: " + r.RetestAwaits
 	}
 	return ""
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -14,7 +12,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
-// requestLimit bounds the reason for a replacement, which anyone who may write the node's status can set.
+// requestLimit bounds the reason for a request, which anyone who may write the node's status can set.
 const requestLimit = 512
 
 func whyUnschedulable(node *corev1.Node) string {
@@ -24,23 +22,14 @@ func whyUnschedulable(node *corev1.Node) string {
 	return ""
 }
 
-// WhyReplaced is empty unless the node has the condition that requests its replacement.
-func WhyReplaced(node *corev1.Node) string {
+// WhyRequested is empty unless the node has the condition that requests an action.
+func WhyRequested(node *corev1.Node, action v1alpha1.TaskAction) string {
 	for _, c := range node.Status.Conditions {
-		if c.Type == v1alpha1.NodeConditionReplacementRequested && c.Status == corev1.ConditionTrue {
+		if c.Type == marks.RequestConditions[action] && c.Status == corev1.ConditionTrue {
 			return text.Plain(cmp.Or(c.Message, c.Reason, "no reason is given"), requestLimit)
 		}
 	}
 	return ""
-}
-
-// ReplacementPaused returns the controller's message while a rule has used up its maxReplacements.
-func ReplacementPaused(rule *v1alpha1.NodeReadinessRule) string {
-	paused := meta.FindStatusCondition(rule.Status.Conditions, v1alpha1.ConditionReplacementPaused)
-	if paused == nil || paused.Status != metav1.ConditionTrue {
-		return ""
-	}
-	return paused.Message
 }
 
 // Summary gives a rule's mode and taint.

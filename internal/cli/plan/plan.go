@@ -35,9 +35,9 @@ func New(env *command.Env) *cobra.Command {
 		Long: `Show what rules would do, before you apply them.
 
 It changes nothing. For each rule it shows whether the rule is valid, which
-nodes it would taint, release or test, and which pods it would evict. It warns
-of conflicts with other rules, and of DaemonSets and kube-system Deployments
-that do not tolerate the taint.`,
+nodes it would taint, release, test or repair, which stored numbers would fail,
+and which pods it would evict. It warns of conflicts with other rules, and of
+DaemonSets and kube-system Deployments that do not tolerate the taint.`,
 		Example: `  kubectl readiness plan -f rule.yaml
   kustomize build . | kubectl readiness plan -f -`,
 		Args: func(_ *cobra.Command, args []string) error {

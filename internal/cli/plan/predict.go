@@ -30,6 +30,9 @@ func (p *planner) predict(ctx context.Context) error {
 		applied = append(applied, *p.stored.Source(other.Name))
 	}
 	after := &cluster.Rules{}
+	for _, template := range p.templates {
+		after.Templates = append(after.Templates, p.client.AsStored(ctx, template))
+	}
 	for _, rule := range planned {
 		applied, after.Compiled = append(applied, *rule.applied), append(after.Compiled, rule.settled)
 	}
@@ -46,15 +49,17 @@ func (p *planner) predict(ctx context.Context) error {
 	}
 	p.report.Unseen = append(p.report.Unseen, after.Unseen()...)
 	grant(survey, planned)
-	weigher := p.client.Replacements(ctx, "")
+	weigher := p.client.Weigher(ctx, "")
 	for _, rule := range planned {
 		rule.findClashes(applied)
 		if err == nil {
 			rule.sortNodes(survey)
 		}
-		rule.warn(survey, p.problems(rule, survey))
+		rule.warn(survey, survey.Problems(rule.settled))
 		p.planTests(ctx, rule, survey)
 		p.planReplacements(weigher, rule, survey)
+		p.planRepairs(weigher, rule, survey)
+		p.checkRequests(ctx, rule, survey)
 	}
 	if err := p.findLockedOut(ctx, planned, survey); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -19,8 +20,8 @@ type Spared struct {
 }
 
 // planReplacements leaves the limit of the budget aside: the controller chooses which nodes it is spent on.
-func (p *planner) planReplacements(weigher *cluster.Replacements, rule *Rule, survey *cluster.Survey) {
-	if rule.Nodes == nil || !rule.settled.Replaces() {
+func (p *planner) planReplacements(weigher *cluster.Weigher, rule *Rule, survey *cluster.Survey) {
+	if rule.Nodes == nil || !rule.settled.Replaces() || rule.settled.Spec.Repair != nil {
 		return
 	}
 	n, budget := rule.Nodes, task.BudgetOf(rule.settled, rule.applied.Status.Replacements, survey.Now)
@@ -35,17 +36,26 @@ func (p *planner) planReplacements(weigher *cluster.Replacements, rule *Rule, su
 			n.Replace = append(n.Replace, name)
 			continue
 		}
-		switch objection, err := weigher.Weigh(decided, rule.settled, budget); {
+		switch objection, err := weigher.Weigh(decided, rule.settled, budget, nil); {
 		case err != nil:
 			p.report.Miss("could not see which nodes would be replaced: %v", err)
 			n.ReplaceUnread = append(n.ReplaceUnread, name)
-		case objection.Work:
+		case objection.Obstacle == cluster.ObstacleWork:
 			n.ReplaceAwaitsWork = append(n.ReplaceAwaitsWork, name)
 		case objection.Why != "":
 			n.NotReplaced = append(n.NotReplaced, Spared{name, objection.Why})
 		default:
 			n.Replace = append(n.Replace, name)
 		}
+	}
+}
+
+// checkRequests gives no error, as the rights may be applied along with the rule.
+func (p *planner) checkRequests(ctx context.Context, rule *Rule, survey *cluster.Survey) {
+	if problem, err := p.client.InspectRequests(ctx, survey, rule.settled); err != nil {
+		p.report.Miss("could not %v", err)
+	} else if problem != nil {
+		rule.Warnings = append(rule.Warnings, "no node could be rebooted or replaced: "+problem.Message())
 	}
 }
 

@@ -100,6 +100,17 @@ type Nodes struct {
 	// TestAwaitsWork has a test due, and is not idle. TestAwaitsTurn has one due, and the limit has no room.
 	TestAwaitsWork []string `json:"testAwaitsWork,omitempty"`
 	TestAwaitsTurn []string `json:"testAwaitsTurn,omitempty"`
+	// Retest is idle, with a retest due. RetestAwaitsWork has one due, and is not idle.
+	Retest           []string `json:"retest,omitempty"`
+	RetestAwaitsWork []string `json:"retestAwaitsWork,omitempty"`
+	// NewlyDue has a test or a retest due only because of the edit of a stored rule.
+	NewlyDue []string `json:"newlyDue,omitempty"`
+	// NoPartner is the only selected node with its values of a test's pair.sameLabels.
+	NoPartner []string `json:"noPartner,omitempty"`
+	// Weighed counts the stored numbers that have a limit, and Outliers has those that are outside it.
+	Weighed  int       `json:"weighed,omitempty"`
+	Outliers []Outlier `json:"outliers,omitempty"`
+	Repairs  []Repair  `json:"repairs,omitempty"`
 
 	// reason is why the first of the nodes to taint fails.
 	reason string

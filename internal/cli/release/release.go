@@ -36,9 +36,9 @@ func New(env *command.Env) *cobra.Command {
 		Short: "Remove taints now, and keep them off for a while",
 		Long: `Remove taints now, and keep them off for a while.
 
-It sets the bypass annotation on the nodes or on the rules, and removes the
-taints itself, so it works while the controller is down. When the time is up,
-the rules apply again.`,
+It sets the bypass annotation on the nodes or on the rules. It removes the taints
+and cancels requests to reboot or replace the nodes itself, so it works while
+the controller is down. When the time is up, the rules apply again.`,
 		Example: `  kubectl readiness release worker-7 worker-8 --for 30m --reason "INC-42: the probe is wrong"
   kubectl readiness release -l pool=gpu --for 30m
   kubectl readiness release --rule cni --rule storage --for 1h`,
@@ -104,7 +104,11 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 	if err != nil {
 		return err
 	}
-	report := b.report(client.WriteNodes(ctx, nodes, b.plan))
+	written := client.WriteNodes(ctx, nodes, b.plan)
+	report := b.report(written)
+	for i := range written {
+		b.withdraw(ctx, client, &written[i], &report.Nodes[i])
+	}
 	if userErr != nil {
 		report.Miss("the history will not say who asked: %v", userErr)
 	}
@@ -115,7 +119,7 @@ func (o *options) run(ctx context.Context, client *cluster.Client, names []strin
 }
 
 // bypassRules annotates the rules first, or a running controller would put the taints back.
-// It returns the nodes that have a taint of one of them.
+// It returns the nodes that have a taint of one of them, or a request.
 func (b *request) bypassRules(ctx context.Context, client *cluster.Client) ([]*corev1.Node, error) {
 	for i, rule := range b.named {
 		note := b.note
@@ -134,7 +138,7 @@ func (b *request) bypassRules(ctx context.Context, client *cluster.Client) ([]*c
 	}
 	var nodes []*corev1.Node
 	err := client.EachNode(ctx, "", func(node *corev1.Node) {
-		if len(b.holders(node)) > 0 {
+		if len(b.holders(node)) > 0 || b.hasRequest(node) {
 			nodes = append(nodes, node)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/cluster"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/command"
@@ -35,7 +36,9 @@ type Node struct {
 	Name   string   `json:"name"`
 	Lifted []string `json:"lifted,omitempty"`
 	Kept   []Kept   `json:"kept,omitempty"`
-	Error  string   `json:"error,omitempty"`
+	// Canceled has the requests that were withdrawn.
+	Canceled []v1alpha1.TaskAction `json:"canceled,omitempty"`
+	Error    string                `json:"error,omitempty"`
 
 	// stored says that the node was written, if only in part.
 	stored bool
@@ -144,6 +147,9 @@ func (n *Node) render(page *screen.Page, byRule bool) {
 		page.Item(0, screen.Good.Cell(label), "was released meanwhile")
 	case len(n.Kept) == 0:
 		page.Item(0, screen.Good.Cell(label), "had no readiness taint")
+	}
+	for _, action := range n.Canceled {
+		page.Item(0, screen.Good.Cell(label), "canceled the request to %s it", cluster.Verb(action))
 	}
 	for _, kept := range n.Kept {
 		page.Item(0, screen.Warn.Cell(label), "keeps %s: %s", kept.Taint, kept.Reason)

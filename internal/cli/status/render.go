@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/nodestate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/cli/screen"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -38,7 +39,9 @@ func (r *Report) Render(page *screen.Page) {
 		rule.renderBar(page)
 		rule.renderGroups(page)
 		rule.renderTests(page)
+		rule.renderRetests(page)
 		rule.renderNotes(page)
+		rule.renderRepairs(page)
 		rule.renderReplacements(page)
 		for _, problem := range rule.Problems {
 			page.Item(2, screen.Bad.Cell("Problem:"), "%s", problem)
@@ -156,5 +159,41 @@ func (r *Rule) renderReplacements(page *screen.Page) {
 			"%d of %d used (maxReplacements). Find out why new nodes fail.", budget.Used, budget.Limit)
 	default:
 		page.Item(2, screen.Warn.Cell("Replacements:"), "%d of %d used (maxReplacements)", budget.Used, budget.Limit)
+	}
+}
+
+func (r *Rule) renderRetests(page *screen.Page) {
+	var parts []string
+	for _, freshness := range nodestate.AllFreshness {
+		if r.Freshness[freshness] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", r.Freshness[freshness], freshness.Words()))
+		}
+	}
+	if len(parts) > 0 {
+		page.Item(2, screen.Normal.Cell("Retests:"), "%s", strings.Join(parts, ", "))
+	}
+	if len(r.NeverIdle) > 0 {
+		page.Item(2, screen.Warn.Cell("Never idle:"), "%s with work, and no pass within retest.every: %s",
+			screen.Count(len(r.NeverIdle), "node"), page.List(r.NeverIdle))
+	}
+}
+
+var repairWords = map[gate.RepairState]string{
+	gate.RepairExhausted: "with no step left", gate.RepairWanted: "with a step due", gate.RepairRequested: "requested",
+	gate.RepairRecovering: "rebooted", gate.RepairWaiting: "not failing for long enough yet",
+}
+
+func (r *Rule) renderRepairs(page *screen.Page) {
+	var parts []string
+	for _, state := range nodestate.RepairStates {
+		if nodes := r.Repairs[state]; len(nodes) > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s (%s)", len(nodes), repairWords[state], page.List(nodes)))
+		}
+	}
+	if len(parts) > 0 {
+		page.Item(2, screen.Warn.Cell("Repairs:"), "%s", strings.Join(parts, ", "))
+	}
+	if r.RepairPaused != "" {
+		page.Item(2, screen.Bad.Cell("Repair paused:"), "%s", r.RepairPaused)
 	}
 }

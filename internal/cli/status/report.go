@@ -44,6 +44,13 @@ type Rule struct {
 	States map[gate.State]int `json:"states"`
 	// Tests counts the nodes by how their tests stand.
 	Tests map[nodestate.Tests]int `json:"tests,omitempty"`
+	// Freshness counts the nodes by the age of their passes, under retest.every. NeverIdle names those that are
+	// overdue or never tested, and have work.
+	Freshness map[nodestate.Freshness]int `json:"freshness,omitempty"`
+	NeverIdle []string                    `json:"neverIdle,omitempty"`
+	// Repairs names the nodes in each state of repair. RepairPaused says why no step starts, if none does.
+	Repairs      map[gate.RepairState][]string `json:"repairs,omitempty"`
+	RepairPaused string                        `json:"repairPaused,omitempty"`
 	// AwaitingTurn names the released nodes that stay in service until they can be tested.
 	AwaitingTurn []string `json:"awaitingTurn,omitempty"`
 	// Unschedulable counts the held nodes in service that take no pods anyway.
@@ -108,10 +115,14 @@ func newRule(survey *cluster.Survey, rule *gate.Rule) *Rule {
 		Name: rule.Name, EnforcementMode: rule.Spec.EnforcementMode, Taint: rule.Taint.String(),
 		DryRun: rule.Spec.DryRun, Deleting: rule.Deleting,
 		States: map[gate.State]int{}, Tests: map[nodestate.Tests]int{}, rule: rule,
+		Freshness: map[nodestate.Freshness]int{}, Repairs: map[gate.RepairState][]string{},
 		Statuses: nodestate.Tally{nodestate.Held: 0, nodestate.Failing: 0, nodestate.Unknown: 0, nodestate.Released: 0},
 	}
 	if rule.Bypass.Active(survey.Now) {
 		r.BypassedUntil = rule.Bypass.Until
+	}
+	if rule.MakesRequests() && rule.Spec.Repair != nil {
+		r.RepairPaused = survey.Repairs(rule).Pause()
 	}
 	for _, problem := range survey.Problems(rule) {
 		r.Problems = append(r.Problems, problem.Message())
@@ -159,7 +170,7 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	if slices.Contains(unreleased, s.Status) {
 		r.groups.Add(node, &s)
 	}
-	r.countTests(node, s)
+	r.countTasks(node, s)
 	if s.Verdict.State == gate.StateHeld {
 		if r.DryRun {
 			r.WouldHold++
@@ -170,7 +181,16 @@ func (r *Rule) count(node string, s nodestate.Rule) {
 	}
 }
 
-func (r *Rule) countTests(node string, s nodestate.Rule) {
+func (r *Rule) countTasks(node string, s nodestate.Rule) {
+	if s.Repair != nil {
+		r.Repairs[s.Repair.State] = append(r.Repairs[s.Repair.State], node)
+	}
+	if s.Freshness != "" {
+		r.Freshness[s.Freshness]++
+	}
+	if s.RetestAwaits != "" {
+		r.NeverIdle = append(r.NeverIdle, node)
+	}
 	if s.Tests != "" {
 		r.Tests[s.Tests]++
 	}

@@ -3,6 +3,7 @@ package evaluation
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -152,11 +153,25 @@ var notHeld = map[gate.State]string{
 
 func message(v *gate.Verdict) string {
 	if v.Outcome == gate.Pass || v.Held {
-		return v.Why()
+		return v.Why() + repairWords(v.Repair)
 	}
 	var parts []string
 	for _, finding := range v.Unmet() {
 		parts = append(parts, finding.String())
 	}
 	return strings.Join(parts, "; ") + ". Not held: " + cmp.Or(notHeld[v.State], v.Why())
+}
+
+func repairWords(repair gate.RepairStatus) string {
+	switch {
+	case repair.Requested:
+		return fmt.Sprintf(". Repair: step %d (%s) is requested", repair.Step, repair.Action)
+	case repair.State == gate.RepairRecovering:
+		return ". Repair: the node has rebooted, and has its time to pass"
+	case repair.State == "":
+		return ""
+	case repair.Action == "":
+		return ". Repair: no step is left"
+	}
+	return fmt.Sprintf(". Repair: step %d (%s) is next", repair.Step, repair.Action)
 }

@@ -153,7 +153,7 @@ func testFailedTest(o operator) {
 	o.EndTest("also-bad", 1, "")
 	o.AwaitEvent("also-bad", v1alpha1.ReasonDeadlineExceeded)
 	o.run(0, "explain node also-bad").says("The failure of test burn-in is not confirmed",
-		"not replaced, because a node of its machine type has been replaced for test burn-in")
+		"not replaced, because a node of its machine type has been replaced or rebooted for test burn-in")
 }
 
 func testWorkAndVetoes(o operator) {

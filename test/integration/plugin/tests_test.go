@@ -17,12 +17,15 @@ import (
 func TestCommandsKnowTests(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, testcluster.Options{Scheduler: true})
-	lead(e)
+	e.RunManager(harness.Elect("--enable-node-readiness-evaluation")...)
 	o := admin(e)
 	t.Run("plan", func(t *testing.T) { planTests(o.in(t)) })
 	t.Run("explain", func(t *testing.T) { explainTests(o.in(t)) })
 	t.Run("results", func(t *testing.T) { testResults(o.in(t)) })
 	t.Run("doctor", func(t *testing.T) { doctorTests(o.in(t)) })
+	t.Run("retests", func(t *testing.T) { testRetests(o.in(t)) })
+	t.Run("pairs", func(t *testing.T) { testPairs(o.in(t)) })
+	t.Run("repair", func(t *testing.T) { testRepair(o.in(t)) })
 }
 
 func planTests(o operator) {
@@ -91,4 +94,5 @@ func doctorTests(o operator) {
 	o.run(0, "doctor").says("tests: the controller has permission")
 	o.Update(rule, func() { rule.Spec.Checks[0].Test.Namespace = "default" })
 	o.run(2, "doctor").says("in namespace default", "chart value nodeTests.namespaces")
+	o.DeleteAndWait(rule)
 }
