@@ -75,16 +75,17 @@ func remediatorFix(node *corev1.Node, action v1alpha1.TaskAction, hasMedik8s boo
 	case replaces && task.ClaimOf(node) != nil:
 		return "look at the node's NodeClaim, which the controller deletes, and at Karpenter's logs"
 	case replaces && node.Annotations["cluster.x-k8s.io/machine"] != "":
-		return "give Cluster API a MachineHealthCheck for the condition " + condition
+		return "give Cluster API a MachineHealthCheck for the condition " + condition + " (recipe repair-cluster-api)"
 	case hasMedik8s:
 		return "medik8s is installed: have a NodeHealthCheck act on the condition " + condition +
-			", and check that its minHealthy or maxUnhealthy allows that"
+			", and check that its minHealthy or maxUnhealthy allows that (recipe repair-medik8s)"
 	case replaces:
 		return "have Cluster API's MachineHealthCheck or medik8s' Node Healthcheck Operator act on the condition " +
 			condition + ", or replace the nodes by hand"
 	}
 	return "install medik8s' Node Healthcheck Operator and Self Node Remediation for the condition " + condition +
-		", or kured with a DaemonSet that acts on the label " + v1alpha1.RebootRequestedLabel
+		" (recipe repair-medik8s), or kured with a DaemonSet that acts on the label " + v1alpha1.RebootRequestedLabel +
+		" (recipe repair-kured)"
 }
 
 // missedReboots names the nodes whose reboot has timed out since the last that worked. Such a request is withdrawn,
