@@ -123,9 +123,6 @@ func (t *Test) renderRuns(page *screen.Page) {
 	if len(partners) > 0 {
 		line("paired", "with "+page.List(partners))
 	}
-	if t.Lacks != "" {
-		line("lacks", "for a verdict, "+t.Lacks)
-	}
 	if t.Retest != nil {
 		line("retest", t.Retest.String())
 	}

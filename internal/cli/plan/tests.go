@@ -69,7 +69,7 @@ func dueTests(v *gate.Verdict) (checks []string) {
 // findNewlyDue decides again under the stored rule and the cluster's PodTemplates.
 func (p *planner) findNewlyDue(ctx context.Context, rule *Rule, survey *cluster.Survey) {
 	stored, err := p.stored.Find(rule.Name)
-	if err != nil {
+	if err != nil || rule.Action == ActionNone && len(p.templates) == 0 {
 		return
 	}
 	before := sync.OnceValue(func() *cluster.Rules {

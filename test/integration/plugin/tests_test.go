@@ -17,6 +17,7 @@ import (
 func TestCommandsKnowTests(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, testcluster.Options{Scheduler: true})
+	e.Must(e.InstallEvaluations(t.Context(), testcluster.RepoPath(testcluster.EvaluationCRDFile)))
 	e.RunManager(harness.Elect("--enable-node-readiness-evaluation")...)
 	o := admin(e)
 	t.Run("plan", func(t *testing.T) { planTests(o.in(t)) })
