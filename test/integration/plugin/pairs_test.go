@@ -47,7 +47,7 @@ func testPairs(o operator) {
 	for rank, node := range ranks {
 		o.AwaitEvent(node, v1alpha1.ReasonTestFailed)
 		o.run(0, "explain node "+node).says("number gbps 9, on node "+ranks[1], ranks[1-rank]+" (failed)",
-			"a run with another partner")
+			"a verdict needs")
 		o.run(0, "history --rule link").says("with node " + ranks[1-rank] + ": gbps 9")
 	}
 	o.run(0, "results link").says("link-a link-b - link-b link-a -", ranks[1]+" with "+ranks[0]+" gbps 9, want at least 10")
