@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
@@ -55,9 +56,7 @@ func (g *group) keep(keep map[string]bool) {
 	var running, staying []string
 	due, fresh, idle := g.coming, 0, 0
 	for name, m := range g.members {
-		for _, run := range m.evidence {
-			keep[run.Partner] = true
-		}
+		m.keepPartners(keep)
 		switch {
 		case m.due() && m.busy:
 			due++
@@ -66,7 +65,9 @@ func (g *group) keep(keep map[string]bool) {
 			due++
 			fresh += 1 - min(1, len(m.evidence))
 		case m.need.Untainted:
-			idle++
+			if idle < reserve && !g.justPassed(m) {
+				idle++
+			}
 		default:
 			keep[name] = keep[name] || m.busy
 			staying = append(staying, name)
@@ -85,4 +86,21 @@ func (g *group) keep(keep map[string]bool) {
 	for _, name := range staying {
 		keep[name] = true
 	}
+}
+
+// keepPartners includes that of a failed run which the gate has yet to add to the evidence.
+func (m *member) keepPartners(keep map[string]bool) {
+	for _, run := range m.evidence {
+		keep[run.Partner] = true
+	}
+	if m.due() && m.last != nil && m.last.Status.Phase == v1alpha1.TaskFailed {
+		keep[m.last.Spec.Partner] = true
+	}
+}
+
+// justPassed says that a node may be idle only because it was released a moment ago. If it counted for the reserve,
+// its release would lead to that of the next, until none was left.
+func (g *group) justPassed(m *member) bool {
+	passed := g.Ledger.lastPass(m.node.Name, m.node.UID, m.need.PodSpec, g.Now)
+	return g.Now.Before(passed.Add(m.need.Spec.TimeoutOrDefault()))
 }
