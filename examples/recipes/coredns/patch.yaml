@@ -12,6 +12,9 @@
 - {op: add, path: *end, value: {key: readiness.k8s.io/nvidia-gpu-operator, operator: Exists}}
 - {op: add, path: *end, value: {key: readiness.k8s.io/nvidia-dra, operator: Exists}}
 - {op: add, path: *end, value: {key: readiness.k8s.io/gpu-burn-in, operator: Exists}}
+- {op: add, path: *end, value: {key: readiness.k8s.io/gpu-throughput, operator: Exists}}
+- {op: add, path: *end, value: {key: readiness.k8s.io/nccl-all-reduce, operator: Exists}}
+- {op: add, path: *end, value: {key: readiness.k8s.io/gpu-pool, operator: Exists}}
 # The taints of the recipes' cluster-autoscaler.yaml.
 - {op: add, path: *end, value: {key: startup-taint.cluster-autoscaler.kubernetes.io/istio-ambient, operator: Exists}}
 - {op: add, path: *end, value: {key: status-taint.cluster-autoscaler.kubernetes.io/istio-ambient, operator: Exists}}

@@ -9,6 +9,9 @@ operator:
   - {key: startup-taint.cluster-autoscaler.kubernetes.io/nvidia-dra, operator: Exists}
   - {key: status-taint.cluster-autoscaler.kubernetes.io/nvidia-dra, operator: Exists}
   - {key: readiness.k8s.io/gpu-burn-in, operator: Exists}
+  - {key: readiness.k8s.io/gpu-throughput, operator: Exists}
+  - {key: readiness.k8s.io/nccl-all-reduce, operator: Exists}
+  - {key: readiness.k8s.io/gpu-pool, operator: Exists}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
 daemonsets:
   tolerations:

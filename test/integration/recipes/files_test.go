@@ -67,12 +67,14 @@ func readPair(t testing.TB, recipe string) rulePair {
 	return rulePair{status: rules[0], startup: rules[1]}
 }
 
-// recipesWithAPair returns those that need one: the continuous ones, but for Karpenter's own and those for repair.
+// recipesWithAPair returns those that need one: the continuous ones, but for those for repair, and for pools
+// that Cluster Autoscaler does not scale.
 func recipesWithAPair(t testing.TB) []string {
 	t.Helper()
 	return slices.DeleteFunc(recipesWithARule(t), func(recipe string) bool {
 		spec := readRule(t, recipe).Spec
-		return recipe == "karpenter" || spec.Repair != nil || spec.EnforcementMode != v1alpha1.EnforcementModeContinuous
+		return recipe == "karpenter" || recipe == "gpu-pool" ||
+			spec.Repair != nil || spec.EnforcementMode != v1alpha1.EnforcementModeContinuous
 	})
 }
 

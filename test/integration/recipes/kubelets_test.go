@@ -88,7 +88,10 @@ func (s *site) endTests(node string) {
 	for _, pod := range pods {
 		isWaiting := pod.Spec.NodeName == node && pod.Status.Phase == corev1.PodPending
 		if isWaiting && pod.Labels[v1alpha1.TestRuleLabel] != "" && s.faults[node].component != testPod {
-			s.Must(client.IgnoreNotFound(s.EndPod(s.T.Context(), pod, 0, "")))
+			exit := corev1.ContainerStateTerminated{Reason: "Completed", Message: s.messages[node]}
+			status := testcluster.PodStatus(pod, corev1.PodSucceeded, corev1.ContainerState{Terminated: &exit})
+			status.PodIP = "192.0.2.1" // Rank 1 of a pair waits for it.
+			s.Must(client.IgnoreNotFound(s.SetPodStatus(s.T.Context(), pod, status)))
 		}
 	}
 }

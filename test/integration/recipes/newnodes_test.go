@@ -23,6 +23,8 @@ type story struct {
 	faults []fault
 	// reboots says that each fault that is not silent must keep a rebooted node held too.
 	reboots bool
+	// own is run in place of the test of faults.
+	own func(*site)
 }
 
 func inPool(name string) map[string]string { return map[string]string{"example.com/pool": name} }
@@ -57,8 +59,16 @@ var stories = map[string]story{
 	"gpu-burn-in": {
 		components: withGPUs(devicePlugin), labels: inPool("gpu"), faults: down(devicePlugin, testPod),
 	},
-	"disk-smoke-test": {labels: inPool("storage"), faults: down(testPod)},
-	"image-pre-pull":  {labels: inPool("inference"), faults: down(testPod)},
+	"gpu-throughput": {
+		components: withGPUs(devicePlugin), labels: inPool("gpu"), own: testSlowNode(7, "tflops=700", "tflops=595"),
+	},
+	"nccl-all-reduce": {
+		components: withGPUs(devicePlugin), labels: inPool("gpu"), own: testSlowNode(4, "busbw=11.2", "busbw=0.4"),
+	},
+	"network-throughput": {labels: inPool("batch"), own: testSlowNode(6, "mbps=9400", "mbps=94")},
+	"gpu-pool":           {components: withGPUs(devicePlugin), labels: inPool("gpu"), own: testGPUPool},
+	"disk-smoke-test":    {labels: inPool("storage"), faults: down(testPod)},
+	"image-pre-pull":     {labels: inPool("inference"), faults: down(testPod)},
 	"karpenter": {
 		components: []*component{networkAgent, deviceDriver}, faults: down(networkAgent, deviceDriver),
 		labels: map[string]string{"karpenter.sh/nodepool": "default"},
@@ -101,10 +111,14 @@ func TestFromNewNodes(t *testing.T) {
 		})
 	}
 	for _, recipe := range recipesWithARule(t) {
-		if len(stories[recipe].faults) == 0 {
+		switch st := stories[recipe]; {
+		case st.own != nil:
+			run(recipe, stackOf(recipe), st.own)
+		case len(st.faults) > 0:
+			run(recipe, stackOf(recipe), st.test)
+		default:
 			t.Fatalf("no story tests the recipe %s", recipe)
 		}
-		run(recipe, stackOf(recipe), stories[recipe].test)
 	}
 	for _, recipe := range recipesWithAPair(t) {
 		run("Cluster Autoscaler/"+recipe, stackOf(recipe), stories[recipe].testPair)

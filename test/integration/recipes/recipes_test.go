@@ -109,16 +109,43 @@ func TestTheNodeHealthCheckActsInAPoolOfOne(t *testing.T) {
 	}
 }
 
-func TestTheBurnInAppliesLoadWithACurrentDCGM(t *testing.T) {
-	container := readFile[corev1.PodTemplate](t, "gpu-burn-in/template.yaml").Template.Spec.Containers[0]
-	_, tag, _ := strings.Cut(container.Image, ":")
-	if dcgm, err := version.ParseGeneric(tag); err != nil || dcgm.Major() < 4 {
-		t.Errorf("the image %s fails with a CUDA 13 driver, or has no version: %v", container.Image, err)
+func TestTheBurnInsApplyLoadWithACurrentDCGM(t *testing.T) {
+	for _, recipe := range []string{"gpu-burn-in", "gpu-pool"} {
+		container := readFile[corev1.PodTemplate](t, recipe+"/template.yaml").Template.Spec.Containers[0]
+		_, tag, _ := strings.Cut(container.Image, ":")
+		if dcgm, err := version.ParseGeneric(tag); err != nil || dcgm.Major() < 4 {
+			t.Errorf("the image %s fails with a CUDA 13 driver, or has no version: %v", container.Image, err)
+		}
+		// Levels 1 and 2 leave out the test that loads the GPUs.
+		loads := regexp.MustCompile(`dcgmi diag --run (3|4|diagnostic)\b`)
+		if command := strings.Join(container.Command, " "); !loads.MatchString(command) {
+			t.Errorf("%q applies no load", command)
+		}
 	}
-	// Levels 1 and 2 leave out the test that loads the GPUs.
-	loads := regexp.MustCompile(`dcgmi diag --run (3|4|diagnostic)\b`)
-	if command := strings.Join(container.Command, " "); !loads.MatchString(command) {
-		t.Errorf("%q applies no load", command)
+}
+
+// With fewer, a job could get a GPU that is still under test. With more, the test could not be scheduled.
+func TestTheRetestOfAGPUPoolRequestsAllGPUs(t *testing.T) {
+	gpus := readRule(t, "gpu-pool").Spec.Checks[0].Allocatable
+	limits := readFile[corev1.PodTemplate](t, "gpu-pool/template.yaml").Template.Spec.Containers[0].Resources.Limits
+	if got := limits["nvidia.com/gpu"]; gpus.Resource != "nvidia.com/gpu" || got.String() != gpus.Min.String() {
+		t.Errorf("the rule wants %+v, and its test requests %v", gpus, limits)
+	}
+}
+
+func TestEachTemplateWritesTheNumbersThatItsRuleJudges(t *testing.T) {
+	for _, recipe := range []string{"gpu-throughput", "nccl-all-reduce", "network-throughput"} {
+		template, checks := readFile[corev1.PodTemplate](t, recipe+"/template.yaml"), readRule(t, recipe).Spec.Checks
+		command, test := strings.Join(template.Template.Spec.Containers[0].Command, " "), checks[len(checks)-1].Test
+		if test.PodTemplate != template.Name || len(test.Measurements) == 0 ||
+			!strings.Contains(command, corev1.TerminationMessagePathDefault) {
+			t.Errorf("%s has the test %+v, and the template %s runs %s", recipe, test, template.Name, command)
+		}
+		for _, measurement := range test.Measurements {
+			if !strings.Contains(command, `"`+measurement.Name+"=") {
+				t.Errorf("%s writes no %s", recipe, measurement.Name)
+			}
+		}
 	}
 }
 

@@ -76,12 +76,14 @@ type site struct {
 	created map[*component]bool
 	// faults has at most one for each node, by its name.
 	faults map[string]fault
+	// messages has the termination message of each node's tests.
+	messages map[string]string
 }
 
 func (c *controlPlaneEnv) newSite(t *testing.T, st stack) *site {
 	s := &site{
 		Env: c.For(t), stack: st, shared: c, name: fmt.Sprint("site", c.sites.Add(1)),
-		created: map[*component]bool{}, faults: map[string]fault{},
+		created: map[*component]bool{}, faults: map[string]fault{}, messages: map[string]string{},
 	}
 	s.ensureNamespace("default")
 	for _, recipe := range st.recipes {
