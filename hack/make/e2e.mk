@@ -18,4 +18,8 @@ e2e: export DIST = $(BIN)/e2e
 e2e: export PROGRAMS = $(BIN)/e2e/platforms
 e2e: e2e-packages $(E2E_KUBERNETES)/kube-scheduler $(BIN)/helm/conda/bin/helm ## Install in every way, and test nodes, on real kubelets; needs root, Debian and micromamba
 	$(MAKE) images build-installer chart IMAGE_PLATFORMS=linux/$(HOST_ARCH) CONTROL_PLANE=conda
-	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e,grpcnotrace -count 1 -timeout 20m -parallel 8 -v $(TESTFLAGS) ./test/e2e/
+	KUBEBUILDER_ASSETS=$(E2E_KUBERNETES) HELM=$(or $(E2E_HELM),$(BIN)/helm/conda/bin/helm) go test -tags e2e,grpcnotrace -count 1 -timeout 20m -parallel 8 -v ./test/e2e/ $(TESTFLAGS)
+
+.PHONY: e2e-pairs-and-retests
+e2e-pairs-and-retests: ## Find a bad link, and time the jobs that arrive in a retest, on real kubelets; needs what e2e needs
+	$(MAKE) e2e TESTFLAGS="-pairs-and-retests -run TestPairsAndRetests $(TESTFLAGS)"

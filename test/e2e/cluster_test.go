@@ -60,11 +60,12 @@ kubelet --kubeconfig=` + kubernetesDir + `/kubelet.conf --config=$TESTDATA/kubel
 
 func startCluster(ctx context.Context) error {
 	for _, step := range []func() error{
-		func() error { return prepareMachine(kubernetesDir, "/var/lib/kubelet", "/var/log") },
+		func() error { return prepareMachine(podSubnet(0), kubernetesDir, "/var/lib/kubelet", "/var/log") },
 		func() error {
 			return repeat(ctx, "ip", "link", "add", "uplink", "address", hardwareAddress(nodeIP), "type", "bridge")
 		},
 		func() error { return joinNetwork(nodeIP) },
+		func() error { return repeat(ctx, "ip", "link", "add", "fabric", "up", "type", "bridge") },
 		issueCredentials, connect,
 		func() error { return startDaemons(storage) },
 		func() error { return loadImages(ctx) },

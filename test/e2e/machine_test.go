@@ -39,7 +39,7 @@ func newNamespaces() *syscall.SysProcAttr {
 
 // prepareMachine makes the namespaces look like a node of its own that has just booted. What it mounts over the given
 // folders is lost when it stops.
-func prepareMachine(volatile ...string) error {
+func prepareMachine(podSubnet string, volatile ...string) error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("%s is set outside the test's own namespaces: unset it", stateVariable)
 	}
@@ -66,6 +66,7 @@ func prepareMachine(volatile ...string) error {
 		return fmt.Errorf("share mounts with the containers: %w", err)
 	}
 	network, err := os.ReadFile(testdata("network.conflist"))
+	network = bytes.ReplaceAll(network, []byte("$SUBNET"), []byte(podSubnet))
 	return errors.Join(err, os.WriteFile("/var/lib/cni/network.conflist", network, 0o644))
 }
 

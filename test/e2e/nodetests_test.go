@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -26,16 +27,7 @@ const ample = 5 * time.Minute
 // TestNodeTests runs test checks on real kubelets. Each case has a node of its own, and they run at once.
 func TestNodeTests(t *testing.T) {
 	e := begin(t)
-	e.kubectl("apply", "-f", dist("crds.yaml"), "-f", dist("install.yaml"))
-	component := testcluster.RepoPath("config/components/node-tests")
-	e.kubectl("apply", "-k", component)
-	e.awaitController(namespace, 2)
-	t.Cleanup(func() {
-		if !t.Failed() {
-			e.kubectl("delete", "-k", component)
-			e.kubectl("delete", "-f", dist("install.yaml"), "-f", dist("crds.yaml"))
-		}
-	})
+	e.installForTests()
 	for name, run := range map[string]func(*guest){
 		"passes":     testPasses,
 		"fails":      testFailsAndIsRechecked,
@@ -54,6 +46,19 @@ func TestNodeTests(t *testing.T) {
 			g.awaitNoTestPod()
 		})
 	}
+}
+
+var pairsAndRetests = flag.Bool("pairs-and-retests", false, "run TestPairsAndRetests, which takes minutes")
+
+// TestPairsAndRetests runs one part after the other, so that no traffic disturbs the times of the second.
+func TestPairsAndRetests(t *testing.T) {
+	if !*pairsAndRetests {
+		t.Skip("`make e2e-pairs-and-retests` runs it")
+	}
+	e := begin(t)
+	e.installForTests()
+	t.Run("pairs", func(t *testing.T) { testPairs(t, env{e.For(t)}) })
+	t.Run("retests", func(t *testing.T) { testRetests(t, env{e.For(t)}) })
 }
 
 // testPasses runs the disk smoke test's recipe, while a workload waits for the node.

@@ -76,7 +76,7 @@ func (e env) inventory() []string {
 	const kinds = "nodes,namespaces,crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations," +
 		"mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
 		"roles,rolebindings,serviceaccounts,configmaps,secrets,services,leases,pods,jobs," +
-		"deployments,daemonsets,poddisruptionbudgets,resourcequotas,issuers,certificates"
+		"deployments,daemonsets,poddisruptionbudgets,resourcequotas,priorityclasses,issuers,certificates"
 	names := strings.Fields(e.kubectl("get", kinds, "-A", "-o",
 		`jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}`))
 	// Kubernetes makes these for itself, some a while after its start.

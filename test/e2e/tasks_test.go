@@ -19,6 +19,21 @@ import (
 // untilDone is a script that runs until letEnd.
 const untilDone = "until [ -e /done ]; do sleep 1; done"
 
+// installForTests installs the controller with the component for tests, until the test has passed.
+func (e env) installForTests() {
+	e.T.Helper()
+	e.kubectl("apply", "-f", dist("crds.yaml"), "-f", dist("install.yaml"))
+	component := testcluster.RepoPath("config/components/node-tests")
+	e.kubectl("apply", "-k", component)
+	e.awaitController(namespace, 2)
+	e.T.Cleanup(func() {
+		if !e.T.Failed() {
+			e.kubectl("delete", "-k", component)
+			e.kubectl("delete", "-f", dist("install.yaml"), "-f", dist("crds.yaml"))
+		}
+	})
+}
+
 // newTestRule returns the guest's rule. It adopts the start-up taint, which makes a run due.
 func (g *guest) newTestRule(template string, timeout time.Duration) *harness.Rule {
 	rule := harness.NewRule(g.name, g.name)
