@@ -13,10 +13,15 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-// faultAnnotation makes every test fail on a node of the playground, with its value as the output.
-const faultAnnotation = "example.com/fault"
+// The annotations that say how a test ends on a node of the playground.
+const (
+	// faultAnnotation makes it fail, with its value as the output.
+	faultAnnotation = "example.com/fault"
+	// tflopsAnnotation is the number that it writes.
+	tflopsAnnotation = "example.com/tflops"
+)
 
-// simulateKubelets moves each scheduled pod one step on every second, until the stage ends. It runs no container.
+// simulateKubelets moves each scheduled pod on, two steps a second, until the stage ends. It runs no container.
 func (s *stage) simulateKubelets() {
 	wait.UntilWithContext(s.ctx, func(ctx context.Context) {
 		var pods corev1.PodList
@@ -27,7 +32,7 @@ func (s *stage) simulateKubelets() {
 		if err != nil && ctx.Err() == nil {
 			fmt.Fprintln(os.Stderr, "simulated kubelet:", err)
 		}
-	}, time.Second)
+	}, time.Second/2)
 }
 
 func (s *stage) advance(ctx context.Context, pod *corev1.Pod) error {
@@ -48,6 +53,9 @@ func (s *stage) advance(ctx context.Context, pod *corev1.Pod) error {
 		}
 		if fault, broken := node.Annotations[faultAnnotation]; broken {
 			return s.cluster.EndPod(ctx, pod, 1, fault)
+		}
+		if tflops, measures := node.Annotations[tflopsAnnotation]; measures {
+			return s.cluster.EndPod(ctx, pod, 0, "tflops="+tflops)
 		}
 		return s.cluster.EndPod(ctx, pod, 0, "")
 	}

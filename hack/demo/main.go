@@ -51,6 +51,9 @@ func run(ctx context.Context, out io.Writer, bin string, playground bool) error 
 	if err := cluster.AllowTests(ctx); err != nil {
 		return err
 	}
+	if err := cluster.ApplyFiles(ctx, testcluster.RepoPath("config/components/replace/role.yaml")); err != nil {
+		return err
+	}
 	if err := cluster.InstallEvaluations(ctx, testcluster.RepoPath(testcluster.EvaluationCRDFile)); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (s *stage) wrap(paragraph string) {
 
 func (s *stage) await(what string, done func(context.Context) (bool, error)) {
 	s.do(func() error {
-		if err := wait.PollUntilContextTimeout(s.ctx, 50*time.Millisecond, time.Minute, true, done); err != nil {
+		if err := wait.PollUntilContextTimeout(s.ctx, 100*time.Millisecond, time.Minute, true, done); err != nil {
 			return fmt.Errorf("wait for %s: %w", what, err)
 		}
 		return nil
@@ -119,8 +119,8 @@ func (s *stage) awaitPod(name string, describe func(*corev1.Pod) string) {
 	s.wrap(description)
 }
 
-// endTest waits until the scheduler has put a test's pod on a node, and reports its end as the kubelet would.
-func (s *stage) endTest(node string, exitCode int32, output string) {
+// endTest waits until the scheduler has put a test's pod on a node, and reports its number as the kubelet would.
+func (s *stage) endTest(node string, tflops int) {
 	var pods corev1.PodList
 	s.await("a test's pod on "+node, func(ctx context.Context) (bool, error) {
 		err := s.cluster.Client.List(ctx, &pods,
@@ -128,8 +128,9 @@ func (s *stage) endTest(node string, exitCode int32, output string) {
 		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending })
 		return len(pods.Items) > 0, err
 	})
-	s.say("  > the test's pod on %s exits with %d", node, exitCode)
-	s.do(func() error { return s.cluster.EndPod(s.ctx, &pods.Items[0], exitCode, output) })
+	output := fmt.Sprint("tflops=", tflops)
+	s.say("  > the test on %s writes %s", node, output)
+	s.do(func() error { return s.cluster.EndPod(s.ctx, &pods.Items[0], 0, output) })
 }
 
 func (s *stage) showEvent(node, reason, rule string) {
@@ -138,7 +139,7 @@ func (s *stage) showEvent(node, reason, rule string) {
 		var events corev1.EventList
 		err := s.cluster.Client.List(ctx, &events, client.MatchingFields{"involvedObject.name": node, "reason": reason})
 		for _, event := range events.Items {
-			if strings.Contains(event.Message, "rule '"+rule+"'") {
+			if strings.Contains(strings.ToLower(event.Message), "rule '"+rule+"'") {
 				message = event.Message
 			}
 		}
@@ -147,9 +148,9 @@ func (s *stage) showEvent(node, reason, rule string) {
 	s.wrap("event on " + node + ": " + message)
 }
 
-func (s *stage) showNodes() {
+func (s *stage) showWorkers() {
 	var nodes corev1.NodeList
-	s.do(func() error { return s.cluster.Client.List(s.ctx, &nodes) })
+	s.do(func() error { return s.cluster.Client.List(s.ctx, &nodes, client.MatchingLabels{"pool": "workers"}) })
 	for _, node := range nodes.Items {
 		var taints []string
 		for _, taint := range node.Spec.Taints {
@@ -169,9 +170,13 @@ func (s *stage) plugin(args ...string) {
 		if err != nil {
 			return fmt.Errorf("kubectl readiness %s: %w: %s", args[0], err, output)
 		}
-		for line := range strings.Lines(string(output)) {
-			s.say("%s", strings.TrimRight("  "+line, " \n"))
-		}
+		s.quote(string(output))
 		return nil
 	})
+}
+
+func (s *stage) quote(text string) {
+	for line := range strings.Lines(text) {
+		s.say("%s", strings.TrimRight("  "+line, " \n"))
+	}
 }

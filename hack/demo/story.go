@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
@@ -26,12 +24,23 @@ const (
 var workers = []string{"worker-1", "worker-2", "gpu-1"}
 
 func (s *stage) story() {
+	showFleet := s.meanwhile((*stage).fleet)
+	s.say("\nPART 1: Gate nodes")
+	s.gate()
+	s.say("\nPART 2: Meanwhile, a GPU pool is tested and repaired")
+	showFleet()
+	s.say("\nThat is all. `make playground` keeps such a cluster up for your own kubectl.")
+}
+
+func (s *stage) gate() {
 	s.chapter("Three nodes join. They say Ready, but their network agent has not reported.")
 	s.join()
-	s.showNodes()
+	s.showWorkers()
 
 	s.chapter("A pod arrives, and the scheduler has nowhere to put it.")
-	s.create(testcluster.NewPod("default", "web", "", nil))
+	web := testcluster.NewPod("default", "web", "", nil)
+	web.Spec.NodeSelector = map[string]string{"pool": "workers"}
+	s.create(web)
 	s.awaitPod("web", func(pod *corev1.Pod) string {
 		for _, c := range pod.Status.Conditions {
 			if c.Reason == corev1.PodReasonUnschedulable {
@@ -56,14 +65,10 @@ func (s *stage) story() {
 	s.continuous()
 	s.daemonSet()
 	s.wrongRule()
-	s.burnIn()
-	s.lookBack()
 
 	s.chapter("Deleting a rule removes its taints.")
 	s.deleteRule("gpu")
-	s.deleteRule("burn-in")
-	s.showNodes()
-	s.say("\nThat is all. `make playground` keeps such a cluster up for your own kubectl.")
+	s.showWorkers()
 }
 
 // join registers the nodes as kubelets would, with the start-up taint.
@@ -130,52 +135,16 @@ func (s *stage) wrongRule() {
 		}
 		return limited
 	})
-	s.plugin("status")
+	s.plugin("status", "typo")
 	s.deleteRule("typo")
 	s.say("  > delete the pool")
 	s.do(func() error { return s.cluster.Client.DeleteAllOf(s.ctx, &corev1.Node{}, client.MatchingLabels(pool)) })
 }
 
-func (s *stage) burnIn() {
-	s.chapter("Two nodes look fine. Each must pass a test first, and one fails it.")
-	s.apply("burn-in.yaml")
-	s.awaitHeld("burn-in", 0)
-	for _, name := range []string{"gpu-2", "gpu-3"} {
-		node := testcluster.NewNode(name, map[string]string{"pool": "training"})
-		node.Status.Capacity["nvidia.com/gpu"] = resource.MustParse("8")
-		node.Status.Allocatable = node.Status.Capacity
-		s.say("  > %s joins, Ready and with 8 GPUs", name)
-		s.create(node)
-	}
-	s.endTest("gpu-2", 0, "")
-	s.showEvent("gpu-2", v1alpha1.ReasonTaintRemoved, "burn-in")
-	s.endTest("gpu-3", 1, "GPU 5: 1824 errors under load")
-	s.say("  > one failure may be a flake, so the test runs again")
-	s.endTest("gpu-3", 1, "GPU 5: 1790 errors under load")
-	s.awaitRule("burn-in", func(status v1alpha1.NodeReadinessRuleStatus) bool {
-		return slices.ContainsFunc(status.NodeEvaluations, func(node v1alpha1.NodeEvaluation) bool {
-			return len(node.Unmet) > 0 && strings.Contains(node.Unmet[0].Reason, "1790")
-		})
-	})
-	s.plugin("explain", "node", "gpu-3")
-}
-
-func (s *stage) lookBack() {
-	s.chapter("Each node has a record: where its start-up time went, and what happened.")
-	s.await("the evaluation of gpu-2", func(ctx context.Context) (bool, error) {
-		var evaluation v1alpha1.NodeReadinessEvaluation
-		err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: "gpu-2"}, &evaluation)
-		return evaluation.Status.State == v1alpha1.NodeStateAvailable, client.IgnoreNotFound(err)
-	})
-	s.plugin("startup")
-	s.plugin("history", "gpu-2")
-	s.plugin("history", "--rule", "burn-in")
-}
-
 func (s *stage) playground() {
 	s.chapter("Three simulated nodes are held until they report " + networkReady + ".")
 	s.join()
-	s.showNodes()
+	s.showWorkers()
 	path := s.bin
 	if kubectl, err := testcluster.Asset("kubectl"); err == nil {
 		path += ":" + filepath.Dir(kubectl)

@@ -10,7 +10,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
-// It is no histogram, as no buckets suit every test: a straggler is a few percent off, on a scale that only the test knows.
+// testMeasurement is no histogram, as no buckets suit every test: a straggler is a few percent off, on any scale.
 var testMeasurement = define("test_measurement", Summary,
 	"The numbers of runs that passed or failed, for each of the test's measurements. "+
 		"The quantiles 0.01, 0.5 and 0.99 cover the last 24 to 32 hours under this leader.", "rule", "check", "name")

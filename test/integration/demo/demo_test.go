@@ -49,8 +49,12 @@ func TestTheDemoTellsItsStory(t *testing.T) {
 		"pod web is scheduled on worker-1",
 		"added by rule 'gpu'", "no pod of DaemonSet", "rule typo is Limited: The rule holds 5 nodes",
 		"5 held  ! 45 failing but not tainted",
-		"removed by rule", "Node gpu-3 is held by burn-in", "failed on attempt 2 of 2", "kubectl logs",
-		"Slowest nodes", "TestPassed", "test burn-in: container", "node-hours", "delete rule gpu", "no taints", "That is all",
+		"delete rule gpu", "no taints",
+		"kubectl readiness results training", "train-7  tflops 503; 6 peers have 610",
+		"event on train-7: Rule 'training' asks for this node to be rebooted",
+		"event on train-3: Rule 'training' asks for this node to be rebooted",
+		"train-3 has no taint", "event on train-7: Rule 'training' asks for this node to be replaced",
+		"event on train-8: Taint", "Rebooted  2 nodes", "Replaced  1 node", "node-hours", "That is all",
 	}
 	run(t, func(line string, _ *os.Process) {
 		if t.Log(line); len(want) > 0 && strings.Contains(line, want[0]) {

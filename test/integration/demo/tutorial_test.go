@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,32 +23,46 @@ var step = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?")
 func TestTheTutorialWorksInThePlayground(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile(testcluster.RepoPath("docs", "tutorial.md"))
-	steps := step.FindAllStringSubmatch(string(page), -1)
-	if err != nil || len(steps) == 0 {
-		t.Fatalf("the tutorial has %d steps: %v", len(steps), err)
+	parts := strings.Split(string(page), "\n## Part ")[1:]
+	if err != nil || len(parts) == 0 {
+		t.Fatalf("the tutorial has %d parts: %v", len(parts), err)
 	}
-	user := terminal{dir: t.TempDir()}
+	var export string
 	run(t, func(line string, playground *os.Process) {
 		if strings.Contains(line, "export KUBECONFIG=") {
-			user.export = line
+			export = line
 		}
 		if !strings.HasPrefix(line, "Ctrl-C") {
 			return
 		}
-		for _, s := range steps {
-			user.follow(t, s[1], s[2])
+		// No part needs another, so each has a user of its own.
+		var users sync.WaitGroup
+		for _, part := range parts {
+			user := terminal{dir: t.TempDir(), export: export}
+			users.Go(func() { user.followPart(t, part) })
 		}
+		users.Wait()
 		if err := playground.Signal(os.Interrupt); err != nil {
 			t.Error(err)
 		}
 	}, "-playground")
-	if user.export == "" {
+	if export == "" {
 		t.Error("the playground printed no kubeconfig")
 	}
 }
 
 // terminal keeps shell functions from one step to the next.
 type terminal struct{ dir, export string }
+
+func (u *terminal) followPart(t *testing.T, part string) {
+	steps := step.FindAllStringSubmatch(part, -1)
+	if len(steps) == 0 {
+		t.Errorf("part %.20q has no step", part)
+	}
+	for _, s := range steps {
+		u.follow(t, s[1], s[2])
+	}
+}
 
 // follow runs one step. One that shows its output only reads, and is repeated until that output comes.
 func (u *terminal) follow(t *testing.T, commands, shown string) {
