@@ -66,6 +66,7 @@ type runner interface {
 	Run(context.Context)
 	Fill(context.Context)
 	Health() error
+	Progress() watchcache.Progress
 }
 
 // index holds the reduced results of one query, by keys such as the node's name.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
@@ -52,6 +53,14 @@ func (s *Store) Work(node string, rule *gate.Rule) string {
 		return work.Describe(pods.get(node), rule.RequestsWaitFor(), rule)
 	}
 	return ""
+}
+
+// WorkProgress is the span in which the task listener has been told of all work that arrived. Its watch has every pod.
+func (s *Store) WorkProgress() watchcache.Progress {
+	if pods := indexOf(s, workQuery{}); pods != nil {
+		return pods.Progress()
+	}
+	return watchcache.Progress{}
 }
 
 // WorkBehind says that a node's work is not as the watch has it, or that this cannot be found out.

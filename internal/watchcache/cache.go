@@ -51,7 +51,8 @@ type Cache[O metav1.Object, T any] struct {
 	items  map[string]item[T]
 	health error
 	// lists counts the lists that have begun.
-	lists int
+	lists    int
+	progress Progress
 }
 
 type item[T any] struct {

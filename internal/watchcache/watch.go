@@ -94,6 +94,8 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int)
 	verifying.Go(func() { fail(verifier.run(ctx)) })
 	defer verifying.Wait()
 	defer fail(nil)
+	c.setProgress(Progress{Since: time.Now(), version: version})
+	defer c.setProgress(Progress{})
 	// An object that is ahead of the list was written while the list ran. That may have been before a restore, and
 	// then its version would outrank all that the watch brings.
 	if newest := c.newestVersion(); older(version, newest) {
@@ -197,6 +199,7 @@ func (c *Cache[O, T]) receive(ctx context.Context, from watch.Interface, end tim
 				first()
 			}
 			version = object.GetResourceVersion()
+			c.setProgress(Progress{Since: c.Progress().Since, version: version})
 		}
 	}
 }

@@ -1,12 +1,14 @@
 package tasks
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
@@ -56,16 +58,30 @@ func (c *Controller) WorkArrived(pod *work.Pod) {
 }
 
 // of says why a task's node may have had work since the task began. The need may be nil.
-func (o *overlaps) of(side *task.Task, need *task.TestNeed, watchingSince time.Time) string {
+func (o *overlaps) of(side *task.Task, need *task.TestNeed, watchingSince time.Time, work watchcache.Progress) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch known := o.byNode[side.Spec.Node]; {
-	case need == nil || !side.Spec.Test.Untainted || need.Spec.WaitFor == v1alpha1.WaitForNothing:
+	case !mayMeetWork(side, need):
 		return ""
 	case known == nil || known.task != side.Name || known.since.Before(watchingSince):
 		return "the controller was away, and cannot tell whether the node stayed idle"
 	case known.work != "":
 		return "the node has work: " + known.work
+	case work.Since.IsZero() || known.since.Before(work.Since):
+		return "the watch of pods was broken, so the node may not have stayed idle"
 	}
 	return ""
+}
+
+func mayMeetWork(side *task.Task, need *task.TestNeed) bool {
+	return need != nil && side.Spec.Test.Untainted && need.Spec.WaitFor != v1alpha1.WaitForNothing
+}
+
+// awaitsWork says that the watch of work has yet to come to the end of a pod. Until then it may lack a job that came
+// and went while the pod ran.
+func awaitsWork(ranks []task.Situation, work watchcache.Progress) bool {
+	return slices.ContainsFunc(ranks, func(s task.Situation) bool {
+		return mayMeetWork(s.Task, s.Node.TestOf(s.Task)) && s.Pod != nil && !work.Covers(s.Pod.ResourceVersion)
+	})
 }

@@ -14,10 +14,14 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
 // watchWait is how long a watch gets to show what a live read or a write has, before the task is looked at again.
 const watchWait = 5 * time.Second
+
+// workWait is how long the watch of work gets to catch up with that of test pods.
+const workWait = time.Second
 
 // slowestRefusalRetry is the longest time between two tries of a pod that is refused.
 const slowestRefusalRetry = 30 * time.Second
@@ -32,8 +36,9 @@ func (r *run) test(ctx context.Context, t *task.Task) error {
 	}
 	var ranks []task.Situation
 	var known []pod
+	work := r.Gate.Facts().WorkProgress() // First, so that the overlaps have all that it covers.
 	for _, side := range task.Sides(t) {
-		s, p := r.situation(side)
+		s, p := r.situation(side, work)
 		ranks = append(ranks, s)
 		known = append(known, p)
 	}
@@ -45,15 +50,24 @@ func (r *run) test(ctx context.Context, t *task.Task) error {
 			return err
 		}
 	}
-	return r.takeStep(ctx, ranks, task.Judge(ranks...))
+	step = task.Judge(ranks...)
+	if hasResult(step.Status) && awaitsWork(ranks, work) {
+		r.wakeAt(time.Now().Add(workWait), true)
+		return nil
+	}
+	return r.takeStep(ctx, ranks, step)
 }
 
-func (r *run) situation(t *task.Task) (s task.Situation, known pod) {
+func hasResult(status task.Status) bool {
+	return status.Phase == v1alpha1.TaskSucceeded || status.Phase == v1alpha1.TaskFailed || len(status.Measurements) > 0
+}
+
+func (r *run) situation(t *task.Task, work watchcache.Progress) (s task.Situation, known pod) {
 	s = task.Situation{
 		Task: t, Node: r.needs.of(t.Spec.Node), Since: t.CreationTimestamp.Time, WatchingSince: r.Gate.WatchingSince(),
 		HasPassed: r.ledger().HasPassed(t.Spec.Test.PodSpec), Now: time.Now(),
 	}
-	s.Overlap = r.overlaps.of(t, s.Node.TestOf(t), s.WatchingSince)
+	s.Overlap = r.overlaps.of(t, s.Node.TestOf(t), s.WatchingSince, work)
 	s.Peers = sync.OnceValues(func() (map[types.UID]*task.Task, bool) {
 		peers := r.ledger().Peers(t)
 		return peers, task.MorePeersAreDue(t, peers, r.needs.all())
@@ -72,8 +86,7 @@ func (r *run) lookLive(ctx context.Context, s *task.Situation, known pod, next t
 	if s.Task.Status.Reason == v1alpha1.TaskAwaitingPeers {
 		return nil
 	}
-	hasResult := next.Phase == v1alpha1.TaskSucceeded || next.Phase == v1alpha1.TaskFailed || len(next.Measurements) > 0
-	if need := s.Node.TestOf(s.Task); hasResult && need != nil && need.Untainted {
+	if need := s.Node.TestOf(s.Task); hasResult(next) && need != nil && need.Untainted {
 		busy, err := r.liveWork(ctx, s.Node.Name, need)
 		if err != nil {
 			return err
