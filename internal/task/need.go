@@ -158,6 +158,14 @@ func (n *Node) Asks(rule, node types.UID, action v1alpha1.TaskAction) bool {
 	return need != nil && need.Answer != gate.RequestNone && need.Action == action && n.UID == node
 }
 
+// KeepsCharge says that what a rule's budget has paid for the node with a UID is still for its next request. After a
+// restart or an outage a repair waits again before it makes that. It may be called on nil.
+func (n *Node) KeepsCharge(rule, node types.UID) bool {
+	need := n.Request(rule)
+	return need != nil && n.UID == node && need.Action == v1alpha1.TaskActionReplace &&
+		(need.Answer != gate.RequestNone || need.Repair.State != "")
+}
+
 // RequestOf returns the need that stands behind a task, or nil. It may be called on nil.
 func (n *Node) RequestOf(t *Task) *RequestNeed {
 	need := n.Request(t.Spec.RuleUID)

@@ -21,8 +21,7 @@ func (c *Controller) settleBudgets(ctx context.Context) (due time.Time, err erro
 			continue
 		}
 		ended := func(request v1alpha1.ReplacementRequest) bool {
-			asks := c.needs.of(request.NodeName).Asks(rule.UID, request.NodeUID, v1alpha1.TaskActionReplace)
-			return c.Sweeps.DoneOnce(rule) && !asks
+			return c.Sweeps.DoneOnce(rule) && !c.needs.of(request.NodeName).KeepsCharge(rule.UID, request.NodeUID)
 		}
 		settled := false
 		failure := c.Budgets.UpdateBudget(ctx, rule, func(budget *task.Budget) {
