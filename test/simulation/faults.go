@@ -14,6 +14,9 @@ const (
 	noticeSilence = 3 * time.Minute
 )
 
+// longestFault outlasts the lease.
+const longestFault = 25 * time.Second
+
 // maxBackups keeps within what the store has room for.
 const maxBackups = 25
 
@@ -97,15 +100,23 @@ func (g *generator) effect() apiserver.Effect {
 }
 
 func (g *generator) failRequests() step {
-	scope := g.scope(pick(g, nil, reads, writes, lists))
+	return g.failFor(g.scope(pick(g, nil, reads, writes, lists)))
+}
+func (g *generator) failNodePatches() step { return g.failFor(g.nodePatches()) }
+
+func (g *generator) nodePatches() apiserver.Scope {
+	return apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes, Name: pick(g, "", g.node())}
+}
+
+func (g *generator) failFor(scope apiserver.Scope) step {
 	return inject(apiserver.Fault{Scope: scope, Effect: g.effect(), For: g.seconds(1, 3, 8, 20)})
 }
 
 // failPatches sometimes lets time pass with nothing else going on, which shows whether the manager backs off.
 func (g *generator) failPatches() step {
-	scope := apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes, Name: pick(g, "", g.node())}
+	scope := g.nodePatches()
 	if g.chance(75) {
-		return inject(apiserver.Fault{Scope: scope, Effect: g.effect(), For: g.seconds(1, 3, 8, 20)})
+		return g.failFor(scope)
 	}
 	const length = 12 * time.Second
 	return together(
@@ -114,8 +125,7 @@ func (g *generator) failPatches() step {
 }
 
 func (g *generator) undoRecords() step {
-	scope := apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes, Name: pick(g, "", g.node())}
-	return inject(apiserver.Fault{Scope: scope, Effect: apiserver.KeepRecord, For: g.seconds(3, 15)})
+	return inject(apiserver.Fault{Scope: g.nodePatches(), Effect: apiserver.KeepRecord, For: g.seconds(3, 15)})
 }
 
 func (g *generator) delayWatches() step {
@@ -206,5 +216,5 @@ func (g *generator) restartReplica() step {
 // partitionReplica cuts one replica off for longer than its lease lasts.
 func (g *generator) partitionReplica() step {
 	scope, effect := apiserver.Scope{Client: g.replica()}, pick(g, apiserver.Hang, apiserver.Unreachable)
-	return inject(apiserver.Fault{Scope: scope, Effect: effect, For: 25 * time.Second})
+	return inject(apiserver.Fault{Scope: scope, Effect: effect, For: longestFault})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/manager"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/upkeep"
 )
 
 // restartDelay is how long a replica stays down, whether it was stopped or lost its lease.
@@ -51,7 +52,14 @@ func (c *cluster) startReplicas() {
 	if c.settings.Evaluations {
 		c.every(collectInterval, world.collectEvaluations)
 	}
-	if c.settings.Tests || c.settings.Replace {
+	switch {
+	case c.pool != nil:
+		c.every(upkeep.TickInterval, func(world) {
+			if err := c.pool.Tick(); err != nil {
+				c.fail(err)
+			}
+		})
+	case c.settings.Tests || c.settings.Replace:
 		c.every(tickInterval, world.tick)
 	}
 }

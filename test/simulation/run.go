@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/model"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/upkeep"
 )
 
 // Result is how a run went.
@@ -34,9 +35,13 @@ type cluster struct {
 	running sync.WaitGroup
 
 	// The server's lock guards these.
-	model   *model.Model
-	journal journal
-	traffic traffic
+	model *model.Model
+	// pool, in a scenario of upkeep, judges in place of the model.
+	pool *upkeep.Pool
+	// afterWrite, if set, follows each write of the manager that is stored.
+	afterWrite func(*apiserver.Request)
+	journal    journal
+	traffic    traffic
 
 	// These belong to the goroutine that takes the steps.
 	backup    *apiserver.Backup
@@ -47,7 +52,7 @@ type cluster struct {
 // Run plays the scenario. It must be called in a bubble of testing/synctest. If verbose, the story also has every
 // request, and the manager's log.
 func (s Scenario) Run(verbose bool) Result {
-	c := newCluster(s.settings, verbose)
+	c := newCluster(s.settings, s.pool, verbose)
 	c.journal.add("%+v", s.settings)
 	var result Result
 	for _, next := range s.steps {
@@ -72,7 +77,7 @@ func (s Scenario) Run(verbose bool) Result {
 	return result
 }
 
-func newCluster(settings settings, verbose bool) *cluster {
+func newCluster(settings settings, pool *upkeep.Setup, verbose bool) *cluster {
 	c := &cluster{settings: settings, verbose: verbose}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.server = apiserver.New(apiserver.Config{
@@ -82,6 +87,10 @@ func newCluster(settings settings, verbose bool) *cluster {
 	c.change(func(w world) {
 		c.model = model.New(w.Store)
 		c.model.Evaluations = settings.Evaluations
+		if pool != nil {
+			c.pool = upkeep.New(w.Store, *pool, c.journal.add)
+			c.pool.Checked = c.model.Checked
+		}
 	})
 	for i := range settings.Replicas {
 		c.replicas = append(c.replicas, &replica{name: replicaName(i)})
@@ -90,7 +99,11 @@ func newCluster(settings settings, verbose bool) *cluster {
 }
 
 func (c *cluster) changed(change apiserver.Change) {
-	broken := c.model.Observe(change)
+	observe := c.model.Observe
+	if c.pool != nil {
+		observe = c.pool.Observe
+	}
+	broken := observe(change)
 	if c.failed() {
 		return
 	}
@@ -103,6 +116,9 @@ func (c *cluster) changed(change apiserver.Change) {
 	if broken != nil {
 		c.fail(broken)
 	}
+	if change.By != nil && c.afterWrite != nil {
+		c.afterWrite(change.By)
+	}
 }
 
 func (c *cluster) answered(request *apiserver.Request, answer error) {
@@ -111,6 +127,11 @@ func (c *cluster) answered(request *apiserver.Request, answer error) {
 	}
 	if c.verbose && (request.Resource != apiserver.Leases || answer != nil) {
 		c.journal.add("%s: %v", request, answer)
+	}
+	if c.pool != nil && answer == nil {
+		if event := request.Event(); event != nil {
+			c.pool.Told(event)
+		}
 	}
 	if err := c.traffic.note(request, answer); err != nil {
 		c.fail(err)

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/upkeep"
 )
 
 // Scenario is a cluster and what happens to it. It follows from the seed alone, never from what the manager does.
 type Scenario struct {
 	settings settings
-	steps    []step
+	// pool is set for a scenario of upkeep, which has another world and another judge.
+	pool  *upkeep.Setup
+	steps []step
 }
 
 // settings are fixed for a scenario.
@@ -48,6 +52,8 @@ type generator struct {
 	options []ruleOption
 	slots   map[string]ruleSlot
 	backups int
+	// symptoms are those that the machines of a scenario of upkeep may get.
+	symptoms []upkeep.Symptom
 }
 
 // action is a kind of step, with how often it is taken.
@@ -74,12 +80,12 @@ func Generate(seed uint64, length int) Scenario {
 		next.pause = g.pause()
 		steps = append(steps, next)
 	}
-	return Scenario{g.settings, append(steps[:length-1], g.rest())}
+	return Scenario{settings: g.settings, steps: append(steps[:length-1], g.rest())}
 }
 
 // chooseActions leaves out many kinds of step. A scenario with all of them would seldom stay in one state for long
 // enough to reach the faults that lie deep in it.
-func (g *generator) chooseActions() (weighted []action) {
+func (g *generator) chooseActions() []action {
 	actions := append(subset(g, clusterActions, 70), subset(g, faultActions, 50)...)
 	if g.Tests {
 		actions = append(actions, testActions...)
@@ -93,7 +99,12 @@ func (g *generator) chooseActions() (weighted []action) {
 	if g.Tests || g.Replace {
 		actions = append(actions, subset(g, taskActions, 75)...)
 	}
-	for _, a := range append(actions, basicActions...) {
+	return weigh(append(actions, basicActions...))
+}
+
+// weigh repeats each action by its weight.
+func weigh(actions []action) (weighted []action) {
+	for _, a := range actions {
 		for range a.weight {
 			weighted = append(weighted, a)
 		}

@@ -12,6 +12,8 @@ import (
 const (
 	// settleTime covers a change of leader, and then the longest chain of timers that a scenario can have.
 	settleTime = 3 * time.Minute
+	// repairTime covers the repair of several nodes in turn, and the longest back-off of a test.
+	repairTime = 15 * time.Minute
 	idleTime   = time.Minute
 	// takeOver is the time for a change of leader.
 	takeOver = 20 * time.Second
@@ -110,18 +112,22 @@ func (g *generator) rest() step {
 	}, "it stays idle, and must match again"))
 }
 
-// awaitModel waits for the cluster to match the model, within a bounded time and a bounded number of requests.
 func (c *cluster) awaitModel(unwritable string) {
+	c.await(settleTime, func() error { return c.model.AtRest(unwritable) })
+}
+
+// await waits for the cluster to be at rest, within a bounded time and a bounded number of requests.
+func (c *cluster) await(limit time.Duration, atRest func() error) {
 	start, before := time.Now(), c.count()
 	if until := start.Add(c.toNotice); until.After(c.noticedBy) {
 		c.noticedBy = until
 	}
 	c.toNotice = 0
-	allowed := max(0, c.noticedBy.Sub(start)) + settleTime
+	allowed := max(0, c.noticedBy.Sub(start)) + limit
 	for pause := 100 * time.Millisecond; !c.failed(); pause = min(2*pause, 2*time.Second) {
 		synctest.Wait()
 		var difference error
-		c.change(func(world) { difference = c.model.AtRest(unwritable) })
+		c.change(func(world) { difference = atRest() })
 		took, requests := time.Since(start), c.count().requests-before.requests
 		switch {
 		case requests > c.settings.requestsToSettle(took):

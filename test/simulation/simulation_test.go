@@ -26,15 +26,18 @@ import (
 const (
 	scenarioLength = 500
 	quickSteps     = 20_000
+	// upkeepEvery is which seeds give a scenario of upkeep.
+	upkeepEvery = 10
 	// freezeTimeout is real time. A scenario takes well under a second of it.
 	freezeTimeout = time.Minute
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "The seed of the first scenario. Each further one takes the next.")
-	steps     = flag.Uint64("steps", quickSteps, "How many steps to take in all.")
-	verbose   = flag.Bool("story", false, "Print each scenario with every request and the manager's log.")
-	keepGoing = flag.Bool("keep-going", false, "Go on after a failure, and print only one line for each.")
+	firstSeed  = flag.Uint64("seed", 1, "The seed of the first scenario. Each further one takes the next.")
+	steps      = flag.Uint64("steps", quickSteps, "How many steps to take in all.")
+	verbose    = flag.Bool("story", false, "Print each scenario with every request and the manager's log.")
+	onlyUpkeep = flag.Bool("upkeep", false, "Take only the seeds that give a scenario of upkeep.")
+	keepGoing  = flag.Bool("keep-going", false, "Go on after a failure, and print only one line for each.")
 )
 
 // mustReach keeps a change of the generator from leaving an invariant with nothing to check.
@@ -44,6 +47,14 @@ var mustReach = []string{
 	"holds under the default limit", "holds that came to need a place", "disturbances",
 	"replacements", "NodeClaims deleted", "test pods", "tests passed", "test attempts failed", "evaluations",
 	"tests with no result", "tests beside work that waitFor allows", "replacements for a test", "replacements given back",
+}
+
+var upkeepMustReach = []string{
+	"pods of burn-in on nodes in service", "retests that failed", "runs that met work, and had no result",
+	"tests preempted", "labels that make a test due", "holds that make a test due", "requests to reboot",
+	"requests to replace", "requests withdrawn", "nodes back in service after a reboot", "machines replaced",
+	"pods of fabric on nodes in service", "requests for a failure in pairs", "requests for a failed burn-in",
+	"tests that failed as Outlier", "requests beside another repair", "at rest: waits for the end of a pause",
 }
 
 func TestMain(m *testing.M) {
@@ -70,7 +81,10 @@ func TestSimulation(t *testing.T) {
 					return
 				}
 				seed := *firstSeed + i
-				result := play(t, fmt.Sprint("seed ", seed), Generate(seed, scenarioLength))
+				if *onlyUpkeep {
+					seed = (*firstSeed+upkeepEvery-1)/upkeepEvery*upkeepEvery + i*upkeepEvery
+				}
+				result := play(t, fmt.Sprint("seed ", seed), generate(seed))
 				mu.Lock()
 				report(t, seed, result)
 				checked["steps"] += result.Steps
@@ -85,11 +99,30 @@ func TestSimulation(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(checked)) {
 		t.Logf("%9d %s", checked[what], what)
 	}
-	for _, what := range mustReach {
-		if checked["steps"] >= quickSteps && checked[what] == 0 {
+	requireReached(t, checked)
+}
+
+// requireReached asks for the features of each kind of scenario once there have been enough of that kind.
+func requireReached(t *testing.T, checked map[string]int) {
+	var wanted []string
+	if checked["steps"] >= quickSteps && !*onlyUpkeep {
+		wanted = mustReach
+	}
+	if checked["steps"] >= quickSteps*upkeepEvery || checked["steps"] >= quickSteps && *onlyUpkeep {
+		wanted = slices.Concat(wanted, upkeepMustReach)
+	}
+	for _, what := range wanted {
+		if checked[what] == 0 {
 			t.Errorf("no scenario has reached: %s", what)
 		}
 	}
+}
+
+func generate(seed uint64) Scenario {
+	if seed%upkeepEvery == 0 {
+		return GenerateUpkeep(seed, scenarioLength)
+	}
+	return Generate(seed, scenarioLength)
 }
 
 func play(t *testing.T, name string, scenario Scenario) (result Result) {
@@ -131,8 +164,8 @@ func TestAScenarioFollowsFromItsSeed(t *testing.T) {
 			slices.EqualFunc(a.steps, b.steps, func(a, b step) bool { return a.text == b.text && a.pause == b.pause })
 	}
 	for seed := range uint64(20) {
-		scenario := Generate(seed, scenarioLength)
-		if !same(scenario, Generate(seed, scenarioLength)) || same(scenario, Generate(seed+1, scenarioLength)) {
+		scenario := generate(seed)
+		if !same(scenario, generate(seed)) || same(scenario, generate(seed+1)) {
 			t.Errorf("seed %d does not give one scenario of its own", seed)
 		}
 	}

@@ -14,11 +14,12 @@ const firstLeap = 1 << 50
 type Backup struct {
 	objects map[*Resource]map[string]Object
 	version uint64
+	at      time.Time
 }
 
 // Backup takes a snapshot.
 func (s *Store) Backup() *Backup {
-	backup := &Backup{objects: map[*Resource]map[string]Object{}, version: s.version}
+	backup := &Backup{objects: map[*Resource]map[string]Object{}, version: s.version, at: time.Now()}
 	for resource, objects := range s.objects {
 		backup.objects[resource] = maps.Clone(objects)
 	}
@@ -30,7 +31,11 @@ func (s *Store) Backup() *Backup {
 // RestoredAt is the time of the last restore, if any.
 func (s *Store) RestoredAt() time.Time { return s.restoredAt }
 
+// RestoredTo is the time of the backup that the last restore put in place.
+func (s *Store) RestoredTo() time.Time { return s.restoredTo }
+
 func (s *Store) restore(backup *Backup) {
+	s.restoredTo = backup.at
 	s.restoredAt = time.Now()
 	note := func(resource *Resource, before, after Object) {
 		change := Change{Resource: resource, Before: before, After: after, At: s.restoredAt}

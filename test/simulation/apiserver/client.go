@@ -44,6 +44,9 @@ func (s *Server) Connect(name string, reaction time.Duration) *Client {
 // Cut ends the connection for good, as the death of the process would. Requests in flight are lost.
 func (c *Client) Cut() { c.server.Do(func(*Store) { c.cut = true }) }
 
+// CutNow is Cut for a callback, which has the server's lock already.
+func (c *Client) CutNow() { c.cut = true }
+
 // RoundTrip implements http.RoundTripper.
 func (c *Client) RoundTrip(in *http.Request) (*http.Response, error) {
 	r, err := parseRequest(c, in)

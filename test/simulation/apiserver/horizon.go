@@ -103,7 +103,9 @@ func (c *Client) answered(r *Request, err error) {
 }
 
 func (c *Client) answeredForNodes(r *Request, err error) {
-	if errors.Is(err, errRefused) && (r.Verb == Watch || r.ListsAll()) {
+	// A list that fails beside a working watch, as that of a new leader may, hides nothing.
+	_, unwatched := c.unwatched[Nodes]
+	if errors.Is(err, errRefused) && (r.Verb == Watch || r.ListsAll() && unwatched) {
 		c.outages = append(c.outages, time.Now())
 	}
 	if r.Verb == Patch && r.Subresource == "" && (err == nil || apierrors.IsForbidden(err)) {

@@ -10,6 +10,9 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 )
 
 // Verb is what a request does, as RBAC names it.
@@ -43,13 +46,13 @@ type Request struct {
 	// Asked is the object that a write would have stored, but for admission.
 	Asked Object
 
-	ctx                 context.Context
-	plural, namespace   string
-	query               url.Values
-	accept, contentType string
-	body                []byte
-	sent                time.Time
-	hung                bool
+	ctx                      context.Context
+	group, plural, namespace string
+	query                    url.Values
+	accept, contentType      string
+	body                     []byte
+	sent                     time.Time
+	hung                     bool
 }
 
 func parseRequest(client *Client, in *http.Request) (*Request, error) {
@@ -80,9 +83,8 @@ func (r *Request) parsePath(urlPath string) {
 		part, rest, _ = strings.Cut(rest, "/")
 		return part
 	}
-	var group string
 	if next() == "apis" {
-		group = next()
+		r.group = next()
 	}
 	version := next()
 	if r.plural = next(); r.plural == "namespaces" {
@@ -90,7 +92,7 @@ func (r *Request) parsePath(urlPath string) {
 	}
 	r.Name, r.Subresource = next(), next()
 	for _, resource := range resources {
-		if resource.Name == r.plural && resource.kind.Group == group && resource.kind.Version == version {
+		if resource.Name == r.plural && resource.kind.Group == r.group && resource.kind.Version == version {
 			r.Resource = resource
 		}
 	}
@@ -104,6 +106,23 @@ func (r *Request) ListsAll() bool { return r.Verb == List && r.query.Get("limit"
 
 // Mentions says whether the body has a text.
 func (r *Request) Mentions(text string) bool { return bytes.Contains(r.body, []byte(text)) }
+
+// Event returns the one that the request sends, or nil. Of a patch it has only the name and the message.
+func (r *Request) Event() *corev1.Event {
+	if r.plural != "events" {
+		return nil
+	}
+	event, newer := &corev1.Event{}, &eventsv1.Event{}
+	event.Name = r.Name
+	if r.group == "" {
+		return must(event, r.decode(event))
+	}
+	must(newer, r.decode(newer))
+	return &corev1.Event{
+		ObjectMeta: newer.ObjectMeta, InvolvedObject: newer.Regarding, Type: newer.Type, Reason: newer.Reason,
+		Message: newer.Note,
+	}
+}
 
 func (r *Request) String() string {
 	text := fmt.Sprintf("%s: %s %s", r.Client.Name, r.Verb, path.Join(r.plural, r.Name, r.Subresource))

@@ -5,6 +5,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -33,12 +34,14 @@ type Resource struct {
 
 // The resources that are stored.
 var (
-	Nodes          = builtIn(corev1.SchemeGroupVersion, "nodes", "Node", &corev1.Node{})
-	Pods           = builtIn(corev1.SchemeGroupVersion, "pods", "Pod", &corev1.Pod{})
-	PodTemplates   = builtIn(corev1.SchemeGroupVersion, "podtemplates", "PodTemplate", &corev1.PodTemplate{})
-	DaemonSets     = builtIn(appsv1.SchemeGroupVersion, "daemonsets", "DaemonSet", &appsv1.DaemonSet{})
-	CSINodes       = builtIn(storagev1.SchemeGroupVersion, "csinodes", "CSINode", &storagev1.CSINode{})
-	Leases         = builtIn(coordinationv1.SchemeGroupVersion, "leases", "Lease", &coordinationv1.Lease{})
+	Nodes           = builtIn(corev1.SchemeGroupVersion, "nodes", "Node", &corev1.Node{})
+	Pods            = builtIn(corev1.SchemeGroupVersion, "pods", "Pod", &corev1.Pod{})
+	PodTemplates    = builtIn(corev1.SchemeGroupVersion, "podtemplates", "PodTemplate", &corev1.PodTemplate{})
+	DaemonSets      = builtIn(appsv1.SchemeGroupVersion, "daemonsets", "DaemonSet", &appsv1.DaemonSet{})
+	CSINodes        = builtIn(storagev1.SchemeGroupVersion, "csinodes", "CSINode", &storagev1.CSINode{})
+	Leases          = builtIn(coordinationv1.SchemeGroupVersion, "leases", "Lease", &coordinationv1.Lease{})
+	PriorityClasses = builtIn(
+		schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass", &schedulingv1.PriorityClass{})
 	ResourceSlices = builtIn(
 		resourcev1.SchemeGroupVersion, "resourceslices", "ResourceSlice", &resourcev1.ResourceSlice{})
 
@@ -61,6 +64,7 @@ var (
 
 	resources = []*Resource{
 		Nodes, Pods, PodTemplates, DaemonSets, CSINodes, Leases, ResourceSlices, Rules, Evaluations, Tasks, NodeClaims,
+		PriorityClasses,
 	}
 )
 

@@ -46,8 +46,8 @@ type Store struct {
 	issuedAt           map[uint64]time.Time
 	uids               int
 
-	backups    int
-	restoredAt time.Time
+	backups                int
+	restoredAt, restoredTo time.Time
 }
 
 func newStore(onChange func(Change)) *Store {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,7 +46,7 @@ func (s *Server) update(r *Request, stored Object) (Object, error) {
 		return nil, apierrors.NewConflict(r.Resource.groupResource(), r.Name, errModified)
 	}
 	if r.Subresource == "status" {
-		object = withStatus(stored, object)
+		object = statusWritten(stored, object)
 	} else if r.Resource.hasStatusSubresource() {
 		object = withStatus(object, stored)
 	}
@@ -90,6 +91,15 @@ func (r *Request) applyTo(stored, result Object) error {
 		return err
 	}
 	return json.Unmarshal(patched, result)
+}
+
+// statusWritten keeps all else as it is stored, but for a node's labels, which a real server takes on that path too.
+func statusWritten(stored, asked Object) Object {
+	object := withStatus(stored, asked)
+	if _, isNode := object.(*corev1.Node); isNode {
+		object.SetLabels(asked.GetLabels())
+	}
+	return object
 }
 
 // withStatus returns a shallow copy of an object, with the status of another.

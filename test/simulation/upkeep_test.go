@@ -1,0 +1,127 @@
+package simulation
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/apiserver"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/simulation/upkeep"
+)
+
+// These are stories of retests, pairs and repair.
+
+var podWatches = apiserver.Scope{Verbs: watches, Resource: apiserver.Pods}
+
+// poolOf returns nodes under a rule that has a burn-in, and repairs in two steps.
+func poolOf(nodes int) *upkeep.Setup {
+	setup := &upkeep.Setup{Nodes: nodes, Zones: 1, Remediator: upkeep.ByCondition, Rule: upkeep.NewRule()}
+	setup.Rule.MaxHeld = new(intstr.FromString("100%"))
+	setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.BurnIn)}
+	setup.Rule.Repair = &v1alpha1.Repair{
+		Steps: []v1alpha1.RepairStep{v1alpha1.RepairReboot, v1alpha1.RepairReplace},
+		After: &metav1.Duration{Duration: 4 * time.Second}, Timeout: &metav1.Duration{Duration: 25 * time.Second},
+		MaxReplacements: new(int32(1)),
+	}
+	return setup
+}
+
+func retested(setup *upkeep.Setup, every time.Duration) *upkeep.Setup {
+	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{Every: &metav1.Duration{Duration: every}}
+	return setup
+}
+
+// tellOfPool plays steps once the nodes are in service, and then has the pool come to rest. It returns what the judge
+// has counted.
+func tellOfPool(t *testing.T, setup *upkeep.Setup, steps ...step) map[string]int {
+	t.Helper()
+	scenario := Scenario{
+		settings: settings{Nodes: setup.Nodes, Rules: 1, Replicas: 1, Workers: 4, QPS: -1, Tests: true, Replace: true},
+		pool:     setup, steps: append(startUpkeep(setup, time.Hour), wait(10*time.Second)),
+	}
+	scenario.steps = append(append(scenario.steps, steps...), settlePool)
+	result := play(t, t.Name(), scenario)
+	if result.Failure != nil {
+		t.Fatalf("%v\n%s", result.Failure, result.Story)
+	}
+	return result.Checked
+}
+
+// killAfterWrite kills the manager once so many more of its writes are stored. It never learns of the last.
+func killAfterWrite(writes int, killed *bool) step {
+	return newStep(func(c *cluster) {
+		c.change(func(world) {
+			c.afterWrite = func(write *apiserver.Request) {
+				if writes--; writes == 0 {
+					*killed = true
+					c.journal.add("the manager is killed")
+					c.pool.Trouble(takeOver)
+					write.Client.CutNow()
+					c.replicas[0].current.Load().terminate()
+				}
+			}
+		})
+	}, "the manager is to be killed after %d writes", writes)
+}
+
+func TestARepairSurvivesAKillAfterEachOfItsWrites(t *testing.T) {
+	for name, story := range map[string]struct {
+		remediator   upkeep.Remediator
+		fault        upkeep.Fault
+		replacements int
+	}{
+		"a reboot cures it":   {upkeep.ByLabel, upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Curable}, 0},
+		"it fails once more":  {upkeep.ByCondition, upkeep.Fault{Symptom: upkeep.FailsTest, Outlook: upkeep.Lasting}, 1},
+		"it never comes back": {upkeep.ByCondition, upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Fatal}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if *steps <= quickSteps && story.fault.Symptom != upkeep.FailsTest {
+				t.Skip("only make simulate runs this")
+			}
+			writes := 0
+			for killed := true; killed; {
+				killed = false
+				writes++
+				setup := retested(poolOf(2), time.Hour)
+				setup.Remediator = story.remediator
+				setup.Rule.Checks[0].Test.Retries = new(int32(0))
+				setup.Rule.Checks[0].Test.Retest.OnLabelChange = v1alpha1.LabelKeys{upkeep.VersionLabel}
+				counted := tellOfPool(t, setup, killAfterWrite(writes, &killed), setFault(0, story.fault),
+					machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(5*time.Second))
+				for what, want := range map[string]int{
+					"requests to reboot": 1, fmt.Sprint("reboots by a remediator that ", story.remediator): 1,
+					"requests to replace": story.replacements, "machines replaced": story.replacements,
+					"at rest: in service": setup.Nodes,
+				} {
+					if counted[what] != want {
+						t.Errorf("killed after write %d: %d %s, want %d", writes, counted[what], what, want)
+					}
+				}
+			}
+			t.Logf("killed after each of %d writes", writes-1)
+		})
+	}
+}
+
+func TestARetestHasNoResultIfASilentWatchMayHaveMissedAJob(t *testing.T) {
+	const every = 30 * time.Second
+	counted := tellOfPool(t, retested(poolOf(1), every), trouble(silence(podWatches)),
+		untilATestRuns, submit(0, upkeep.Job{Length: time.Second}), wait(2*time.Minute))
+	if counted["runs that met work, and had no result"] != 1 {
+		t.Errorf("the job did not meet the retest: %v", counted)
+	}
+}
+
+var untilATestRuns = newStep(func(c *cluster) {
+	for runs := false; !runs && !c.failed(); time.Sleep(100 * time.Millisecond) {
+		c.change(func(w world) {
+			for _, pod := range w.List(apiserver.Pods) {
+				runs = runs || len(pod.GetFinalizers()) > 0
+			}
+		})
+	}
+}, "a test's pod is bound")
