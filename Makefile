@@ -51,7 +51,7 @@ test-race: control-plane ## Run the unit and fault tests, slow ones too, under t
 
 .PHONY: test-all
 test-all: ## Run every test, one suite after another: those of CI, the upgrade and the long simulation; needs what e2e needs
-	$(MAKE) -j1 demo test test-oldest test-upgrade test-race test-monitoring e2e e2e-pairs-and-retests e2e-repair e2e-fleet simulate
+	$(MAKE) -j1 demo test test-oldest test-upgrade test-race test-monitoring e2e e2e-pairs-and-retests e2e-repair e2e-fleet simulate accuracy
 
 .PHONY: bench
 bench: bench-reporter ## Measure speed and memory; flags go in ARGS
