@@ -220,8 +220,9 @@ func (g *group) confront(suspects []*member) {
 // once for each failure of the suspect, or a broken test would run for ever.
 func (g *group) makeWitness(suspect *member) {
 	fit := func(m *member) bool {
-		hasRun := !m.due() && m.last != nil && EndedAt(m.last).After(suspect.lastFailure())
-		return !m.suspect() && !(hasRun && m.last.Status.Phase == v1alpha1.TaskFailed)
+		hasFailed := !m.due() && m.last != nil && m.last.Status.Phase == v1alpha1.TaskFailed
+		hasHadItsRun := hasFailed && EndedAt(m.last).After(suspect.lastFailure())
+		return !m.suspect() && !hasHadItsRun
 	}
 	for _, run := range suspect.evidence {
 		m := g.members[run.Partner]
