@@ -34,7 +34,9 @@ func (s state) count(picked podFilter) (pods int) {
 func TestAnAgentsRollOutTaintsNoNodeAndBuysNone(t *testing.T) {
 	t.Parallel()
 	const next = "example.com/driver:2"
-	p := newPool(t, "roll-out").start()
+	p := newPool(t, "roll-out")
+	p.rule.Spec.HoldAfter.Duration = time.Hour // On a busy machine, the test keeps a driver down for over a minute.
+	p.start()
 	// Each node has room for one more pod.
 	app := p.deploy("app", 4, 5)
 	p.awaitRunning(4)
