@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -224,17 +225,39 @@ func (g *group) makeWitness(suspect *member) {
 		hasHadItsRun := hasFailed && EndedAt(m.last).After(suspect.lastFailure())
 		return !m.suspect() && !hasHadItsRun
 	}
+	var partners []*member
 	for _, run := range suspect.evidence {
 		m := g.members[run.Partner]
-		if m == nil || !m.free || m.due() || !fit(m) || suspect.hasWitness(run.Partner) {
-			continue
-		}
-		if !suspect.admits(run.Partner, m.passed) {
-			g.run(m, m.best(fit, g.seekers, g.spares),
-				"node "+run.Partner+" has failed with node "+suspect.node.Name+", and this tells whose fault that was")
-			return
+		if m != nil && m.free && !m.due() && fit(m) && !suspect.hasWitness(run.Partner) &&
+			!suspect.admits(run.Partner, m.passed) {
+			partners = append(partners, m)
 		}
 	}
+	if len(partners) == 0 {
+		return
+	}
+	m := slices.MinFunc(partners, func(a, b *member) int { return cmp.Compare(a.doubts(), b.doubts()) })
+	fewest := math.MaxInt
+	for _, other := range g.spares {
+		if fewest > 0 && other != m && other.free && fit(other) {
+			fewest = min(fewest, other.doubts())
+		}
+	}
+	g.run(m, m.best(func(other *member) bool { return fit(other) && other.doubts() <= fewest }, g.seekers, g.spares),
+		"node "+m.node.Name+" has failed with node "+suspect.node.Name+", and this tells whose fault that was")
+}
+
+// doubts counts the runs that a node has failed with no suspect in them. Those with the fewest make witnesses, or a bad
+// node in service, which is never held for that, could spoil every such run.
+func (m *member) doubts() (runs int) {
+	for _, t := range m.group.Ledger.OnNode(m.node.Name) {
+		run := t.Spec.Test
+		if t.Status.Phase == v1alpha1.TaskFailed && t.Spec.NodeUID == m.node.UID && run != nil && run.Partner != nil &&
+			run.PodSpec == m.need.PodSpec && run.Attempt == 0 && run.Partner.Attempt == 0 {
+			runs++
+		}
+	}
+	return runs
 }
 
 // awaitsWitness says that one of a suspect's partners is in a run, and may well be a witness afterwards.

@@ -116,6 +116,20 @@ func TestARetestHasNoResultIfASilentWatchMayHaveMissedAJob(t *testing.T) {
 	}
 }
 
+func TestABadPartnerInServiceKeepsNoBadLinkFromBeingFound(t *testing.T) {
+	badLink := upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Curable}
+	for partner := 1; partner < 4; partner++ {
+		setup := poolOf(4)
+		setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
+		setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
+		counted := tellOfPool(t, setup, setFault(0, badLink), setFault(partner, badLink),
+			machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(20*time.Minute))
+		if counted["nodes back in service after a reboot"] != 1 {
+			t.Errorf("beside the bad node %d, the node was not repaired: %v", partner, counted)
+		}
+	}
+}
+
 var untilATestRuns = newStep(func(c *cluster) {
 	for runs := false; !runs && !c.failed(); time.Sleep(100 * time.Millisecond) {
 		c.change(func(w world) {
