@@ -12,8 +12,9 @@ import (
 const (
 	// settleTime covers a change of leader, and then the longest chain of timers that a scenario can have.
 	settleTime = 3 * time.Minute
-	// repairTime covers the repair of several nodes in turn, and the longest back-off of a test.
-	repairTime = 15 * time.Minute
+	// repairTime covers a budget's worth of bad new machines in turn. Each may need three verdicts of a test in pairs,
+	// and each of those several back-offs of 5 minutes.
+	repairTime = 3 * time.Hour
 	idleTime   = time.Minute
 	// takeOver is the time for a change of leader.
 	takeOver = 20 * time.Second
