@@ -73,14 +73,13 @@ type runner interface {
 type index[T any] struct {
 	runner
 	request request
-	read    func(ctx context.Context, fieldSelector string) ([]*T, error)
+	// get returns a slice that must not be changed.
+	get  func(key string) []*T
+	read func(ctx context.Context, fieldSelector string) ([]*T, error)
 
 	// looking is a lock that a context can end the wait for. It guards lastLook.
 	looking  chan struct{}
 	lastLook look[T]
-
-	mu    sync.RWMutex
-	byKey map[string][]*T
 }
 
 // indexer says how objects of type O are kept as a T.
@@ -88,8 +87,6 @@ type indexer[O metav1.Object, T any] struct {
 	// reduce returns nil to keep nothing.
 	reduce func(O) *T
 	keys   func(*T) []string
-	// key, if set, returns namespace/name from what is kept, which saves a copy of it.
-	key func(*T) string
 	// replaced, if set, follows every change, also while the watch lists.
 	replaced func(before, after *T)
 	// changed is called, while the watch is healthy, with the old and the new form of
@@ -98,18 +95,12 @@ type indexer[O metav1.Object, T any] struct {
 }
 
 func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T]) *index[T] {
-	r := key.request(s)
-	x := &index[T]{request: r, byKey: map[string][]*T{}, looking: make(chan struct{}, 1)}
-	watched := watchcache.New(watchcache.Config[O, T]{
-		Source:   r.listWatch(),
-		PageSize: pageSize,
-		Optional: r.optional,
-		HasRoom:  memory.Checks.HasRoom,
-		Reduce:   how.reduce,
-		Key:      how.key,
-		OnHealth: func(error) { s.rulesChanged(key) },
+	x := &index[T]{request: key.request(s), looking: make(chan struct{}, 1)}
+	kept := &keyed[T]{byKey: map[string][]*T{}}
+	watched := newCache(s, key, watchcache.Config[O, T]{
+		Reduce: how.reduce,
 		OnChange: func(_ string, before, after *T) {
-			x.replace(before, after, how.keys)
+			kept.replace(before, after, how.keys)
 			if how.replaced != nil {
 				how.replaced(before, after)
 			}
@@ -124,11 +115,32 @@ func newIndex[O metav1.Object, T any](s *Store, key queryKey, how indexer[O, T])
 		},
 	})
 	x.runner = watched
-	x.read = watched.Read
+	x.get = kept.get
+	x.read = func(ctx context.Context, fieldSelector string) (objects []*T, err error) {
+		err = watched.Read(ctx, fieldSelector, func(_ string, object *T) { objects = append(objects, object) })
+		return objects, err
+	}
 	return x
 }
 
-func (x *index[T]) replace(before, after *T, keys func(*T) []string) {
+// newCache adds to a configuration what all queries have in common.
+func newCache[O metav1.Object, T any](s *Store, key queryKey, config watchcache.Config[O, T]) *watchcache.Cache[O, T] {
+	r := key.request(s)
+	config.Source = r.listWatch()
+	config.PageSize = pageSize
+	config.Optional = r.optional
+	config.HasRoom = memory.Checks.HasRoom
+	config.OnHealth = func(error) { s.rulesChanged(key) }
+	return watchcache.New(config)
+}
+
+// keyed finds objects by keys other than their names.
+type keyed[T any] struct {
+	mu    sync.RWMutex
+	byKey map[string][]*T
+}
+
+func (x *keyed[T]) replace(before, after *T, keys func(*T) []string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if before != nil {
@@ -147,8 +159,7 @@ func (x *index[T]) replace(before, after *T, keys func(*T) []string) {
 	}
 }
 
-// get returns a slice that must not be changed.
-func (x *index[T]) get(key string) []*T {
+func (x *keyed[T]) get(key string) []*T {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byKey[key]

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -44,7 +45,28 @@ func Trim(source *Task) *Task {
 	t.Status.Output = ""
 	t.Status.Result = text.Plain(t.Status.Result, record.FailureLimit)
 	t.Status.WaitingFor = text.Plain(t.Status.WaitingFor, record.FailureLimit)
+	shareTexts(t)
 	return t
+}
+
+// shareTexts is for the texts that thousands of tasks have in common. It copies what it changes.
+func shareTexts(t *Task) {
+	share := func(texts ...*string) {
+		for _, text := range texts {
+			*text = intern.String(*text)
+		}
+	}
+	spec, status := &t.Spec, &t.Status
+	share(&spec.Rule, (*string)(&spec.RuleUID), (*string)(&spec.Action), &spec.Check, &spec.MachineType,
+		(*string)(&status.Phase), (*string)(&status.Reason), &status.Cause, &status.Result)
+	if spec.Test != nil {
+		spec.Test = new(*spec.Test)
+		share(&spec.Test.Namespace, &spec.Test.PodTemplate, &spec.Test.PodSpec, &spec.Test.TemplateDigest, &spec.Test.Group)
+	}
+	status.Measurements = slices.Clone(status.Measurements)
+	for i := range status.Measurements {
+		share(&status.Measurements[i].Name)
+	}
 }
 
 // EndedAt is zero while the task is active.

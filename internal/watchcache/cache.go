@@ -5,13 +5,10 @@
 package watchcache
 
 import (
-	"hash/maphash"
-	"maps"
-	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -27,8 +24,9 @@ type Config[O metav1.Object, T any] struct {
 	HasRoom func() bool
 	// Reduce returns what is kept of an object, or nil to keep nothing. The result must never change.
 	Reduce func(O) *T
-	// Key, if set, returns the object's key from what is kept, so that the two share its bytes.
-	Key func(*T) string
+	// Group, if set, returns something that a few dozen objects share and that never changes, such as a pod's node.
+	// They then take less room, and InGroup finds them. Keys are then for SplitKey.
+	Group func(O) string
 	// OnChange follows each change. Before or after is nil if the object did not or does not exist.
 	OnChange func(key string, before, after *T)
 	// OnHealth follows each change of Health.
@@ -47,26 +45,28 @@ type Cache[O metav1.Object, T any] struct {
 	// applying keeps changes and their callbacks in one order.
 	applying sync.Mutex
 
-	mu     sync.RWMutex
-	items  map[string]item[T]
-	health error
-	// lists counts the lists that have begun.
-	lists    int
+	mu       sync.RWMutex
+	items    table[T]
+	health   error
 	progress Progress
-}
-
-type item[T any] struct {
-	// uid is a hash, which takes an eighth of the room.
-	uid     uint64
-	version string
-	value   *T
-	// list is the value of Cache.lists when the item was advanced.
-	list int
+	// passes counts the lists and audits that have begun. No two run at once.
+	passes uint32
+	// overtaken is set while one runs. It has the keys that were advanced or removed meanwhile.
+	overtaken sets.Set[string]
 }
 
 // New returns an empty cache. Run or Fill fills it.
 func New[O metav1.Object, T any](config Config[O, T]) *Cache[O, T] {
-	return &Cache[O, T]{config: config, synced: make(chan struct{}), items: map[string]item[T]{}, health: ErrNotSynced}
+	c := &Cache[O, T]{config: config, synced: make(chan struct{}), health: ErrNotSynced}
+	c.items = c.newTable()
+	return c
+}
+
+func (c *Cache[O, T]) newTable() table[T] {
+	if c.config.Group != nil {
+		return groupedTable[T]{}
+	}
+	return plainTable[T]{}
 }
 
 // Get returns what is kept of an object, or nil.
@@ -75,14 +75,37 @@ func (c *Cache[O, T]) Get(key string) *T { return c.item(key).value }
 func (c *Cache[O, T]) item(key string) item[T] {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.items[key]
+	return c.items.get(key)
 }
 
 // Keys returns all keys, in no order.
-func (c *Cache[O, T]) Keys() []string {
+func (c *Cache[O, T]) Keys() (keys []string) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return slices.Collect(maps.Keys(c.items))
+	for key := range c.items.all() {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// InGroup visits a group's objects, in no order. The cache must have groups, and visit must not use it.
+func (c *Cache[O, T]) InGroup(group string, visit func(name string, value *T)) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for name, known := range c.items.(groupedTable[T])[group].all {
+		visit(name, known.value)
+	}
+}
+
+// each holds no lock during a visit, so a long walk holds up nobody. It may miss what changes meanwhile.
+func (c *Cache[O, T]) each(visit func(string, item[T])) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for key, known := range c.items.all() {
+		c.mu.RUnlock()
+		visit(key, known)
+		c.mu.RLock()
+	}
 }
 
 // Advance stores a known object that was read or written past the watch, unless the cache has a newer version.
@@ -97,15 +120,24 @@ func (c *Cache[O, T]) Advance(object O) bool {
 func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	known := c.items[key]
+	known := c.items.get(key)
 	if known.uid != next.uid {
 		return nil, nil
 	}
-	if !older(next.version, known.version) {
-		next.list = c.lists
-		c.items[key] = next
+	if next.version.before(known.version) {
+		return known.value, known.value
 	}
-	return known.value, c.items[key].value
+	next.seen = known.seen
+	c.items.set(key, next)
+	c.overtake(key)
+	return known.value, next.value
+}
+
+// overtake needs the lock.
+func (c *Cache[O, T]) overtake(key string) {
+	if c.overtaken != nil {
+		c.overtaken.Insert(key)
+	}
 }
 
 // Announce is Advance, with the callback.
@@ -119,16 +151,18 @@ func (c *Cache[O, T]) announce(key string, next item[T]) {
 }
 
 func (c *Cache[O, T]) reduce(object O) (string, item[T]) {
-	reduced := item[T]{uid: uidOf(object), version: object.GetResourceVersion(), value: c.config.Reduce(object)}
-	if c.config.Key != nil && reduced.value != nil {
-		return c.config.Key(reduced.value), reduced
-	}
-	return cache.MetaObjectToName(object).String(), reduced
+	reduced := identityOf[T](object)
+	reduced.value = c.config.Reduce(object)
+	return c.keyOf(object), reduced
 }
 
-var uidSeed = maphash.MakeSeed()
-
-func uidOf(object metav1.Object) uint64 { return maphash.Comparable(uidSeed, object.GetUID()) }
+func (c *Cache[O, T]) keyOf(object O) string {
+	name := cache.MetaObjectToName(object).String()
+	if c.config.Group == nil {
+		return name
+	}
+	return c.config.Group(object) + separator + name
+}
 
 // fits says whether an object may be kept.
 func (c *Cache[O, T]) fits(key string, next item[T]) bool {
@@ -136,57 +170,23 @@ func (c *Cache[O, T]) fits(key string, next item[T]) bool {
 	return !grows || c.config.HasRoom == nil || c.config.HasRoom()
 }
 
-func (i item[T]) supersedes(other item[T]) bool {
-	if i.uid != other.uid {
-		return true
-	}
-	order, err := resourceversion.CompareResourceVersion(i.version, other.version)
-	return err != nil || order > 0
-}
-
 // store applies one watch event.
 func (c *Cache[O, T]) store(key string, next item[T]) {
 	c.applying.Lock()
 	defer c.applying.Unlock()
 	c.mu.Lock()
-	known := c.items[key]
+	known := c.items.get(key)
 	switch {
 	case !next.supersedes(known):
 		next = known
-	case next.value == nil:
-		delete(c.items, key)
-	default:
-		c.items[key] = next
+	case next.value != nil:
+		c.items.set(key, next)
+	case known.uid != 0:
+		c.items.delete(key)
+		c.overtake(key)
 	}
 	c.mu.Unlock()
 	c.changed(key, known.value, next.value)
-}
-
-// replace applies a whole list. Versions may go back here, as after a restore of etcd, except for an object
-// that was advanced while the list ran.
-func (c *Cache[O, T]) replace(items map[string]item[T]) {
-	if c.config.OnList != nil {
-		c.config.OnList()
-	}
-	c.applying.Lock()
-	defer c.applying.Unlock()
-	c.mu.Lock()
-	before := c.items
-	for key, listed := range items {
-		if known := before[key]; known.list == c.lists && !listed.supersedes(known) {
-			items[key] = known
-		}
-	}
-	c.items = maps.Clone(items)
-	c.mu.Unlock()
-	for key, known := range before {
-		if _, stays := items[key]; !stays {
-			c.changed(key, known.value, nil)
-		}
-	}
-	for key, listed := range items {
-		c.changed(key, before[key].value, listed.value)
-	}
 }
 
 func (c *Cache[O, T]) changed(key string, before, after *T) {

@@ -3,6 +3,10 @@ package watchcache
 import (
 	"context"
 	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,5 +81,74 @@ func TestCatchUpTellsOfWhatItChanges(t *testing.T) {
 	listed = node("u", "6")
 	if err := errors.Join(c.CatchUp(t.Context()), c.CatchUp(t.Context())); err != nil || changes != 2 {
 		t.Errorf("got %d changes and %v, want one for the list and one for the newer version", changes, err)
+	}
+}
+
+// Whatever lists and events come, both kinds of table hold what a plain map does, and so do the callbacks.
+func TestListsAndEventsAgainstAMap(t *testing.T) {
+	byLength := func(n *corev1.Node) string { return strconv.Itoa(len(n.Name)) }
+	for _, group := range []func(*corev1.Node) string{nil, byLength} {
+		random := rand.New(rand.NewPCG(1, 2))
+		stored, told := map[string]corev1.Node{}, map[string]string{}
+		c := New(Config[*corev1.Node, string]{
+			Source: &cache.ListWatch{ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+				return &corev1.NodeList{Items: slices.Collect(maps.Values(stored))}, nil
+			}},
+			Reduce: identify, Group: group,
+			OnChange: func(key string, before, after *string) {
+				if told[key] != ptr.Deref(before, "") {
+					t.Fatalf("%s was %q, and not %q", key, told[key], ptr.Deref(before, ""))
+				}
+				if told[key] = ptr.Deref(after, ""); after == nil {
+					delete(told, key)
+				}
+			},
+		})
+		for round := range 200 {
+			watching := round%2 == 1
+			for step := range random.IntN(8) {
+				n, change := node(types.UID(strconv.Itoa(random.IntN(2))), strconv.Itoa(1+8*round+step)), watch.Modified
+				n.Name = strconv.FormatInt(random.Int64N(16), 2) // Some names are part of others.
+				if stored[n.Name] = *n; random.IntN(3) == 0 {
+					delete(stored, n.Name)
+					change = watch.Deleted
+				}
+				if watching && c.apply(change, n) != nil {
+					t.Fatal("an event was refused")
+				}
+			}
+			if !watching {
+				c.Fill(t.Context())
+			}
+			want, got := map[string]string{}, map[string]string{}
+			for _, n := range stored {
+				want[c.keyOf(&n)] = *identify(&n)
+			}
+			for _, key := range c.Keys() {
+				got[key] = *c.Get(key)
+			}
+			if !maps.Equal(got, want) || !maps.Equal(told, want) {
+				t.Fatalf("round %d: has %v and told of %v, want %v", round, got, told, want)
+			}
+		}
+	}
+}
+
+func TestAnAuditAllowsForADeletionMeanwhile(t *testing.T) {
+	meanwhile := func() {}
+	c := New(Config[*corev1.Node, string]{
+		Source: &cache.ListWatch{ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			meanwhile()
+			return &corev1.NodeList{Items: []corev1.Node{*node("u", "5")}}, nil
+		}},
+		Reduce: identify,
+	})
+	c.Fill(t.Context())
+	meanwhile = func() { _ = c.apply(watch.Deleted, node("u", "6")) }
+	if err := c.audit(t.Context(), 5); err != nil {
+		t.Errorf("the node was deleted during the audit: %v", err)
+	}
+	if err := c.audit(t.Context(), 6); !errors.Is(err, errWentBack) {
+		t.Errorf("the node has come back: %v", err)
 	}
 }

@@ -10,7 +10,9 @@ type Progress struct {
 }
 
 // Covers says that the span includes the write that gave a watched object a version.
-func (p Progress) Covers(version string) bool { return p.version != "" && !older(p.version, version) }
+func (p Progress) Covers(version string) bool {
+	return p.version != "" && !revisionOf(p.version).before(revisionOf(version))
+}
 
 // Progress says how far the watch has come.
 func (c *Cache[O, T]) Progress() Progress {

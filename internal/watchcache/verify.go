@@ -8,8 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/flowcontrol"
 )
 
@@ -41,20 +39,20 @@ type verifier[O metav1.Object, T any] struct {
 
 	mu sync.Mutex
 	// owed has, for each verification that is still to do, the version up to which the cache should be complete.
-	owed map[verification]string
+	owed map[verification]revision
 }
 
 func newVerifier[O metav1.Object, T any](cache *Cache[O, T]) *verifier[O, T] {
 	return &verifier[O, T]{
-		cache: cache, asked: make(chan struct{}, 1), owed: map[verification]string{},
+		cache: cache, asked: make(chan struct{}, 1), owed: map[verification]revision{},
 		audits: flowcontrol.NewTokenBucketPassiveRateLimiter(float32(1/auditInterval.Seconds()), auditBurst),
 	}
 }
 
-func (v *verifier[O, T]) ask(what verification, version string) {
+func (v *verifier[O, T]) ask(what verification, version revision) {
 	v.mu.Lock()
 	for _, owed := range []verification{probe, what} {
-		if !older(version, v.owed[owed]) {
+		if !version.before(v.owed[owed]) {
 			v.owed[owed] = version
 		}
 	}
@@ -89,7 +87,7 @@ func (v *verifier[O, T]) run(ctx context.Context) error {
 	}
 }
 
-func (v *verifier[O, T]) verify(ctx context.Context, what verification, do func(context.Context, string) error) error {
+func (v *verifier[O, T]) verify(ctx context.Context, what verification, do func(context.Context, revision) error) error {
 	v.mu.Lock()
 	version, owed := v.owed[what]
 	delete(v.owed, what)
@@ -106,21 +104,15 @@ func (v *verifier[O, T]) verify(ctx context.Context, what verification, do func(
 	return err
 }
 
-func (v *verifier[O, T]) rationedAudit(ctx context.Context, version string) error {
+func (v *verifier[O, T]) rationedAudit(ctx context.Context, version revision) error {
 	if !v.audits.TryAccept() {
 		return errors.New("no audit is due yet")
 	}
 	return v.cache.audit(ctx, version)
 }
 
-func (c *Cache[O, T]) newestVersion() (newest string) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for _, known := range c.items {
-		if newest == "" || older(newest, known.version) {
-			newest = known.version
-		}
-	}
+func (c *Cache[O, T]) newestVersion() (newest revision) {
+	c.each(func(_ string, known item[T]) { newest = max(newest, known.version) })
 	return newest
 }
 
@@ -129,42 +121,41 @@ func ProbeOptions() metav1.ListOptions {
 	return metav1.ListOptions{Limit: 1, FieldSelector: "metadata.name=-"}
 }
 
-func (c *Cache[O, T]) probe(ctx context.Context, version string) error {
+func (c *Cache[O, T]) probe(ctx context.Context, version revision) error {
 	page, err := c.readPage(ctx, ProbeOptions(), func(O) {})
-	if err == nil && older(page.GetResourceVersion(), version) {
+	if err == nil && revisionOf(page.GetResourceVersion()).before(version) {
 		return errWentBack
 	}
 	return err
 }
 
 // audit checks that the cache and the API server agree on all that happened up to a version. The watch brings
-// what is later. An object that is deleted during the audit may be taken for a difference, which costs a list.
-func (c *Cache[O, T]) audit(ctx context.Context, version string) error {
-	agree, exist := true, sets.New[string]()
+// what is later.
+func (c *Cache[O, T]) audit(ctx context.Context, version revision) error {
+	defer c.beginPass()()
+	agree := true
 	_, err := c.eachListed(ctx, func(key string, listed item[T]) {
 		if listed.value == nil {
 			return
 		}
-		exist.Insert(key)
-		known := c.item(key)
-		changedSince := older(version, listed.version) || older(version, known.version)
-		agree = agree && (changedSince || known.version == listed.version)
+		known := c.mark(key)
+		changedSince := version.before(listed.version) || version.before(known.version)
+		agree = agree && (changedSince || known.version == listed.version || known.uid == 0 && c.wasOvertaken(key))
 	})
 	if err != nil {
 		return err
 	}
-	for _, key := range c.Keys() {
-		known := c.item(key)
-		agree = agree && (exist.Has(key) || known.value == nil || older(version, known.version))
-	}
+	c.each(func(_ string, known item[T]) {
+		agree = agree && (known.seen == c.passes || known.value == nil || version.before(known.version))
+	})
 	if !agree {
 		return errWentBack
 	}
 	return nil
 }
 
-// older is false for versions that cannot be compared.
-func older(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
+func (c *Cache[O, T]) wasOvertaken(key string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.overtaken.Has(key)
 }

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/interruptible"
@@ -98,7 +97,7 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int)
 	defer c.setProgress(Progress{})
 	// An object that is ahead of the list was written while the list ran. That may have been before a restore, and
 	// then its version would outrank all that the watch brings.
-	if newest := c.newestVersion(); older(version, newest) {
+	if newest := c.newestVersion(); revisionOf(version).before(newest) {
 		verifier.ask(probe, newest)
 	}
 
@@ -121,9 +120,9 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int)
 		case err != nil:
 			return err
 		case !end.onTime:
-			verifier.ask(audit, end.version)
+			verifier.ask(audit, revisionOf(end.version))
 		case end.version == version:
-			verifier.ask(probe, end.version)
+			verifier.ask(probe, revisionOf(end.version))
 		}
 		version, reconnect = end.version, !end.onTime
 	}
@@ -208,8 +207,7 @@ func (c *Cache[O, T]) apply(change watch.EventType, object O) error {
 	switch change {
 	case watch.Added, watch.Modified:
 		// The event for our own write brings what the cache has already.
-		known := c.item(cache.MetaObjectToName(object).String())
-		if known.uid == uidOf(object) && known.version == object.GetResourceVersion() {
+		if identityOf[T](object).same(c.item(c.keyOf(object))) {
 			return nil
 		}
 		key, next := c.reduce(object)
@@ -218,7 +216,7 @@ func (c *Cache[O, T]) apply(change watch.EventType, object O) error {
 		}
 		c.store(key, next)
 	case watch.Deleted:
-		c.store(cache.MetaObjectToName(object).String(), item[T]{})
+		c.store(c.keyOf(object), item[T]{})
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,48 +14,73 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 // namedPods is how many pods a description names.
 const namedPods = 3
 
-// Pod is what is kept of a pod that may be work. There is one for nearly every pod of the cluster, so it is small.
+// Pod is a pod that may be work.
 type Pod struct {
 	// Name is namespace/name.
-	Name string
-	node unique.Handle[string]
-	// tolerations is set for a Deployment's pod that uses no device, if it may tolerate a rule's taint.
-	tolerations *[]corev1.Toleration
-	usesDevice  bool
+	Name, Node string
+	*Traits
 }
+
+// Traits is all that decides under which rules a pod is work. Pods that are alike share one, so it never changes.
+type Traits struct {
+	usesDevice bool
+	// tolerations is set for a Deployment's pod that uses no device, if it may tolerate a rule's taint.
+	tolerations []corev1.Toleration
+}
+
+var (
+	plain, withDevice = &Traits{}, &Traits{usesDevice: true}
+	tolerant          intern.Table[*Traits]
+)
 
 // Of returns nil for a pod that is work under no rule.
 func Of(source *corev1.Pod) *Pod {
+	traits := TraitsOf(source)
+	if traits == nil {
+		return nil
+	}
+	return &Pod{Name: source.Namespace + "/" + source.Name, Node: source.Spec.NodeName, Traits: traits}
+}
+
+// TraitsOf returns nil for a pod that is work under no rule.
+func TraitsOf(source *corev1.Pod) *Traits {
 	ended := source.Status.Phase == corev1.PodSucceeded || source.Status.Phase == corev1.PodFailed
 	_, mirror := source.Annotations[corev1.MirrorPodAnnotationKey]
 	_, labelledAsTest := source.Labels[v1alpha1.TestRuleLabel]
-	owner := controllerKind(source)
-	if source.Spec.NodeName == "" || ended || mirror || owner == "DaemonSet" || owner == "Node" && labelledAsTest {
-		return nil
-	}
-	pod := &Pod{
-		Name: source.Namespace + "/" + source.Name, node: unique.Make(source.Spec.NodeName),
-		usesDevice: usesDevice(&source.Spec),
-	}
 	_, fromDeployment := source.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	if owner != "ReplicaSet" || !fromDeployment || pod.usesDevice {
-		return pod
+	switch owner := controllerKind(source); {
+	case source.Spec.NodeName == "" || ended || mirror || owner == "DaemonSet" || owner == "Node" && labelledAsTest:
+		return nil
+	case usesDevice(&source.Spec):
+		return withDevice
+	case owner == "ReplicaSet" && fromDeployment:
+		return tolerating(source.Spec.Tolerations)
 	}
-	forOtherTaint := func(t corev1.Toleration) bool { return t.Key != "" && !record.TaintID{Key: t.Key}.Permitted() }
-	if tolerations := slices.DeleteFunc(slices.Clone(source.Spec.Tolerations), forOtherTaint); len(tolerations) > 0 {
-		pod.tolerations = &tolerations
-	}
-	return pod
+	return plain
 }
 
-// Node returns the name of the pod's node.
-func (p *Pod) Node() string { return p.node.Value() }
+func tolerating(all []corev1.Toleration) *Traits {
+	var kept []corev1.Toleration
+	var key []byte
+	for _, t := range all {
+		if t.Key == "" || (record.TaintID{Key: t.Key}).Permitted() {
+			t.TolerationSeconds = nil
+			kept = append(kept, t)
+			key = fmt.Appendf(key, "%q%q%q%q", t.Key, t.Operator, t.Value, t.Effect)
+		}
+	}
+	if len(kept) == 0 {
+		return plain
+	}
+	return tolerant.Share(string(key), &Traits{tolerations: kept})
+}
 
 func controllerKind(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
@@ -80,14 +104,34 @@ func usesDevice(spec *corev1.PodSpec) bool {
 	return len(spec.ResourceClaims) > 0
 }
 
-func (p *Pod) keepsBusy(waitFor v1alpha1.WaitFor, taint *corev1.Taint) bool {
+func (t *Traits) keepsBusy(waitFor v1alpha1.WaitFor, taint *corev1.Taint) bool {
 	switch waitFor {
 	case v1alpha1.WaitForNothing:
 		return false
 	case v1alpha1.WaitForFreeDevices:
-		return p.usesDevice
+		return t.usesDevice
 	}
-	return p.tolerations == nil || !corev1helpers.TolerationsTolerateTaint(logr.Discard(), *p.tolerations, taint, true)
+	return !corev1helpers.TolerationsTolerateTaint(logr.Discard(), t.tolerations, taint, true)
+}
+
+// covers says that these traits make a pod work wherever the others do.
+func (t *Traits) covers(other *Traits) bool {
+	return t == other || t.usesDevice || len(t.tolerations) == 0 && !other.usesDevice
+}
+
+// Hidden says that under every rule, Describe gives the same for a node's pods with this one as without it.
+func (p *Pod) Hidden(pods []*Pod) bool {
+	others, earlier := 0, 0
+	for _, other := range pods {
+		if other.Name == p.Name || !other.covers(p.Traits) {
+			continue
+		}
+		others++
+		if other.Name < p.Name {
+			earlier++
+		}
+	}
+	return earlier >= namedPods && others > namedPods
 }
 
 // Describe names those of a node's pods that keep it from being idle under a rule. It is empty for an idle node.

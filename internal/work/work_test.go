@@ -1,6 +1,7 @@
 package work
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,10 +56,40 @@ func TestWhichPodsAreWork(t *testing.T) {
 }
 
 func TestADescriptionNamesAFewPods(t *testing.T) {
-	pods := []*Pod{{Name: "ml/d"}, {Name: "ml/c"}, {Name: "ml/b"}, {Name: "ml/a"}}
+	pods := []*Pod{{"ml/d", "n", plain}, {"ml/c", "n", plain}, {"ml/b", "n", plain}, {"ml/a", "n", plain}}
 	for count, want := range map[int]string{1: "pod ml/d", 2: "pods ml/c, ml/d", 4: "pods ml/a, ml/b, ml/c and more"} {
 		if got := Describe(pods[:count], v1alpha1.WaitForEmptyNode, rule); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAHiddenPodChangesNoDescription(t *testing.T) {
+	kinds := []*Traits{
+		plain, withDevice, tolerating([]corev1.Toleration{{Key: rule.Taint.Key}}),
+		tolerating([]corev1.Toleration{{Key: "readiness.k8s.io/b"}}),
+	}
+	const size, mixes = 5, 4 * 4 * 4 * 4 * 4
+	hidden := 0
+	for mix := range mixes {
+		var pods []*Pod
+		for i := range size {
+			pods = append(pods, &Pod{Name: fmt.Sprint("ml/", i), Traits: kinds[mix>>(2*i)%4]})
+		}
+		for i, pod := range pods {
+			if !pod.Hidden(pods) {
+				continue
+			}
+			hidden++
+			for _, waitFor := range []v1alpha1.WaitFor{v1alpha1.WaitForEmptyNode, v1alpha1.WaitForFreeDevices} {
+				with, without := Describe(pods, waitFor, rule), Describe(append(pods[:i:i], pods[i+1:]...), waitFor, rule)
+				if with != without {
+					t.Fatalf("mix %d: %s is hidden, and turns %q into %q", mix, pod.Name, without, with)
+				}
+			}
+		}
+	}
+	if hidden == 0 {
+		t.Error("no pod is ever hidden")
 	}
 }

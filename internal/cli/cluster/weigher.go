@@ -111,7 +111,7 @@ func (c *Client) work(ctx context.Context, node string) (map[string][]*work.Pod,
 	byNode := map[string][]*work.Pod{}
 	err := Each(ctx, c.CoreV1().Pods("").List, options, func(source *corev1.Pod) {
 		if pod := work.Of(source); pod != nil {
-			byNode[pod.Node()] = append(byNode[pod.Node()], pod)
+			byNode[pod.Node] = append(byNode[pod.Node], pod)
 		}
 	})
 	if err != nil {

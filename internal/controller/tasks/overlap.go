@@ -51,9 +51,9 @@ func (o *overlaps) forget(side *task.Task) {
 func (c *Controller) WorkArrived(pod *work.Pod) {
 	c.overlaps.mu.Lock()
 	defer c.overlaps.mu.Unlock()
-	if known := c.overlaps.byNode[pod.Node()]; known != nil && known.work == "" {
+	if known := c.overlaps.byNode[pod.Node]; known != nil && known.work == "" {
 		known.work = work.Describe([]*work.Pod{pod}, known.waitFor, known.rule)
-		c.enqueue(pod.Node())
+		c.enqueue(pod.Node)
 	}
 }
 
