@@ -146,7 +146,7 @@ func workPod(i int, tolerations []corev1.Toleration) corev1.Pod {
 	return pod
 }
 
-// finishedTask is the only one of its node.
+// finishedTask is the only one of its node, and has a result of its own.
 func finishedTask(i int, phase v1alpha1.TaskPhase, result string) task.Task {
 	now := metav1.NowMicro()
 	return task.Task{
@@ -161,7 +161,7 @@ func finishedTask(i int, phase v1alpha1.TaskPhase, result string) task.Task {
 			},
 		},
 		Status: task.Status{
-			Phase: phase, Cause: "the node is joining", Result: result, StartedAt: &now, FinishedAt: &now,
+			Phase: phase, Cause: "the node is joining", Result: fmt.Sprint(i, result), StartedAt: &now, FinishedAt: &now,
 			Output: strings.Repeat("x", v1alpha1.MaxTaskOutput),
 		},
 	}

@@ -23,8 +23,8 @@ const (
 	Checks Share = 0.5
 	// NodesAndRules is the same for the caches that every rule needs.
 	NodesAndRules Share = 0.6
-	// goRuntime is what Go may use, garbage included. The rest is for the program's own code.
-	goRuntime = 0.75
+	// GoRuntime is what Go may use, garbage included. The rest is for the program's own code.
+	GoRuntime Share = 0.75
 )
 
 // containerLimit is in bytes, or 0 where there is none or Tune has not run.
@@ -42,7 +42,7 @@ func Tune(log logr.Logger) {
 	limit, err := memlimit.FromCgroup()
 	if err == nil {
 		containerLimit.Store(limit)
-		_, err = memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(goRuntime))
+		_, err = memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(float64(GoRuntime)))
 	}
 	if err != nil {
 		log.V(1).Info("Running without a memory limit", "cause", err.Error())

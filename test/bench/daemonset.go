@@ -46,23 +46,30 @@ func runDaemonSets(ctx context.Context, o options, t *table) error {
 		for i := range agents {
 			agents[i] = r.createAgent(fmt.Sprint("team-", i), fmt.Sprint("agent-", i))
 		}
-		selector := v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{criticalLabel: "true"}}
-		ours, floor := r.agentBursts(agents, v1alpha1.Check{
-			Name: "critical", DaemonSets: &v1alpha1.DaemonSetsCheck{Selector: selector},
-		})
+		ours, floor := r.agentBursts(agents, criticalCheck())
 		t.ratio(fmt.Sprintf("daemonSets check of %d DaemonSets: burst", len(agents)), ours, floor, 1.25)
 		t.add("daemonSets check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
 }
 
+func criticalCheck() v1alpha1.Check {
+	selector := v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{criticalLabel: "true"}}
+	return v1alpha1.Check{Name: "critical", DaemonSets: &v1alpha1.DaemonSetsCheck{Selector: selector}}
+}
+
 // createAgent stores a DaemonSet, and for each node a pod that is not Ready.
 func (r *rig) createAgent(namespace, name string) *appsv1.DaemonSet {
+	agent := r.createDaemonSet(namespace, name)
+	r.createPods(r.nodes, func(i int) *corev1.Pod { return testcluster.NewDaemonPod(agent, nodeName(i)) })
+	return agent
+}
+
+func (r *rig) createDaemonSet(namespace, name string) *appsv1.DaemonSet {
 	agent := testcluster.NewDaemonSet(namespace, name, corev1.Toleration{Operator: corev1.TolerationOpExists})
 	agent.Labels = map[string]string{criticalLabel: "true"}
 	agent.Spec.Template.Labels = map[string]string{"app": name, criticalLabel: "true"}
 	r.check(r.cluster.EnsureNamespace(r.ctx, namespace))
 	r.check(r.cluster.Client.Create(r.ctx, agent))
-	r.createPods(r.nodes, func(i int) *corev1.Pod { return testcluster.NewDaemonPod(agent, nodeName(i)) })
 	return agent
 }
 

@@ -26,11 +26,15 @@ type options struct {
 	scheduler, startUpTaint bool
 	// readsHeap has the manager serve its profiles.
 	readsHeap bool
+	// asInPod gives the manager the limit that it would derive in its pod.
+	asInPod bool
+	// apiServerArgs are added to kube-apiserver's flags.
+	apiServerArgs []string
 }
 
 var allCases = []string{
 	"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "daemonsets", "test", "churn",
-	"slices", "missing", "rules", "annotations", "steady", "plan", "evaluation",
+	"slices", "missing", "rules", "annotations", "steady", "plan", "evaluation", "retests", "everything", "pairs",
 }
 
 // apart are the cases that have a cluster of their own, and need no burst.
@@ -38,6 +42,7 @@ var apart = map[string]func(context.Context, options, *table) error{
 	"daemonset": runDaemonSet, "daemonsets": runDaemonSets, "test": runNodeTests, "churn": runChurn,
 	"slices": runSlices, "missing": runMissingDaemonSets, "rules": runManyRules, "annotations": runLargeAnnotations,
 	"steady": runSteady, "plan": runPlan, "evaluation": runEvaluation,
+	"retests": runRetests, "everything": runEverything, "pairs": runPairs,
 }
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }

@@ -27,7 +27,7 @@ func runNodeTests(ctx context.Context, o options, t *table) error {
 	size := o.nodes / joiningShare
 	o.nodes, o.rules, o.scheduler, o.startUpTaint = 0, 1, true, true
 	return withRig(ctx, o, func(r *rig) {
-		rule := r.createTestRule()
+		rule := r.createTestRule(nil)
 		runs := r.runTestPods()
 		r.startManager()
 		r.awaitEnforced(rule)
@@ -66,17 +66,17 @@ func (r *rig) requirePassedTasks(want int) {
 		phases[task.Status.Phase]++
 	}
 	if len(phases) != 1 || phases[v1alpha1.TaskSucceeded] != want {
-		r.fail(fmt.Errorf("%d nodes have the tasks %v", want, phases))
+		r.fail(fmt.Errorf("there are the tasks %v, and %d should have succeeded", phases, want))
 	}
 }
 
-func (r *rig) createTestRule() *v1alpha1.NodeReadinessRule {
+func (r *rig) createTestRule(pair *v1alpha1.Pair) *v1alpha1.NodeReadinessRule {
 	r.check(r.cluster.AllowTests(r.ctx))
 	template := testcluster.NewPodTemplate("smoke")
 	r.check(r.cluster.Client.Create(r.ctx, template))
 	rule := newRule(0)
 	rule.Spec.Conditions, rule.Spec.Checks = nil, []v1alpha1.Check{
-		{Name: "smoke", Test: &v1alpha1.TestCheck{Namespace: template.Namespace, PodTemplate: template.Name}},
+		{Name: "smoke", Test: &v1alpha1.TestCheck{Namespace: template.Namespace, PodTemplate: template.Name, Pair: pair}},
 	}
 	r.check(r.cluster.Client.Create(r.ctx, rule))
 	return rule

@@ -46,11 +46,13 @@ type rig struct {
 	ready corev1.ConditionStatus
 	// peak is the most memory that any manager process has had resident, in MiB.
 	peak float64
+	// peakHeap is the most that a collection has left in any of them, in MiB. It is read only with asInPod.
+	peakHeap float64
 }
 
 func withRig(ctx context.Context, o options, body func(*rig)) error {
 	progress("creating %d nodes", o.nodes)
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Scheduler: o.scheduler})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Scheduler: o.scheduler, APIServerArgs: o.apiServerArgs})
 	if err != nil {
 		return err
 	}
@@ -154,6 +156,9 @@ func (r *rig) startManager(args ...string) {
 		r.pprof = fmt.Sprint("127.0.0.1:", port)
 		args = append(args, "--pprof-bind-address", r.pprof)
 	}
+	if r.asInPod {
+		defer r.setPodEnvironment()()
+	}
 	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"),
 		append(args, strings.Fields(r.managerArgs)...)...)
 	if r.check(err) {
@@ -164,6 +169,7 @@ func (r *rig) startManager(args ...string) {
 func (r *rig) stopManager() {
 	if r.manager != nil {
 		r.notePeak()
+		r.noteLiveHeap()
 		r.manager.Stop()
 		r.manager = nil
 	}
