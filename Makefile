@@ -10,7 +10,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -s -w -X $(MODULE)/internal/version.release=$(VERSION)
 
 # Tests, the demo and images compile alike, so that they share one build cache. Without
-# gRPC's trace page nothing calls methods by name, so the linker can drop a third of the manager.
+# gRPC's trace page nothing calls methods by name, so the linker can drop those that the reporter never uses.
 export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(GOFLAGS) -trimpath -tags=grpcnotrace)
 

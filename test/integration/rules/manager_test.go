@@ -133,6 +133,7 @@ func TestExistingFlags(t *testing.T) {
 	metrics := "https://" + manager.MetricsAddress + "/metrics"
 	awaitAnswer(metrics, scraper.BearerToken, http.StatusOK, "node_readiness_duplicate_installs 1")
 	awaitAnswer(metrics, e.Account().BearerToken, http.StatusForbidden, "")
+	awaitAnswer(metrics, "no-such-token", http.StatusUnauthorized, "")
 	awaitAnswer(metrics, "", http.StatusUnauthorized, "")
 	awaitAnswer("http://"+pprof+"/debug/pprof/", "", http.StatusOK, "goroutine")
 }
