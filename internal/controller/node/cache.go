@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 	corev1 "k8s.io/api/core/v1"
@@ -21,9 +22,10 @@ const pageSize = 64
 // the structs, and has no pointers for the garbage collector to follow, so that its
 // work does not grow with the cluster. Unpacking takes microseconds.
 type packed struct {
-	uid    types.UID
-	data   []byte
-	digest uint64
+	uid        types.UID
+	data       []byte
+	dictionary *s2.Dict
+	digest     uint64
 	// blanked says that large annotations have lost their content.
 	blanked bool
 }
@@ -31,8 +33,14 @@ type packed struct {
 // largeAnnotation is the size from which the content of an annotation is kept only while an expression may read it.
 const largeAnnotation = 4 << 10
 
+// packer compresses each node against the first, as nodes have most of their words in common.
+type packer struct {
+	first      sync.Once
+	dictionary *s2.Dict
+}
+
 // pack and unpack drop errors: there are none for what was decoded or encoded in this process.
-func pack(node *corev1.Node, whole bool) *packed {
+func (with *packer) pack(node *corev1.Node, whole bool) *packed {
 	p, kept := &packed{uid: node.UID, digest: gate.Digest(node)}, gate.Trim(node)
 	for key, value := range node.Annotations {
 		if whole || len(value) < largeAnnotation || strings.HasPrefix(key, v1alpha1.TaintPrefix) {
@@ -45,13 +53,16 @@ func pack(node *corev1.Node, whole bool) *packed {
 		kept.Annotations[key] = strings.Repeat(" ", len(value))
 	}
 	data, _ := kept.Marshal()
-	p.data = bytes.Clone(s2.Encode(nil, data))
+	// Even an empty node is longer than the shortest dictionary.
+	with.first.Do(func() { with.dictionary = s2.MakeDict(data, nil) })
+	p.dictionary = with.dictionary
+	p.data = bytes.Clone(p.dictionary.Encode(nil, data))
 	return p
 }
 
 func (p *packed) unpack() *corev1.Node {
 	node := &corev1.Node{}
-	data, _ := s2.Decode(nil, p.data)
+	data, _ := p.dictionary.Decode(nil, p.data)
 	_ = node.Unmarshal(data)
 	return node
 }
@@ -59,10 +70,11 @@ func (p *packed) unpack() *corev1.Node {
 type nodeCache = watchcache.Cache[*corev1.Node, packed]
 
 func (c *Controller) newCache() *nodeCache {
+	var packer packer
 	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
 		Source:   &watchcache.Source{Client: c.Watches.CoreV1().RESTClient(), Resource: "nodes"},
 		PageSize: pageSize, OnChange: c.nodeChanged, OnHealth: c.healthChanged, HasRoom: memory.NodesAndRules.HasRoom,
 		OnList: func() { c.Rules.Snapshot().ForgetDeparted() },
-		Reduce: func(node *corev1.Node) *packed { return pack(node, c.Rules.Snapshot().HasExpression) },
+		Reduce: func(node *corev1.Node) *packed { return packer.pack(node, c.Rules.Snapshot().HasExpression) },
 	})
 }
