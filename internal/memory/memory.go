@@ -20,7 +20,7 @@ type Share float64
 const (
 	// Checks is how large the live heap may be for the cache of a check to grow. It is the smaller share, so that
 	// a check that selects too much does not stop the watch of nodes.
-	Checks Share = 0.5
+	Checks Share = 0.55
 	// NodesAndRules is the same for the caches that every rule needs.
 	NodesAndRules Share = 0.6
 	// GoRuntime is what Go may use, garbage included. The rest is for the program's own code.

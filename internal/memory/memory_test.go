@@ -7,7 +7,7 @@ import (
 
 func TestChecksRunOutOfRoomFirstAndGetItBack(t *testing.T) {
 	const limit = 100 << 20
-	kept := make([]byte, limit*55/100)
+	kept := make([]byte, limit*57/100)
 	runtime.GC()
 	if !Checks.HasRoom() {
 		t.Error("there is no room although there is no limit")
@@ -15,7 +15,7 @@ func TestChecksRunOutOfRoomFirstAndGetItBack(t *testing.T) {
 	containerLimit.Store(limit)
 	defer containerLimit.Store(0)
 	if checks, core := Checks.HasRoom(), NodesAndRules.HasRoom(); checks || !core {
-		t.Errorf("at 55%% of the limit, checks have room: %v, nodes and rules have room: %v", checks, core)
+		t.Errorf("at 57%% of the limit, checks have room: %v, nodes and rules have room: %v", checks, core)
 	}
 	runtime.KeepAlive(kept)
 	collectedAt.Store(0)
