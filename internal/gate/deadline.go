@@ -37,5 +37,6 @@ func (d *decision) applyDeadline(r *ruling) {
 // exemptFromDeadline says that nobody is waiting for the node. A new node is not Ready at first, so
 // being unschedulable exempts only one in service.
 func (d *decision) exemptFromDeadline(r *ruling) bool {
-	return d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Phase.Joining()
+	onlyLent := r.staysAsPartner() && r.Rule.Spec.Deadline.Action != v1alpha1.DeadlineActionRelease
+	return onlyLent || d.node.DeletionTimestamp != nil || r.Unschedulable && !r.Phase.Joining()
 }

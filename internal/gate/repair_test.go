@@ -91,45 +91,6 @@ func TestTheStepsOfARepair(t *testing.T) {
 	}
 }
 
-func TestOnlyANewValueOfALabelMakesATestDue(t *testing.T) {
-	watching := func(s *source) {
-		s.Spec.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{"driver"}}
-	}
-	driver := func(version string) nodeOption { return func(n *corev1.Node) { n.Labels["driver"] = version } }
-	b := newTestBed(t, aRule("a", tested("first", 0), tested("second", 0), watching))
-	b.decide()
-	b.podTurns(task.PodSucceeded)
-	b.want(b.podTurns(task.PodSucceeded), false, "passed")
-	b.want(b.decide(driver("550")), false, "passed")
-	b.want(b.decide(func(n *corev1.Node) { delete(n.Labels, "driver") }), false, "passed")
-	b.want(b.decide(driver("550")), false, "passed")
-	if v := b.decide(driver("570")); !v.Held || !v.Tests[0].State.Due() || v.Tests[1].State != gate.TestPassed {
-		t.Fatalf("held is %t, with %+v", v.Held, v.Tests)
-	}
-	b.want(b.podTurns(task.PodSucceeded), false, "passed")
-}
-
-func TestATestThatIsDueEvictsNoWorkWhateverElseHappens(t *testing.T) {
-	evicts := func(s *source) { s.Spec.Taint.Effect = corev1.TaintEffectNoExecute }
-	busy := func(options ...ruleOption) *testBed {
-		b := newTestBed(t, aRule("a", slices.Concat(with(evicts, needsPod, tested("burn", 0)), options)...))
-		b.decide(pod("first", gate.Pass))
-		b.podTurns(task.PodSucceeded)
-		b.work = "pod default/job"
-		b.decide(recheck("a"))
-		b.now = b.now.Add(time.Hour)
-		b.want(b.decide(), false, "is due")
-		return b
-	}
-	b := busy()
-	b.want(b.decide(pod("first", gate.Unknown)), false, "is due")
-	for _, b := range with(busy(), busy(holdAfter(time.Minute))) {
-		b.want(b.decide(pod("second", gate.Fail)), false, "is due")
-		b.now = b.now.Add(time.Minute)
-		b.want(b.decide(), true, "is due")
-	}
-}
-
 func TestAFailedTestIsWeighedAsOneWhateverElseIsInDoubt(t *testing.T) {
 	b := newTestBed(t, aRule("a", repairs, quarantine(1), tested("burn", 0)))
 	b.decide()

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
 // reserve is how many nodes that have passed a failed run needs, to tell which of its two nodes is the bad one.
@@ -39,7 +38,7 @@ func (g *group) advise(before Advice) {
 	g.keep(advice.Keep)
 	for name, m := range g.members {
 		switch {
-		case m.need.State == gate.TestQueued && len(g.members) == 1:
+		case m.free && m.due() && g.available == 1:
 			if advice.Alone[name] = before.Alone[name]; before.Alone[name].IsZero() {
 				advice.Alone[name] = g.Now
 				g.plan.Wake[name] += "alone"

@@ -221,7 +221,7 @@ func (f *follower) observeWaiting() gate.Observation {
 	if !f.subject.Held {
 		return gate.Observation{Outcome: gate.Fail, Reason: f.attempt(), Afterword: f.afterword()}
 	}
-	if seen, setBack := f.observeSetback(); setBack {
+	if seen, setBack := f.observeSetback(); setBack && f.aloneSince().IsZero() {
 		return seen
 	}
 	return f.observeQueued()

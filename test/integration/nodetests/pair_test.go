@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
@@ -137,4 +138,20 @@ func TestANodeWithNoPartnerIsSkippedIfTheRuleSaysSo(t *testing.T) {
 	e.AwaitReleased(node, rule)
 	e.AwaitEvent(node, v1alpha1.ReasonTestSkipped)
 	e.Must(harness.Want(entryOf(e, node, rule).Result == record.TestResultSkipped, "it is not marked as untested"))
+}
+
+func TestAPartnerThatIsStuckCountsAsNone(t *testing.T) {
+	e, rule := shared(t), pairRule("stuck")
+	nodes := joinMany(e, rule, 2, nil)
+	pods := startPair(e, rule)
+	stuck := e.Node(nodes[1])
+	e.Update(stuck, func() { stuck.Spec.Unschedulable = true })
+	for _, pod := range pods {
+		e.Must(e.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0)))
+	}
+	e.Update(rule, func() {
+		testOf(rule).Timeout = span(time.Second)
+		testOf(rule).Pair.IfAlone = v1alpha1.IfAloneSkip
+	})
+	e.AwaitTainted(rule.Name, rule, stuck.Name)
 }
