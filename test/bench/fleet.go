@@ -59,8 +59,6 @@ func (f *fleet) addTest(rule *v1alpha1.NodeReadinessRule, name string, test v1al
 	f.tests = append(f.tests, fleetTest{rule, task.NewTemplate(template), due})
 }
 
-func idle(node int) bool { return node%idleEvery == 0 }
-
 // workPods is how many of the pods belong to no DaemonSet.
 func (f *fleet) workPods() int { return f.nodes * (podsPerNode - len(f.agents)) }
 
