@@ -147,6 +147,13 @@ func (c *Controller) Review() {
 	for _, pod := range c.pods.all() {
 		c.enqueue(pod.Node)
 	}
+	// The planner names each of these once, and may have done so before the runner had its queue.
+	c.mu.Lock()
+	unbacked := c.unbacked
+	c.mu.Unlock()
+	for node := range unbacked {
+		c.enqueue(node)
+	}
 	c.askPlanner()
 }
 
