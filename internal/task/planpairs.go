@@ -225,14 +225,7 @@ func (g *group) makeWitness(suspect *member) {
 		hasHadItsRun := hasFailed && EndedAt(m.last).After(suspect.lastFailure())
 		return !m.suspect() && !hasHadItsRun
 	}
-	var partners []*member
-	for _, run := range suspect.evidence {
-		m := g.members[run.Partner]
-		if m != nil && m.free && !m.due() && fit(m) && !suspect.hasWitness(run.Partner) &&
-			!suspect.admits(run.Partner, m.passed) {
-			partners = append(partners, m)
-		}
-	}
+	partners := slices.DeleteFunc(g.unclearedPartners(suspect), func(m *member) bool { return !fit(m) })
 	if len(partners) == 0 {
 		return
 	}
@@ -258,6 +251,17 @@ func (m *member) doubts() (runs int) {
 		}
 	}
 	return runs
+}
+
+// unclearedPartners returns those of a suspect that are free and need no run, and that a pass would make witnesses.
+func (g *group) unclearedPartners(suspect *member) (partners []*member) {
+	for _, run := range suspect.evidence {
+		m := g.members[run.Partner]
+		if m != nil && m.free && !m.due() && !suspect.hasWitness(run.Partner) && !suspect.admits(run.Partner, m.passed) {
+			partners = append(partners, m)
+		}
+	}
+	return partners
 }
 
 // awaitsWitness says that one of a suspect's partners is in a run, and may well be a witness afterwards.

@@ -166,13 +166,21 @@ func (p *pass) endUnwritten(ctx context.Context, d *decision) error {
 	asStored := slices.Clone(d.Verdicts)
 	for i := range asStored {
 		asStored[i].Held = asStored[i].WasHeld
+		asStored[i].Tainted = asStored[i].WasTainted
 		asStored[i].Exempt = asStored[i].WasExempt
+		if asStored[i].State == gate.StateLeaving {
+			asStored[i].State = gate.StateFrozen
+		}
 	}
 	p.commit(asStored, attempts.unsure != nil)
 	p.state.noteChange(p.seen)
 	p.wakeAt(laneRetry, latest(attempts.notBefore, time.Now().Add(firstRetry)))
 	if attempts.normal() {
-		return nil // There is no verdict yet.
+		// There is no verdict yet, but a node that fails counts towards the pause of repairs, held or not.
+		if slices.ContainsFunc(asStored, func(v gate.Verdict) bool { return v.Rule.Spec.Repair != nil && v.Failing() }) {
+			p.Counts.Record(p.name, asStored, "", time.Now())
+		}
+		return nil
 	}
 	p.notifyUnwritten(d)
 	p.record(ctx, d, attempts.err)

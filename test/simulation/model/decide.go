@@ -239,7 +239,7 @@ func (d *decision) evaluate() {
 	d.assessTest()
 	d.outcome = d.others.and(d.tested)
 	d.failsFreely = d.plain == fail && !d.r.limitsAll()
-	if d.phase == rejoining && d.meetsWork && !(d.r.evicts() && d.wasHeld) {
+	if d.phase == rejoining && d.meetsWork && (!d.r.evicts() || !d.wasHeld) {
 		d.serve()
 		d.forgetReboot()
 		if d.holds {
@@ -332,7 +332,8 @@ func (d *decision) applyDeadline() {
 		return
 	}
 	// No time would help a node whose test has failed.
-	if !(d.r.replaces() && d.hasFailed()) && !d.is(d.hasLasted(d.heldSince, deadline.After.Duration)) {
+	atOnce := d.r.replaces() && d.hasFailed()
+	if !atOnce && !d.is(d.hasLasted(d.heldSince, deadline.After.Duration)) {
 		return
 	}
 	d.expired = true

@@ -37,7 +37,7 @@ func (d *decision) takePlace(was footing) {
 // mayNeedNoPlace: a cause with no limit of its own takes none, once a node has met the rule. Nor does a test's
 // failure that is the node's own.
 func (d *decision) mayNeedNoPlace() bool {
-	if i, has := d.r.testIndex(); has && d.r.Spec.MaxHeld == nil && !(d.placed && d.r.evicts()) {
+	if i, has := d.r.testIndex(); has && d.r.Spec.MaxHeld == nil && (!d.placed || !d.r.evicts()) {
 		if t := d.tests[i]; t.result == failed && d.mayBeOwnFailure(d.n, d.r.UID, i, d.standing) {
 			return true
 		}

@@ -13,7 +13,10 @@ import (
 )
 
 // MachineAnnotation has a machine's hidden truth. The kubelet goes by it, and the manager knows nothing of it.
-const MachineAnnotation, GoodMachine = "example.com/machine", "good"
+const (
+	MachineAnnotation = "example.com/machine"
+	GoodMachine       = "good"
+)
 
 // The marks that keep a node from being replaced, if "true".
 var (

@@ -14,7 +14,9 @@ import (
 
 const (
 	// TestNamespace has the PodTemplate and the test pods. The image of the first container names the pod spec.
-	TestNamespace, TemplateName = "node-tests", "burn-in"
+	TestNamespace = "node-tests"
+	// TemplateName is that PodTemplate.
+	TemplateName = "burn-in"
 	// TestTimeout is that of every test.
 	TestTimeout = 8 * time.Second
 	// leastTimeout allows for a pod's times being whole seconds.
