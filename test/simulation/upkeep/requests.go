@@ -184,16 +184,12 @@ func (x hearing) checkPlaces() error {
 	return err
 }
 
-// checkPause: a fault that many nodes share starts no repair. While the manager meets faults, it may not have
-// counted a node that it has been unable to taint.
+// checkPause: a fault that many nodes share starts no repair.
 func (x hearing) checkPause() error {
 	since := earliest(x.Since(apiserver.Nodes), x.Begun)
 	var failing []string
 	for _, node := range append(x.others(), x.node) {
-		h := x.historyOf(node)
-		inService := h.served || h.heldAt.IsZero() && !h.mayJoin
-		counted := x.Troubled.Before(since) || x.always(node, since, held)
-		if inService && counted && x.always(node, since, lacksDriver) {
+		if h := x.historyOf(node); (h.served || h.heldAt.IsZero() && !h.mayJoin) && x.always(node, since, lacksDriver) {
 			failing = append(failing, node.Name)
 		}
 	}
