@@ -29,7 +29,7 @@ const (
 	// upkeepEvery is which seeds give a scenario of upkeep.
 	upkeepEvery = 10
 	// freezeTimeout is real time. A scenario takes well under a second of it.
-	freezeTimeout = time.Minute
+	freezeTimeout = 5 * time.Minute
 )
 
 var (

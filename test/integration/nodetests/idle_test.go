@@ -90,8 +90,14 @@ func TestARecheckOfAPoolGoesWithinTheLimitAndIdleNodesFirst(t *testing.T) {
 			for _, node := range nodes {
 				annotate(e, node, v1alpha1.RecheckAnnotation, name)
 			}
-			for _, node := range idle {
-				passAtOnce(e, node, rule)
+			for untested := slices.Clone(idle); len(untested) > 0; {
+				var next int
+				e.Eventually("an idle node has its turn", func() error {
+					next = slices.IndexFunc(untested, func(node string) bool { return len(e.TestPods(node)) > 0 })
+					return harness.Want(next >= 0, "%v are tainted", e.Tainted(name, rule))
+				})
+				passAtOnce(e, untested[next], rule)
+				untested = slices.Delete(untested, next, next+1)
 			}
 			e.Consistently("no busy node is tested", lull, func() error {
 				return harness.Want(len(e.TasksOf(rule, v1alpha1.TaskActionTest)) == len(idle), "there are more tasks")
