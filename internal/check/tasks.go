@@ -1,8 +1,12 @@
 package check
 
 import (
+	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -68,14 +72,30 @@ func (taskQuery) request(s *Store) request {
 	if slices.ContainsFunc(s.rules, (*gate.Rule).HasPairs) {
 		onNode = nil // The tasks of a node's partners bear on it too.
 	}
+	source := func(having fields.Set) *watchcache.Source {
+		return &watchcache.Source{
+			Client: s.client.ReadinessAPI(), Resource: v1alpha1.TaskResource, Decoder: taskDecoder, Fields: having.String(),
+		}
+	}
 	return request{
 		resource: v1alpha1.GroupVersion.WithResource(v1alpha1.TaskResource),
 		optional: true,
-		source: &watchcache.Source{
-			Client: s.client.ReadinessAPI(), Resource: v1alpha1.TaskResource, Decoder: taskDecoder,
-			Fields: onNode.String(),
-		},
+		source:   taskSource{source(nil), source(onNode)},
 	}
+}
+
+// taskSource lists only some tasks where it can. Kubernetes 1.30 selects by no field of a custom resource.
+type taskSource struct {
+	*watchcache.Source
+	some *watchcache.Source
+}
+
+func (s taskSource) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	list, err := s.some.ListWithContext(ctx, options)
+	if apierrors.IsBadRequest(err) && s.some.Fields != "" {
+		return s.Source.ListWithContext(ctx, options)
+	}
+	return list, err
 }
 
 func (q taskQuery) open(s *Store) *index[task.Task] {

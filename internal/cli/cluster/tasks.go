@@ -28,21 +28,30 @@ var taskVerbs = []string{"list", "watch", "create", "patch", "delete"}
 // EachTask visits the tasks that have some fields, or all. With their output they are tens of MB, so they are decoded
 // as they arrive.
 func (c *Client) EachTask(ctx context.Context, having fields.Set, visit func(*task.Task)) error {
-	return eachTask(ctx, c.tasks(having), visit)
+	return c.eachTask(ctx, having, "", visit)
 }
 
 // EachCachedTask is for a command that only looks back. Its tasks may be a moment old, and the API server reads none
 // from etcd, where it would have to decode all of them to find a few.
 func (c *Client) EachCachedTask(ctx context.Context, having fields.Set, visit func(*task.Task)) error {
-	return eachTask(ctx, c.tasks(having).Param("resourceVersion", "0"), visit)
+	return c.eachTask(ctx, having, "0", visit)
 }
 
-func (c *Client) tasks(having fields.Set) *rest.Request {
-	return c.RuleAPI.Get().Resource(v1alpha1.TaskResource).Param("fieldSelector", having.String())
-}
-
-func eachTask(ctx context.Context, list *rest.Request, visit func(*task.Task)) error {
-	err := stream(ctx, list, visit)
+func (c *Client) eachTask(ctx context.Context, having fields.Set, version string, visit func(*task.Task)) error {
+	list := func() *rest.Request {
+		return c.RuleAPI.Get().Resource(v1alpha1.TaskResource).Param("resourceVersion", version)
+	}
+	err := stream(ctx, list().Param("fieldSelector", having.String()), visit)
+	if apierrors.IsBadRequest(err) { // Kubernetes 1.30 selects by no field of a custom resource.
+		wanted := having.AsSelector()
+		err = stream(ctx, list(), func(t *task.Task) {
+			has := fields.Set{"spec.node": t.Spec.Node, "spec.partner": t.Spec.Partner, "spec.rule": t.Spec.Rule,
+				"spec.action": string(t.Spec.Action), "status.phase": string(t.Status.Phase)}
+			if wanted.Matches(has) {
+				visit(t)
+			}
+		})
+	}
 	if apierrors.IsNotFound(err) {
 		return ErrNoTaskCRD
 	}

@@ -70,7 +70,10 @@ func (e *Env) Entry(node string, rule *Rule) record.Entry {
 func (e *Env) TasksOf(rule *Rule, action v1alpha1.TaskAction) []v1alpha1.NodeReadinessTask {
 	e.T.Helper()
 	var list v1alpha1.NodeReadinessTaskList
-	e.Must(e.Client.List(e.T.Context(), &list, client.MatchingFields{"spec.rule": rule.Name, "spec.action": string(action)}))
+	e.Must(e.Client.List(e.T.Context(), &list))
+	list.Items = slices.DeleteFunc(list.Items, func(t v1alpha1.NodeReadinessTask) bool {
+		return t.Spec.Rule != rule.Name || t.Spec.Action != action
+	})
 	slices.SortStableFunc(list.Items, func(a, b v1alpha1.NodeReadinessTask) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
