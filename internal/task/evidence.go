@@ -52,6 +52,16 @@ func (e evidence) lastCounted() time.Time {
 
 func (e evidence) lastFailure() time.Time { return e[len(e)-1].EndedAt }
 
+// lastFailureWith is zero for a partner that is not in the evidence.
+func (e evidence) lastFailureWith(partner string) (at time.Time) {
+	for _, run := range e {
+		if run.Partner == partner {
+			at = run.EndedAt
+		}
+	}
+	return at
+}
+
 // lacks says what is missing for a verdict against a node that has a failed run. It is empty if nothing is.
 func (e evidence) lacks() string {
 	switch witnesses := e.witnesses(); {

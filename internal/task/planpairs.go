@@ -302,7 +302,7 @@ func (m *member) best(fit func(*member) bool, among ...[]*member) (best *member)
 				continue
 			}
 			cost := m.costWith(other)
-			if (best == nil || cost < least || cost == least && other.goesBefore(best)) && fit(other) {
+			if (best == nil || cost < least || cost == least && m.prefers(other, best)) && fit(other) {
 				best, least = other, cost
 			}
 			if best != nil && least == 0 { // The seekers are in order.
@@ -333,8 +333,10 @@ func (m *member) cameToNothingWith(other *member) bool {
 	return m.due() && m.last != nil && m.last.Spec.Partner == other.node.Name
 }
 
-func (m *member) goesBefore(other *member) bool {
-	return cmp.Or(m.lastRun().Compare(other.lastRun()), inLine(m, other)) < 0
+// prefers goes first by when each partner was last tried, or a good node could run with the same bad one for ever.
+func (m *member) prefers(a, b *member) bool {
+	tried := m.lastFailureWith(a.node.Name).Compare(m.lastFailureWith(b.node.Name))
+	return cmp.Or(tried, a.lastRun().Compare(b.lastRun()), inLine(a, b)) < 0
 }
 
 func (m *member) lastRun() time.Time {
