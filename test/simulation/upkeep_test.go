@@ -130,6 +130,23 @@ func TestABadPartnerInServiceKeepsNoBadLinkFromBeingFound(t *testing.T) {
 	}
 }
 
+func TestAGoodNodeTriesEachOfItsPartnersAgain(t *testing.T) {
+	theSwitch := func(down bool) step {
+		return poolChange(func(p *upkeep.Pool) { p.SwitchIsDown = down }, "the switch is down: %t", down)
+	}
+	for bad := 1; bad < 3; bad++ {
+		setup := poolOf(3)
+		setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
+		setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
+		counted := tellOfPool(t, setup, setFault(bad, upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Lasting}),
+			theSwitch(true), machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(2*time.Minute),
+			theSwitch(false), wait(15*time.Minute))
+		if counted["at rest: in service"] < 3 {
+			t.Errorf("beside the bad node %d, the good one stayed held: %v", bad, counted)
+		}
+	}
+}
+
 var untilATestRuns = newStep(func(c *cluster) {
 	for runs := false; !runs && !c.failed(); time.Sleep(100 * time.Millisecond) {
 		c.change(func(w world) {
