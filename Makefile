@@ -39,9 +39,10 @@ playground: control-plane build ## Keep a demo cluster up, and print its kubecon
 	@go build -o $(BIN)/ ./hack/demo
 	@$(BIN)/demo -bin $(BIN) -playground
 
+# The integration tests mostly wait, so more packages run at once than a small machine has cores.
 .PHONY: test
 test: control-plane $(TEST_TOOLS) ## Run the unit and integration tests; flags go in TESTFLAGS
-	go test -timeout 20m -parallel 8 $(TESTFLAGS) ./...
+	go test -timeout 20m -p 3 -parallel 8 $(TESTFLAGS) ./...
 
 .PHONY: test-race
 test-race: export CGO_ENABLED := 1

@@ -134,16 +134,19 @@ func TestAGoodNodeTriesEachOfItsPartnersAgain(t *testing.T) {
 	theSwitch := func(down bool) step {
 		return poolChange(func(p *upkeep.Pool) { p.SwitchIsDown = down }, "the switch is down: %t", down)
 	}
-	for bad := 1; bad < 3; bad++ {
-		setup := poolOf(3)
-		setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
-		setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
-		counted := tellOfPool(t, setup, setFault(bad, upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Lasting}),
-			theSwitch(true), machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(2*time.Minute),
-			theSwitch(false), wait(15*time.Minute))
-		if counted["at rest: in service"] < 3 {
-			t.Errorf("beside the bad node %d, the good one stayed held: %v", bad, counted)
-		}
+	cordon := func(cordoned bool) step {
+		return machineChange(1, func(m *upkeep.Machine) { m.Cordoned = cordoned }, "is cordoned or uncordoned")
+	}
+	setup := poolOf(3)
+	setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
+	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
+	// The good partner is the first that it fails with, and so stays among those that it has tried.
+	counted := tellOfPool(t, setup, setFault(1, upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Lasting}),
+		cordon(true), wait(5*time.Second), theSwitch(true),
+		machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(10*time.Second),
+		cordon(false), wait(5*time.Minute), theSwitch(false), wait(15*time.Minute))
+	if counted["at rest: in service"] < 3 {
+		t.Errorf("the good node stayed held: %v", counted)
 	}
 }
 
