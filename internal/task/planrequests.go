@@ -66,7 +66,7 @@ func (p *planner) planRequests() {
 // lineUp counts what a node has under way, and returns its needs that lack a task.
 func (r requests) lineUp(node *Node, tasks []*Task) (line []turn[*RequestNeed]) {
 	for i := 0; len(node.Requests) > 0 && i < len(tasks); i++ {
-		if node.RequestOf(tasks[i]) != nil {
+		if node.RequestOf(tasks[i]) != nil && r.makesRequests(tasks[i].Spec.RuleUID) {
 			r.active[node] = tasks[i]
 		}
 	}
@@ -86,6 +86,12 @@ func (r requests) lineUp(node *Node, tasks []*Task) (line []turn[*RequestNeed]) 
 		}
 	}
 	return line
+}
+
+// makesRequests is false for a rule that has just let go, whose need stays until the node is written. Another rule must
+// take its request over at once, or that would be withdrawn.
+func (r requests) makesRequests(uid types.UID) bool {
+	return slices.ContainsFunc(r.Rules, func(rule *gate.Rule) bool { return rule.UID == uid && rule.MakesRequests() })
 }
 
 // inLineSince sends a node whose request could not be made to the back, so that it holds up no other repair.

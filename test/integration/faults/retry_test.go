@@ -32,7 +32,7 @@ func throttleReads(e *harness.Env, n *network) {
 	var reads atomic.Int64
 	n.set(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		switch {
-		case r.URL.Path != "/api/v1/nodes/"+throttled.Name:
+		case r.URL.Path != "/api/v1/nodes/throttled":
 			apiServer.ServeHTTP(w, r)
 		case r.Method == http.MethodGet:
 			reads.Add(1)

@@ -72,7 +72,7 @@ func TestATestThatIsWrongForOneTypeCostsOneNode(t *testing.T) {
 			e.AwaitEvent(first, v1alpha1.ReasonReplacementRequested)
 			e.DeleteAndWait(e.Node(first))
 		} else {
-			awaitSpared(e, last, "a node of its machine type has been replaced for test burn-in")
+			awaitSpared(e, last, "a node of its machine type has been replaced or rebooted for test burn-in")
 		}
 	}
 	awaitUsed(e, rule, 1, 0)
