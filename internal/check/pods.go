@@ -1,6 +1,8 @@
 package check
 
 import (
+	"path"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
 
@@ -111,8 +114,12 @@ func (e podsEvaluator) observe(subject *gate.Subject) gate.Observation {
 }
 
 type pod struct {
-	id         gate.PodID
-	name, node string
+	name string
+	*podFacts
+}
+
+type podFacts struct {
+	id gate.PodID
 	// daemonSet is set where the pods of several share an index.
 	daemonSet          string
 	owner              nodeOwner
@@ -207,14 +214,18 @@ func (q podQuery) request(s *Store) request {
 }
 
 func (q podQuery) open(s *Store) *index[pod] {
-	return newIndex(s, q, indexer[*corev1.Pod, pod]{
-		reduce:  q.reduce,
-		keys:    func(p *pod) []string { return []string{p.node} },
-		changed: func(_ *index[pod], p *pod) { s.nodeChanged(p.node) },
+	return newPodIndex(s, q, podIndexer[podFacts, pod]{
+		reduce: q.reduce,
+		whole:  func(name, _ string, facts *podFacts) *pod { return &pod{path.Base(name), facts} },
+		changed: func(x *index[pod], node string, before, after *pod) {
+			if x.Health() == nil && !reflect.DeepEqual(before, after) {
+				s.nodeChanged(node)
+			}
+		},
 	})
 }
 
-func (q podQuery) reduce(p *corev1.Pod) *pod {
+func (q podQuery) reduce(p *corev1.Pod) *podFacts {
 	controller := metav1.GetControllerOfNoCopy(p)
 	ofDaemonSet := controller != nil && controller.Kind == "DaemonSet"
 	own := ofDaemonSet && (controller.Name == q.daemonSet || q.daemonSet == anyDaemonSet)
@@ -226,15 +237,15 @@ func (q podQuery) reduce(p *corev1.Pod) *pod {
 	if p.Spec.NodeName == "" || !wanted {
 		return nil
 	}
-	reduced := &pod{
-		name: p.Name, node: p.Spec.NodeName, owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
+	reduced := &podFacts{
+		owner: nodeOwnerOf(p), created: p.CreationTimestamp.Unix(),
 		ready: PodReady(p), terminating: p.DeletionTimestamp != nil, orphan: orphan, id: gate.NewPodID(p.UID),
 	}
 	if !reduced.ready {
 		reduced.trouble = troubleOf(p)
 	}
 	if q.daemonSet == anyDaemonSet {
-		reduced.daemonSet = controller.Name
+		reduced.daemonSet = intern.String(controller.Name)
 	}
 	return reduced
 }

@@ -24,45 +24,23 @@ func (workQuery) request(s *Store) request {
 	}
 }
 
-// open keeps only each pod's name and a pointer to its traits. A work.Pod is made when it is asked for.
 func (q workQuery) open(s *Store) *index[work.Pod] {
 	listener := s.taskListener
-	x := &index[work.Pod]{request: q.request(s)}
-	watched := newCache(s, q, watchcache.Config[*corev1.Pod, work.Traits]{
-		Reduce: work.TraitsOf,
-		Group:  func(pod *corev1.Pod) string { return pod.Spec.NodeName },
-		OnChange: func(key string, before, after *work.Traits) {
+	return newPodIndex(s, q, podIndexer[work.Traits, work.Pod]{
+		reduce: work.TraitsOf,
+		whole: func(name, node string, traits *work.Traits) *work.Pod {
+			return &work.Pod{Name: name, Node: node, Traits: traits}
+		},
+		changed: func(x *index[work.Pod], node string, before, after *work.Pod) {
 			if before == nil && listener != nil {
-				listener.WorkArrived(workUnder(key, after))
+				listener.WorkArrived(after)
 			}
-			shows := func(traits *work.Traits) bool {
-				pod := workUnder(key, traits)
-				return traits != nil && !pod.Hidden(x.get(pod.Node))
-			}
-			if node, _ := watchcache.SplitKey(key); x.Health() == nil && (shows(before) || shows(after)) {
+			shows := func(pod *work.Pod) bool { return pod != nil && !pod.Hidden(x.get(node)) }
+			if x.Health() == nil && (shows(before) || shows(after)) {
 				s.nodeChanged(node)
 			}
 		},
 	})
-	x.runner = watched
-	x.get = func(node string) (pods []*work.Pod) {
-		watched.InGroup(node, func(name string, traits *work.Traits) {
-			pods = append(pods, &work.Pod{Name: name, Node: node, Traits: traits})
-		})
-		return pods
-	}
-	x.read = func(ctx context.Context, fieldSelector string) (pods []*work.Pod, err error) {
-		err = watched.Read(ctx, fieldSelector, func(key string, traits *work.Traits) {
-			pods = append(pods, workUnder(key, traits))
-		})
-		return pods, err
-	}
-	return x
-}
-
-func workUnder(key string, traits *work.Traits) *work.Pod {
-	node, name := watchcache.SplitKey(key)
-	return &work.Pod{Name: name, Node: node, Traits: traits}
 }
 
 // WorkProblem says why it is not known which nodes are idle enough for a rule's requests, or is nil.

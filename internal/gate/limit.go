@@ -75,6 +75,9 @@ func (r *Rule) HasPairs() bool {
 // Evicts says that the rule's taint ends the pods that do not tolerate it.
 func (r *Rule) Evicts() bool { return r.Taint.Effect == corev1.TaintEffectNoExecute }
 
+// holdsAll says that maxHeld can never be reached. Such holds need no places, and so wait for no count of the nodes.
+func (r *Rule) holdsAll() bool { return r.Spec.MaxHeld != nil && r.Spec.MaxHeld.StrVal == "100%" }
+
 // limitOfAll returns the limit that covers every hold of the rule, if one does.
 func (r *Rule) limitOfAll() Limit {
 	switch {
@@ -100,7 +103,7 @@ func (f Finding) limited() bool { return f.limit != NoLimit }
 
 // findLimit says under which limit the rule would hold a node in service.
 func (d *decision) findLimit(r *ruling) {
-	if r.Phase.Joining() {
+	if r.Phase.Joining() || r.Rule.holdsAll() {
 		return
 	}
 	r.Limit = r.Rule.limitOfAll()

@@ -5,12 +5,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 )
 
 func evicts(s *source) { s.Spec.Taint.Effect = corev1.TaintEffectNoExecute }
+
+func holdsAll(s *source) { s.Spec.MaxHeld = new(intstr.FromString("100%")) }
 
 // underSIGsCRD is a rule that was read from the API server, with a status that has no default.
 func underSIGsCRD(s *source) { s.ResourceVersion = "1" }
@@ -35,6 +38,7 @@ func TestWhichHoldsNeedAPlace(t *testing.T) {
 		"a daemonSets check":               {aRule("a", needsDaemonSets), does(passes, crashed), gate.LimitDaemonSets},
 		"a condition beside that check":    {aRule("a", needsDaemonSets), does(fails, crashed), gate.NoLimit},
 		"a condition alone beside it":      {aRule("a", needsDaemonSets), does(fails, ready), gate.NoLimit},
+		"maxHeld that cannot be reached":   {aRule("a", unproven, evicts, holdsAll), does(fails), gate.NoLimit},
 		"maxHeld takes the default's part": {aRule("a", evicts, maxHeld), does(fails), gate.LimitMaxHeld},
 	} {
 		v := gate.Decide(aNode(tc.node...), with(tc.rule), gate.Facts{Observer: observer{}}, t0).Verdicts[0]

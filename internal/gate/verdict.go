@@ -202,7 +202,9 @@ func (v *Verdict) WhyLifted() string {
 }
 
 // TakesPlace says that the rule holds a node in service, and that this counts against its limit.
-func (v *Verdict) TakesPlace() bool { return v.Held && !v.Phase.Joining() && !v.Exempt }
+func (v *Verdict) TakesPlace() bool {
+	return v.Held && !v.Phase.Joining() && !v.Exempt && !v.Rule.holdsAll()
+}
 
 // AsksForPlace says that the rule would hold the node, or go on doing so, only with a place under its limit.
 func (v *Verdict) AsksForPlace() bool { return v.State == StateWaiting || v.AsksToStay }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,6 +78,9 @@ func Run(ctx context.Context, options *Options) error {
 	klog.SetLogger(logger)
 	logger.Info("Starting node-readiness-controller", "version", version.String())
 	memory.Tune(logger)
+	if options.pprofAddress == "" || options.pprofAddress == "0" {
+		runtime.MemProfileRate = 0 // The samples would take 2 MiB, and nobody could read them.
+	}
 	cluster, err := config.GetConfig()
 	if err != nil {
 		return fmt.Errorf("find a cluster: %w; outside a pod, pass --kubeconfig or set KUBECONFIG", err)

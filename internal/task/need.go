@@ -4,13 +4,13 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
@@ -42,6 +42,8 @@ type TestNeed struct {
 	// Group is that of v1alpha1.TestRun. Untainted says that the rule does not hold the node for the run.
 	Group     string
 	Untainted bool
+	// NeverPassed is set for a retest. It stands in for Retest, which is not kept: the whole fleet may be waiting.
+	NeverPassed bool
 }
 
 // RequestNeed is a held node that a rule has rebooted or replaced if it goes on failing.
@@ -76,7 +78,7 @@ func NeedsOf(node *corev1.Node, plan *gate.Plan, before *Node, now time.Time) *N
 	if len(n.Tests) == 0 && len(n.Requests) == 0 && len(n.Marked) == 0 {
 		return nil
 	}
-	n.MachineType = MachineType(node)
+	n.MachineType = intern.String(MachineType(node))
 	n.Created = node.CreationTimestamp.Time
 	n.Reachable = marks.Reachable(node)
 	n.Veto = marks.Veto(node)
@@ -108,13 +110,16 @@ func (n *Node) addTests(node *corev1.Node, v *gate.Verdict) {
 			need.Entry = retest.Entry
 			need.State = retest.State
 			need.Untainted = true
+			need.NeverPassed = retest.LastPass.IsZero()
 		case test.Spec.Pair != nil && (test.Spare || !test.StaysUntil.IsZero()):
 			need.Entry = record.TestEntry{}
 			need.Untainted = !v.Held
 		default:
 			continue
 		}
-		need.Group = unique.Make(GroupOf(node.Labels, test.Spec)).Value()
+		need.Retest = nil
+		need.Group = intern.String(GroupOf(node.Labels, test.Spec))
+		need.Entry.Template = intern.String(need.Entry.Template)
 		n.Tests = append(n.Tests, need)
 	}
 }

@@ -32,7 +32,8 @@ func (p *planner) planTests() {
 		p.confirmFailures(node)
 		for i := range node.Tests {
 			need := &node.Tests[i]
-			if need.State != gate.TestQueued || need.Spec.Pair != nil {
+			noPlace := need.Untainted && p.plan.Queues[need.id()].Taken >= need.placesForRetests()
+			if need.State != gate.TestQueued || need.Spec.Pair != nil || noPlace {
 				continue
 			}
 			if next, ready := p.turnOf(node, need); ready && need.Untainted {
@@ -46,9 +47,8 @@ func (p *planner) planTests() {
 		waiting := p.start(line, line[0].need.Spec.MaxConcurrentOrDefault())
 		p.plan.Queues[id] = Queue{Taken: p.plan.Queues[id].Taken, Waiting: waiting}
 	}
-	// Retests leave half of the places to the nodes that are held for the test.
 	for _, id := range slices.SortedFunc(maps.Keys(retests), CheckID.compare) {
-		p.start(retests[id], (retests[id][0].need.Spec.MaxConcurrentOrDefault()+1)/2)
+		p.start(retests[id], retests[id][0].need.placesForRetests())
 	}
 }
 
@@ -57,6 +57,9 @@ func (id CheckID) compare(other CheckID) int {
 }
 
 func (n *TestNeed) id() CheckID { return CheckID{n.Rule.UID, n.Check} }
+
+// placesForRetests leaves half of them to the nodes that are held for the test.
+func (n *TestNeed) placesForRetests() int { return (n.Spec.MaxConcurrentOrDefault() + 1) / 2 }
 
 // start gives tasks to the first of one test's line, until it has so many. It returns how many nodes are left.
 func (p *planner) start(line []turn[*TestNeed], places int) (waiting int) {
@@ -133,7 +136,7 @@ func (p *planner) turnOf(node *Node, need *TestNeed) (next turn[*TestNeed], read
 	next = turn[*TestNeed]{node, need, need.HeldSince}
 	if need.Untainted {
 		next.since = need.Entry.DueAt // The oldest pass goes first.
-		if need.Retest.LastPass.IsZero() {
+		if need.NeverPassed {
 			next.since = time.Time{}
 		}
 	}

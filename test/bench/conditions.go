@@ -30,27 +30,25 @@ type times struct {
 	ownWait, close, single time.Duration
 }
 
-func medians(runs []times) times {
-	median := func(of func(times) time.Duration) time.Duration {
-		samples := make([]time.Duration, len(runs))
-		for i, run := range runs {
-			samples[i] = of(run)
-		}
-		return percentile(samples, 0.5)
+// runs has the times of each.
+type runs []times
+
+func (rs runs) all(of func(times) time.Duration) (samples []time.Duration) {
+	for _, run := range rs {
+		samples = append(samples, of(run))
 	}
-	return times{
-		rollOut: median(func(t times) time.Duration { return t.rollOut }),
-		burst:   median(func(t times) time.Duration { return t.burst }),
-		ownWait: median(func(t times) time.Duration { return t.ownWait }),
-		close:   median(func(t times) time.Duration { return t.close }),
-		single:  runs[len(runs)-1].single,
-	}
+	return samples
 }
+
+func rollOutOf(t times) time.Duration { return t.rollOut }
+func burstOf(t times) time.Duration   { return t.burst }
+func ownWaitOf(t times) time.Duration { return t.ownWait }
+func closeOf(t times) time.Duration   { return t.close }
 
 // result is one cluster size.
 type result struct {
 	nodes               int
-	floor, ours         times
+	floor, ours         runs
 	burstCPU, singleCPU time.Duration
 }
 
@@ -59,7 +57,6 @@ type result struct {
 func runConditions(ctx context.Context, o options, t *table) (result, error) {
 	res := result{nodes: o.nodes}
 	err := withRig(ctx, o, func(r *rig) {
-		var floors, ours []times
 		var peaks []float64
 		for run := range r.runs {
 			r.cases, r.peak = nil, 0
@@ -68,21 +65,24 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 				r.cases, once = o.cases, t
 			}
 			r.reset()
-			floors = append(floors, r.floor())
+			res.floor = append(res.floor, r.floor())
 			r.reset()
-			ours = append(ours, r.ours(&res, once))
+			ours := r.ours(&res, once)
+			res.ours = append(res.ours, ours)
 			peaks = append(peaks, r.notePeak())
-			progress("run %d: floor %+v, ours %+v, %.1f MiB", run+1, floors[run], ours[run], peaks[run])
+			progress("run %d: floor %+v, ours %+v, %.1f MiB", run+1, res.floor[run], ours, peaks[run])
 		}
-		res.floor, res.ours = medians(floors), medians(ours)
-		t.ratio(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules),
-			res.ours.rollOut, res.floor.rollOut, 1.25)
-		t.ratio("Burst: every node turns ready, until the last is released", res.ours.burst, res.floor.burst, 1.1)
-		t.ratio("A node's own wait in the burst, p99", res.ours.ownWait, res.floor.ownWait, 2)
-		t.ratio("Lone changes 200 ms apart, median", res.ours.close, res.floor.close, 1.25)
-		t.add("Peak resident memory, start-up included", "", "", percentile(peaks, 0.5), 64, " MiB")
-		if r.has("single") {
-			t.ratio("One node in a quiet cluster, median", res.ours.single, res.floor.single, 1.5)
+		compare := func(measure string, of func(times) time.Duration, limit float64) {
+			t.ratioOfRuns(measure, res.ours.all(of), res.floor.all(of), limit)
+		}
+		compare(fmt.Sprintf("Roll-out of %d rules, until every node is tainted", r.rules), rollOutOf, 1.15)
+		compare("Burst: every node turns ready, until the last is released", burstOf, 1.1)
+		compare("A node's own wait in the burst, p99", ownWaitOf, 2)
+		compare("Lone changes 200 ms apart, median", closeOf, 1.15)
+		t.add("Peak resident memory, start-up included", fmt.Sprintf("%.0f to %.0f MiB", slices.Min(peaks), slices.Max(peaks)),
+			"", median(peaks), 64, " MiB")
+		if last := r.runs - 1; r.has("single") {
+			t.ratio("One node in a quiet cluster, median", res.ours[last].single, res.floor[last].single, 1.5)
 		}
 		if r.has("sweep") {
 			r.sweep(t)
@@ -92,6 +92,16 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 		}
 	})
 	return res, err
+}
+
+// runOneByOne is the roll-out and the burst as a person's script would have them: it applies one rule after another, and
+// the floor has no more requests in flight than the load.
+func runOneByOne(ctx context.Context, o options, t *table) error {
+	o.cases, o.floorWorkers, o.ruleGap = nil, loadWorkers, 200*time.Millisecond
+	t.load = "One rule after another. "
+	defer func() { t.load = "" }()
+	_, err := runConditions(ctx, o, t)
+	return err
 }
 
 // reset leaves no rule, no manager, no taint and no node that is ready.
@@ -180,8 +190,10 @@ func (r *rig) logCost(before requests) requests {
 	return now
 }
 
+// bareRollOut starts when the last rule would have been created.
 func (r *rig) bareRollOut() {
-	workqueue.ParallelizeUntil(r.ctx, floorWorkers, r.nodes, func(i int) {
+	r.sleep(time.Duration(r.rules-1) * r.ruleGap)
+	workqueue.ParallelizeUntil(r.ctx, r.floorWorkers, r.nodes, func(i int) {
 		r.check(r.barePatch(readiness{node: nodeName(i)}))
 	})
 	r.awaitAllHeld()
@@ -255,7 +267,7 @@ func (r *rig) singles(pause time.Duration) time.Duration {
 		samples[i] = r.release(r.spread(i, singleSamples))
 		r.sleep(pause)
 	}
-	return percentile(samples, 0.5)
+	return median(samples)
 }
 
 // sweep releases nodes one after another for as long as a new rule is tainting all of them.

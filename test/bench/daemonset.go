@@ -33,7 +33,7 @@ func runDaemonSet(ctx context.Context, o options, t *table) error {
 		ours, floor := r.agentBursts([]*appsv1.DaemonSet{agent}, v1alpha1.Check{
 			Name: "agent", DaemonSet: &v1alpha1.DaemonSetCheck{Namespace: agent.Namespace, Name: agent.Name},
 		})
-		t.ratio(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode), ours, floor, 1.5)
+		t.ratioOfRuns(fmt.Sprintf("DaemonSet check beside %d other pods: burst", r.nodes*otherPodsPerNode), ours, floor, 1.5)
 		t.add("DaemonSet check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
 }
@@ -47,7 +47,7 @@ func runDaemonSets(ctx context.Context, o options, t *table) error {
 			agents[i] = r.createAgent(fmt.Sprint("team-", i), fmt.Sprint("agent-", i))
 		}
 		ours, floor := r.agentBursts(agents, criticalCheck())
-		t.ratio(fmt.Sprintf("daemonSets check of %d DaemonSets: burst", len(agents)), ours, floor, 1.25)
+		t.ratioOfRuns(fmt.Sprintf("daemonSets check of %d DaemonSets: burst", len(agents)), ours, floor, 1.25)
 		t.add("daemonSets check: peak resident memory", "", "", r.notePeak(), 128, " MiB")
 	})
 }
@@ -82,9 +82,9 @@ func (r *rig) createPods(count int, newPod func(i int) *corev1.Pod) {
 	})
 }
 
-// agentBursts times how long it takes to release all nodes when every agent's pod turns Ready. It returns the
-// medians of runs that the floor and the manager take in turn.
-func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (ours, floor time.Duration) {
+// agentBursts times how long it takes to release all nodes when every agent's pod turns Ready. The floor and the
+// manager take turns.
+func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (bursts, floors []time.Duration) {
 	// It goes node by node, so that releases are spread over the whole burst.
 	setPods := func(ready corev1.ConditionStatus) {
 		r.each(r.nodes*len(agents), func(i int) error {
@@ -106,7 +106,6 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 		r.awaitAllHeld()
 	}
 
-	var floors, bursts []time.Duration
 	for range r.runs {
 		r.removeRules()
 		stop := startFloor(r, source(r.floorClient, "pods", criticalLabel), len(agents), func(pod *corev1.Pod) readiness {
@@ -127,5 +126,5 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (o
 		bursts = append(bursts, burst("manager"))
 		r.awaitQuiet()
 	}
-	return percentile(bursts, 0.5), percentile(floors, 0.5)
+	return bursts, floors
 }

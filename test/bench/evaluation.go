@@ -19,7 +19,7 @@ const (
 	evaluationLag    = time.Minute
 )
 
-// runEvaluation takes bursts with and without evaluations in turn. The nodes are created after the rules, so they
+// runEvaluation takes bursts of the floor, and with evaluations, in turn. The nodes are created after the rules, so they
 // join and get start-up times, which makes their evaluations as large as they are in a real fleet.
 func runEvaluation(ctx context.Context, o options, t *table) error {
 	nodes := o.nodes
@@ -36,19 +36,20 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 		})
 		// This burst ends the start-ups. The later ones are of nodes in service, and so are alike.
 		_, lag := r.burstWithEvaluations()
-		var with, without []time.Duration
+		var with, floors []time.Duration
 		for range r.runs {
-			r.holdAll()
-			took, _ := r.burst()
-			without = append(without, took)
-
-			r.holdAll(evaluationFlag)
+			r.reset()
+			floors = append(floors, r.floor().burst)
+			r.reset()
+			r.startManager(evaluationFlag)
+			r.createRules()
+			r.awaitAllHeld()
 			r.awaitEvaluations(v1alpha1.NodeStateNotAvailable)
 			took, late := r.burstWithEvaluations()
 			with, lag = append(with, took), max(lag, late)
 		}
 		const load = "With evaluations: "
-		t.ratio(load+"the burst, against the burst without", percentile(with, 0.5), percentile(without, 0.5), 1.1)
+		t.ratioOfRuns(load+"the burst, against the floor", with, floors, 1.1)
 		t.add(load+"from a burst's end until all are current, worst", "", "", lag.Seconds(), evaluationLag.Seconds(), " s")
 		t.add(load+"writes from 30 s after that, under heartbeats", "", "", r.idleWrites(), 0, "")
 		t.add(load+"peak resident memory", "", "", r.notePeak(), evaluationMemory, " MiB")
@@ -59,15 +60,6 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 			r.command(filepath.Join(r.bin, "kubectl-readiness"), "startup"),
 			r.command(kubectl, "get", "nre", "--cache-dir", filepath.Join(r.cluster.Dir, "kubectl")), 1.5)
 	})
-}
-
-// holdAll fails every node, and has a new manager hold them.
-func (r *rig) holdAll(args ...string) {
-	r.awaitQuiet()
-	r.startManager(args...)
-	r.each(r.nodes, func(i int) error { return r.report(i, false) })
-	r.awaitAllHeld()
-	r.awaitQuiet()
 }
 
 func (r *rig) burstWithEvaluations() (took, lag time.Duration) {

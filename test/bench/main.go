@@ -13,15 +13,19 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 type options struct {
-	bin, plot, profiles, managerArgs string
-	nodes, rules, runs               int
-	cases                            []string
+	bin, plot, profiles, managerArgs, cgroup string
+	nodes, rules, runs                       int
+	cases                                    []string
+	// floorWorkers is how many requests the floor has in flight. ruleGap is the pause after each rule is created.
+	floorWorkers int
+	ruleGap      time.Duration
 	// A case sets these if it needs kube-scheduler, or nodes that register with the first rule's taint.
 	scheduler, startUpTaint bool
 	// readsHeap has the manager serve its profiles.
@@ -35,6 +39,7 @@ type options struct {
 var allCases = []string{
 	"burst", "single", "idle", "sweep", "recovery", "plugin", "scale", "daemonset", "daemonsets", "test", "churn",
 	"slices", "missing", "rules", "annotations", "steady", "plan", "evaluation", "retests", "everything", "pairs",
+	"onebyone",
 }
 
 // apart are the cases that have a cluster of their own, and need no burst.
@@ -42,13 +47,13 @@ var apart = map[string]func(context.Context, options, *table) error{
 	"daemonset": runDaemonSet, "daemonsets": runDaemonSets, "test": runNodeTests, "churn": runChurn,
 	"slices": runSlices, "missing": runMissingDaemonSets, "rules": runManyRules, "annotations": runLargeAnnotations,
 	"steady": runSteady, "plan": runPlan, "evaluation": runEvaluation,
-	"retests": runRetests, "everything": runEverything, "pairs": runPairs,
+	"retests": runRetests, "everything": runEverything, "pairs": runPairs, "onebyone": runOneByOne,
 }
 
 func (o options) has(name string) bool { return slices.Contains(o.cases, name) }
 
 func main() {
-	var o options
+	o := options{floorWorkers: managerWorkers}
 	flag.StringVar(&o.bin, "bin", "bin", "Folder with the built commands.")
 	flag.IntVar(&o.nodes, "nodes", 5000, "Nodes in the cluster; at least 100. The other loads scale with it.")
 	flag.IntVar(&o.rules, "rules", 10, "Rules, each of which selects every node.")
@@ -56,6 +61,8 @@ func main() {
 	flag.StringVar(&o.profiles, "profile", "", "Folder for profiles. Taking them changes the results.")
 	flag.StringVar(&o.plot, "plot", "", "SVG file for the plot of the scale case.")
 	flag.StringVar(&o.managerArgs, "manager-args", "", "More flags for the manager.")
+	flag.StringVar(&o.cgroup, "cgroup", "",
+		"Folder of a cgroup whose memory limit is the pod's. The cases retests, everything and pairs run the manager in it.")
 	cases := flag.String("cases", strings.Join(allCases, ","),
 		"Cases to run. Those up to scale also run burst.")
 	flag.Parse()

@@ -27,9 +27,7 @@ func runPairs(ctx context.Context, o options, t *table) error {
 		other.Name = "other"
 		other.Spec.NodeSelector.MatchLabels["pool"] = "lone"
 		r.check(r.cluster.Client.Create(r.ctx, other))
-		defer startFloor(r, source(r.floorClient, "nodes", "pool=floor"), 1, func(node *corev1.Node) readiness {
-			return readiness{node.Name, r.isReady(node)}
-		})()
+		defer r.startPoolFloor()()
 		kubelets := r.runKubelets(func(pod *corev1.Pod, _ int64) {
 			r.awaitRunning(strings.TrimSuffix(pod.Name, "-rank1"))
 			r.check(r.cluster.EndPod(r.ctx, pod, 0, ""))
@@ -55,9 +53,16 @@ func runPairs(ctx context.Context, o options, t *table) error {
 		load := fmt.Sprintf("%d nodes join in pairs", size)
 		t.add(load+": test pods for each", "", "", float64(kubelets.started.Load())/float64(size), 1, "")
 		t.ratio(fmt.Sprintf("%s: a taint under another rule, median of %d", load, len(samples[ours])),
-			percentile(samples[ours], 0.5), percentile(samples[floor], 0.5), 1.5)
+			median(samples[ours]), median(samples[floor]), 1.5)
 		progress("  the slowest took %s, and the floor's %s", short(percentile(samples[ours], 1)), short(percentile(samples[floor], 1)))
 		r.addMemory(t, load, podMemory)
+	})
+}
+
+// startPoolFloor has the floor look after the nodes of the pool "floor", which no rule selects.
+func (r *rig) startPoolFloor() (stop func()) {
+	return startFloor(r, source(r.floorClient, "nodes", "pool=floor"), 1, func(node *corev1.Node) readiness {
+		return readiness{node.Name, r.isReady(node)}
 	})
 }
 

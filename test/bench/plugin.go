@@ -44,5 +44,5 @@ func (r *rig) command(path string, args ...string) time.Duration {
 		}
 		samples[i] = time.Since(start)
 	}
-	return percentile(samples, 0.5)
+	return median(samples)
 }

@@ -4,22 +4,35 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
 )
 
-// podMemory is the shipped limit, in MiB. The benchmark makes no cgroup, as that takes root. It gives Go the limit
-// that the manager would derive from one, and compares the live heap with the share at which checks would turn unknown.
+// podMemory is the shipped limit, in MiB.
 const podMemory = 128
 
-// setPodEnvironment is for the processes that start before it is undone.
-func (r *rig) setPodEnvironment() (undo func()) {
-	r.check(errors.Join(
-		os.Setenv("GOMEMLIMIT", fmt.Sprintf("%.0fMiB", podMemory*memory.GoRuntime)), os.Setenv("GODEBUG", "gctrace=1")))
-	return func() { r.check(errors.Join(os.Unsetenv("GOMEMLIMIT"), os.Unsetenv("GODEBUG"))) }
+// asPod returns a script that runs a program with a trace of its collections. In a cgroup the program's file is read
+// afresh, so that its code counts there too. Without one, Go gets the limit that the manager would derive from it.
+func (r *rig) asPod(program string) string {
+	limit := fmt.Sprintf("export GOMEMLIMIT=%.0fMiB", podMemory*memory.GoRuntime)
+	if r.cgroup != "" {
+		limit = `sync "$program"; dd if="$program" iflag=nocache count=0 status=none; echo $$ >` +
+			quoted(filepath.Join(r.cgroup, "cgroup.procs"))
+	}
+	path := filepath.Join(r.cluster.Dir, "manager")
+	r.check(os.WriteFile(path, fmt.Appendf(nil, `#!/bin/sh -e
+program=%s
+%s
+GODEBUG="gctrace=1,$GODEBUG" exec "$program" "$@"
+`, quoted(program), limit), 0o700))
+	return path
 }
+
+func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // collection finds the live heap in a line of gctrace, which rounds it down to MiB.
 var collection = regexp.MustCompile(`\d+->\d+->(\d+) MB`)
@@ -46,8 +59,8 @@ func (r *rig) step(what string, do func()) {
 	if process, ok := r.process(); ok {
 		status, err := process.NewStatus()
 		r.check(err)
-		progress("  peak %.1f MiB, largest live heap %.0f MiB; now %.1f MiB of code; manager's CPU %s",
-			r.notePeak(), r.peakHeap, float64(status.RssFile)/(1<<20), short(r.managerCPU()))
+		progress("  peak %.1f MiB, largest live heap %.0f MiB; now %.1f MiB of code and %.1f of data; manager's CPU %s",
+			r.notePeak(), r.peakHeap, float64(status.RssFile)/(1<<20), float64(status.RssAnon)/(1<<20), short(r.managerCPU()))
 	}
 }
 

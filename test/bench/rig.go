@@ -25,8 +25,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-// These are how many requests the load and the floor have in flight. The floor has the manager's default.
-const loadWorkers, floorWorkers = 16, 32
+// These are how many requests the load, and by default the manager, have in flight.
+const loadWorkers, managerWorkers = 16, 32
 
 // rig is a cluster full of nodes. The first error cancels its context, which ends
 // every later step at once, so a case checks for errors only at its end.
@@ -129,6 +129,7 @@ func (r *rig) newRule(i int) *v1alpha1.NodeReadinessRule {
 func (r *rig) createRules() {
 	for i := range r.rules {
 		r.check(r.cluster.Client.Create(r.ctx, r.newRule(i)))
+		r.sleep(r.ruleGap)
 	}
 }
 
@@ -156,11 +157,11 @@ func (r *rig) startManager(args ...string) {
 		r.pprof = fmt.Sprint("127.0.0.1:", port)
 		args = append(args, "--pprof-bind-address", r.pprof)
 	}
+	program := filepath.Join(r.bin, "manager")
 	if r.asInPod {
-		defer r.setPodEnvironment()()
+		program = r.asPod(program)
 	}
-	manager, err := r.cluster.StartManager(r.ctx, filepath.Join(r.bin, "manager"),
-		append(args, strings.Fields(r.managerArgs)...)...)
+	manager, err := r.cluster.StartManager(r.ctx, program, append(args, strings.Fields(r.managerArgs)...)...)
 	if r.check(err) {
 		r.manager = manager
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -38,7 +39,8 @@ func runScale(ctx context.Context, o options, full result, t *table) error {
 func plot(results []result) string {
 	const left, right, top, bottom, ticks = 60.0, 470.0, 20.0, 270.0, 5
 	largest := results[len(results)-1]
-	step := math.Ceil(max(largest.ours.burst, largest.floor.burst, largest.ours.rollOut).Seconds() / ticks)
+	longest := slices.Max(slices.Concat(largest.ours.all(burstOf), largest.floor.all(burstOf), largest.ours.all(rollOutOf)))
+	step := math.Ceil(longest.Seconds() / ticks)
 	x := func(nodes int) float64 { return left + (right-left)*float64(nodes)/float64(largest.nodes) }
 	y := func(seconds float64) float64 { return bottom - (bottom-top)*seconds/(step*ticks) }
 
@@ -59,10 +61,10 @@ func plot(results []result) string {
 		name, colour, dashes string
 		of                   func(result) time.Duration
 	}{
-		{"burst", "#0b62a4", "none", func(r result) time.Duration { return r.ours.burst }},
-		{"burst, floor", "#0b62a4", "5 4", func(r result) time.Duration { return r.floor.burst }},
-		{"roll-out", "#c45a00", "none", func(r result) time.Duration { return r.ours.rollOut }},
-		{"roll-out, floor", "#c45a00", "5 4", func(r result) time.Duration { return r.floor.rollOut }},
+		{"burst", "#0b62a4", "none", func(r result) time.Duration { return median(r.ours.all(burstOf)) }},
+		{"burst, floor", "#0b62a4", "5 4", func(r result) time.Duration { return median(r.floor.all(burstOf)) }},
+		{"roll-out", "#c45a00", "none", func(r result) time.Duration { return median(r.ours.all(rollOutOf)) }},
+		{"roll-out, floor", "#c45a00", "5 4", func(r result) time.Duration { return median(r.floor.all(rollOutOf)) }},
 	} {
 		var points []string
 		for _, res := range results {

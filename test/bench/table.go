@@ -15,10 +15,12 @@ import (
 type table struct {
 	rows   []string
 	misses []string
+	// load, if set, starts the measure of each further row.
+	load string
 }
 
 func (t *table) add(measure, ours, reference string, value, limit float64, unit string) {
-	verdict := "met"
+	measure, verdict := t.load+measure, "met"
 	if !(value <= limit) { // NaN misses too.
 		verdict, t.misses = "**missed**", append(t.misses, measure)
 	}
@@ -31,6 +33,22 @@ func (t *table) add(measure, ours, reference string, value, limit float64, unit 
 func (t *table) ratio(measure string, ours, reference time.Duration, limit float64) {
 	t.add(measure, short(ours), short(reference), float64(ours)/float64(reference), limit, "×")
 }
+
+// ratioOfRuns divides the medians of runs that were taken in turn. It also shows the range of each, and of their pairs.
+func (t *table) ratioOfRuns(measure string, ours, reference []time.Duration, limit float64) {
+	pairs := make([]float64, len(ours))
+	for i := range pairs {
+		pairs[i] = float64(ours[i]) / float64(reference[i])
+	}
+	t.add(fmt.Sprintf("%s (pairs of runs: %.2f to %.2f)", measure, slices.Min(pairs), slices.Max(pairs)),
+		spread(ours), spread(reference), float64(median(ours))/float64(median(reference)), limit, "×")
+}
+
+func spread(runs []time.Duration) string {
+	return fmt.Sprintf("%s (%s to %s)", short(median(runs)), short(slices.Min(runs)), short(slices.Max(runs)))
+}
+
+func median[T cmp.Ordered](samples []T) T { return percentile(samples, 0.5) }
 
 func (t *table) print(out io.Writer) {
 	fmt.Fprintln(out,

@@ -118,7 +118,7 @@ func startFloor[O metav1.Object](
 ) (stop func()) {
 	ctx, stop := context.WithCancel(r.ctx)
 	changes := make(chan readiness, r.nodes)
-	for range floorWorkers {
+	for range r.floorWorkers {
 		go func() {
 			for ctx.Err() == nil {
 				select {
@@ -140,6 +140,7 @@ func startFloor[O metav1.Object](
 	return stop
 }
 
+// barePatch has a field manager of its own, as any controller has. The API server converts a node once for each.
 func (r *rig) barePatch(change readiness) error {
 	var taints []corev1.Taint
 	for i := 0; i < r.rules && !change.ready; i++ {
@@ -147,6 +148,6 @@ func (r *rig) barePatch(change readiness) error {
 	}
 	patch := mustJSON(map[string]map[string][]corev1.Taint{"spec": {"taints": taints}})
 	_, err := r.floorClient.CoreV1().Nodes().
-		Patch(r.ctx, change.node, types.MergePatchType, patch, metav1.PatchOptions{})
+		Patch(r.ctx, change.node, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "floor"})
 	return err
 }

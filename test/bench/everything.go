@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
+	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
+)
+
+const everythingMemory = 110 // MiB
+
+// runEverything has all features on at once. Every node is due for a second test that waits for nothing, and that runs
+// on a twentieth of them at a time.
+func runEverything(ctx context.Context, o options, t *table) error {
+	const special = 3
+	if o.rules < special {
+		return errors.New("the case everything needs 3 rules or more")
+	}
+	return withFleet(ctx, o, func(f *fleet) {
+		atOnce := int64(f.scaled(250))
+		f.createEverything(atOnce)
+		f.seed()
+		// The first round of tests passes, and the next stays running.
+		kubelets := f.runKubelets(func(pod *corev1.Pod, number int64) {
+			if number <= atOnce {
+				f.pass(pod, number)
+			}
+		})
+		start := func() {
+			f.startManager(evaluationFlag)
+			f.awaitMetric("node_readiness_rule_ready", float64(f.rules))
+			f.awaitEvaluations(v1alpha1.NodeStateAvailable)
+			for f.ctx.Err() == nil && kubelets.started.Load() < 2*atOnce {
+				f.sleep(time.Second)
+			}
+			f.awaitQuiet()
+		}
+		f.step("a start, with evaluations to write and tests to run", start)
+		f.step("pods change, and a tenth of the nodes fail and recover", func() {
+			replaced := make(chan float64)
+			go func() { replaced <- f.replaceWork() }()
+			f.failAndRecover(f.nodes / 10)
+			progress("  %.0f changes of pods a second", <-replaced)
+			f.awaitQuiet()
+		})
+		f.saveProfile("heap-with-everything", "heap?gc=1")
+		t.load = fmt.Sprintf("Everything on, beside %d pods", f.nodes*podsPerNode)
+		defer func() { t.load = "" }()
+		f.step("lone changes", func() { f.loneChanges(t) })
+		f.step("the plugin", func() { f.readTasks(t) })
+		f.step("a restart", start)
+		f.addMemory(t, "", everythingMemory)
+	})
+}
+
+func (f *fleet) createEverything(testsAtOnce int64) {
+	f.check(f.cluster.InstallEvaluations(f.ctx, testcluster.RepoPath(testcluster.EvaluationCRDFile)))
+	f.check(f.cluster.ApplyFiles(f.ctx, testcluster.RepoPath("config/components/replace/role.yaml")))
+	repaired := f.newRule(0)
+	repaired.Spec.Repair = &v1alpha1.Repair{Steps: []v1alpha1.RepairStep{v1alpha1.RepairReboot, v1alpha1.RepairReplace}}
+	f.addTest(repaired, "burn-in", v1alpha1.TestCheck{}, dueAndBusy)
+	// Retests take half of the places.
+	quick := v1alpha1.TestCheck{
+		WaitFor: v1alpha1.WaitForNothing, MaxConcurrent: new(int32(2 * testsAtOnce)), Timeout: &metav1.Duration{Duration: time.Hour},
+	}
+	f.addTest(f.newRule(1), "health", quick, func(int) bool { return true })
+	for i := range criticalDaemonSets {
+		agent := f.createDaemonSet(fmt.Sprint("team-", i), fmt.Sprint("agent-", i))
+		f.check(f.cluster.Backdate(f.ctx, agent, day))
+		f.agents = append(f.agents, agent)
+	}
+	for i := 2; i < f.rules; i++ {
+		rule := f.newRule(i)
+		if i == 2 {
+			rule.Spec.Checks = []v1alpha1.Check{criticalCheck()}
+		}
+		f.check(f.cluster.Client.Create(f.ctx, rule))
+	}
+}
+
+// failAndRecover takes the first nodes. Their passes are the latest, so their turn for a test has not come.
+func (f *fleet) failAndRecover(count int) {
+	f.each(count, func(i int) error { return f.report(i, false) })
+	f.taints.await(func() bool { return f.taints.all == count })
+	f.each(count, func(i int) error { return f.report(i, true) })
+	f.awaitAllReleased()
+}
+
+// loneChanges has one node after another fail and recover, in turn with one for the floor.
+func (f *fleet) loneChanges(t *table) {
+	floor := newNode(f.nodes, 0)
+	floor.Labels["pool"] = "floor"
+	floor.Status.Conditions = append(floor.Status.Conditions, conditions(f.rules, f.ready)...)
+	_, err := f.client.CoreV1().Nodes().Create(f.ctx, floor, metav1.CreateOptions{})
+	f.check(err)
+	defer f.startPoolFloor()()
+	var holds, releases [2][]time.Duration
+	for i := range min(100, f.nodes/10) {
+		for whose, node := range []int{i, f.nodes} {
+			holds[whose] = append(holds[whose], f.hold(node))
+			f.sleep(closeGap)
+			releases[whose] = append(releases[whose], f.release(node))
+			f.sleep(closeGap)
+		}
+	}
+	t.ratio(fmt.Sprintf(": a lone release while tests run, median of %d", len(releases[0])),
+		median(releases[0]), median(releases[1]), 1.5)
+	t.add(": from a failing condition to the taint, p99", "median "+short(median(holds[0])),
+		"the floor's p99 "+short(percentile(holds[1], 0.99)), percentile(holds[0], 0.99).Seconds()*1000, 50, " ms")
+}
+
+// readTasks times the commands that sum tasks up.
+func (f *fleet) readTasks(t *table) {
+	kubectl, err := testcluster.Asset("kubectl")
+	f.check(err)
+	get := func(args ...string) time.Duration {
+		return f.command(kubectl, append([]string{"get", "--cache-dir", filepath.Join(f.cluster.Dir, "kubectl")}, args...)...)
+	}
+	plugin, rule := filepath.Join(f.bin, "kubectl-readiness"), f.tests[0].rule.Name
+	t.ratio(": `history`, against `kubectl get nrtask,nre`", f.command(plugin, "history"), get("nrtask,nre"), 1.5)
+	t.ratio(": `results`, against `kubectl get nrtask` of its rule",
+		f.command(plugin, "results", rule), get("nrtask", "--field-selector", "spec.rule="+rule), 1.5)
+}
