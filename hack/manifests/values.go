@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	referencePath = "docs/helm.md"
+	referencePath = chartDir + "README.md"
 	// referenceMark starts the generated part, which runs to the end of the page.
 	referenceMark = "<!-- The rest is generated from values.yaml by `make generate`. -->\n"
 )

@@ -42,18 +42,8 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	evaluation, err := readSchema(testcluster.EvaluationCRDFile)
-	if err != nil {
-		return err
-	}
-	task, err := readSchema(testcluster.TaskCRDFile)
-	if err != nil {
-		return err
-	}
 	for name, page := range map[string]string{
-		"fields.md": fieldsPage(rule) + section("Evaluations", "NodeReadinessEvaluation", evaluation) +
-			section("Tasks", "NodeReadinessTask", task),
-		"flags.md": flagsPage(), "metrics.md": metricsPage(),
+		"fields.md": fieldsPage(rule), "flags.md": flagsPage(), "metrics.md": metricsPage(),
 	} {
 		content := []byte("<!-- Written by `make generate`. -->\n" + page)
 		if err := os.WriteFile(testcluster.RepoPath("docs", name), content, 0o644); err != nil {
@@ -102,33 +92,24 @@ func metricsPage() string {
 }
 
 func fieldsPage(schema *apiextensionsv1.JSONSchemaProps) string {
-	page := "# Rule fields\n\nEvery field of a `NodeReadinessRule`. " +
-		"[Rules](rules.md) explains how they work together.\n"
-	for _, part := range []string{"spec", "status"} {
-		page += "\n## " + part + "\n" + head("Field", "Type", "Limits", "Meaning") +
-			fieldRows("", schema.Properties[part])
-	}
-	return page
-}
-
-func section(title, kind string, schema *apiextensionsv1.JSONSchemaProps) string {
-	return fmt.Sprintf("\n## %[1]s\n\nEvery field of a `%[2]s`. [%[1]s](%[3]s.md) explains how to use them.\n",
-		title, kind, strings.ToLower(title)) + head("Field", "Type", "Limits", "Meaning") +
-		fieldRows("spec.", schema.Properties["spec"]) + fieldRows("status.", schema.Properties["status"])
+	return "# Rule fields\n\nEvery field of a rule's `spec`. [Rules](rules.md) explains how they work together. " +
+		"`kubectl explain nrr.status` describes its status.\n" +
+		head("Field", "Type", "Limits", "Meaning") + fieldRows("", schema.Properties["spec"])
 }
 
 func fieldRows(prefix string, object apiextensionsv1.JSONSchemaProps) (rows string) {
 	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
 		field := object.Properties[name]
-		rows += row(code(prefix+name), cmp.Or(field.Type, "integer or string"),
-			limits(field, slices.Contains(object.Required, name)), field.Description)
-		switch {
+		kind, inner := cmp.Or(field.Type, "integer or string"), ""
+		switch _, isSelector := field.Properties["matchLabels"]; {
+		case isSelector && prefix != "":
+			kind = "like `nodeSelector`"
 		case field.Items == nil:
-			rows += fieldRows(prefix+name+".", field)
-		case field.Items.Schema.Properties["lastTransitionTime"].Type == "":
-			// Kubernetes' standard conditions need no rows.
-			rows += fieldRows(prefix+name+"[].", *field.Items.Schema)
+			inner = fieldRows(prefix+name+".", field)
+		default:
+			inner = fieldRows(prefix+name+"[].", *field.Items.Schema)
 		}
+		rows += row(code(prefix+name), kind, limits(field, slices.Contains(object.Required, name)), field.Description) + inner
 	}
 	return rows
 }

@@ -63,7 +63,7 @@ func alerts(t testing.TB) (all []alert) {
 }
 
 func TestEachAlertIsDocumentedAndTested(t *testing.T) {
-	runbook, manual := string(readFile(t, "docs/runbook.md")), string(readFile(t, "docs/monitoring.md"))
+	runbook := string(readFile(t, "docs/runbook.md"))
 	cases := string(readFile(t, "test/integration/monitoring/testdata/alerts.yaml"))
 	if entries := strings.Count(runbook, "\n## NodeReadiness"); entries != len(alerts(t)) {
 		t.Errorf("the runbook has %d entries for %d alerts", entries, len(alerts(t)))
@@ -73,9 +73,9 @@ func TestEachAlertIsDocumentedAndTested(t *testing.T) {
 		if !strings.Contains(runbook, "\n## "+a.Alert+"\n") || !strings.HasSuffix(a.Annotations["runbook_url"], "/docs/"+link) {
 			t.Errorf("%s does not link to a runbook entry of its name", a.Alert)
 		}
-		row := "| [" + a.Alert + "](" + link + ") | " + a.Labels["severity"] + " | " + a.For + " |"
-		if !strings.Contains(manual, row) {
-			t.Errorf("docs/monitoring.md lacks the row %s", row)
+		start := "## " + a.Alert + "\n\n" + a.Labels["severity"] + ", after " + a.For + "."
+		if !strings.Contains(strings.ToLower(runbook), strings.ToLower(start)) {
+			t.Errorf("the runbook lacks %q", start)
 		}
 		if !regexp.MustCompile(`alertname: ` + a.Alert + `\s+exp_alerts:\s+- `).MatchString(cases) {
 			t.Errorf("no promtool test has %s fire", a.Alert)
