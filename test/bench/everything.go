@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -57,6 +58,9 @@ func runEverything(ctx context.Context, o options, t *table) error {
 		f.step("the plugin", func() { f.readTasks(t) })
 		f.step("a restart", start)
 		f.addMemory(t, "", everythingMemory)
+		if f.cgroup != "" {
+			t.add(": times that a rule's checks turned unknown for lack of memory", "", "", f.memoryEvents(), 0, "")
+		}
 	})
 }
 
@@ -101,6 +105,8 @@ func (f *fleet) loneChanges(t *table) {
 	_, err := f.client.CoreV1().Nodes().Create(f.ctx, floor, metav1.CreateOptions{})
 	f.check(err)
 	defer f.startPoolFloor()()
+	defer func() { f.nodes++ }() // That node stays, and has an evaluation too.
+	defer f.profileBurst("lone-changes")()
 	var holds, releases [2][]time.Duration
 	for i := range min(100, f.nodes/10) {
 		for whose, node := range []int{i, f.nodes} {
@@ -127,4 +133,13 @@ func (f *fleet) readTasks(t *table) {
 	t.ratio(": `history`, against `kubectl get nrtask,nre`", f.command(plugin, "history"), get("nrtask,nre"), 1.5)
 	t.ratio(": `results`, against `kubectl get nrtask` of its rule",
 		f.command(plugin, "results", rule), get("nrtask", "--field-selector", "spec.rule="+rule), 1.5)
+}
+
+func (f *fleet) memoryEvents() float64 {
+	events, err := f.client.CoreV1().Events(corev1.NamespaceDefault).List(f.ctx,
+		metav1.ListOptions{FieldSelector: "reason=" + v1alpha1.ReasonMemoryLimitReached})
+	if !f.check(err) {
+		return math.NaN()
+	}
+	return float64(len(events.Items))
 }

@@ -42,7 +42,7 @@ func (r *rig) profileBurst(whose string) (wait func()) {
 		r.check(os.WriteFile(filepath.Join(r.profiles, "api-server-in-"+whose+"-burst.pprof"), profile, 0o644))
 	})
 	if r.manager != nil {
-		profiling.Go(func() { r.saveProfile("cpu-in-burst", "profile?seconds="+seconds) })
+		profiling.Go(func() { r.saveProfile("cpu-in-"+whose+"-burst", "profile?seconds="+seconds) })
 	}
 	return profiling.Wait
 }

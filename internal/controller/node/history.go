@@ -50,13 +50,16 @@ func (s sample) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subj
 type sampler struct{ sample }
 
 func (s sampler) Observe(rule *gate.Rule, spec v1alpha1.Check, subject *gate.Subject) gate.Observation {
-	if isExpression(spec) || spec.Test != nil { // The answer to a test goes by the entry that the worker will ask about.
+	if !isSampled(spec) {
 		return gate.NotObserved
 	}
 	answer := s.Store.Observe(rule, spec, subject)
 	s.answers[checkKey{rule, spec.Name}] = answer
 	return answer
 }
+
+// isSampled leaves out tests too: their answer goes by the entry that the worker will ask about.
+func isSampled(spec v1alpha1.Check) bool { return !isExpression(spec) && spec.Test == nil }
 
 func isExpression(spec v1alpha1.Check) bool { return spec.Expression != "" }
 
@@ -67,9 +70,7 @@ func (c *Controller) sample(name string, rules []*gate.Rule) sample {
 	if !slices.ContainsFunc(rules, (*gate.Rule).Timed) {
 		return s
 	}
-	hasAnswers := func(rule *gate.Rule) bool {
-		return rule.Timed() && slices.ContainsFunc(rule.Spec.Checks, func(c v1alpha1.Check) bool { return !isExpression(c) })
-	}
+	hasAnswers := func(rule *gate.Rule) bool { return rule.Timed() && slices.ContainsFunc(rule.Spec.Checks, isSampled) }
 	sampled := slices.DeleteFunc(slices.Clone(rules), func(rule *gate.Rule) bool { return !hasAnswers(rule) })
 	if s.node != nil && len(sampled) > 0 {
 		s.answers = map[checkKey]gate.Observation{}
