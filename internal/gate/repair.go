@@ -133,8 +133,8 @@ func (d *decision) followRequest(r *ruling, definite bool) {
 	lacksMoreThanATest := r.Quarantine.Active() ||
 		r.outcomeWith(Pass, func(f Finding) bool { return f.Excuse == ExcuseTestDue }) != Pass
 	stands := func() bool { return lacksMoreThanATest && marks.Requested(d.node, spec.ActionAfter(repair.Steps)) }
-	awaitsReboot := !repair.RequestedAt.IsZero() && spec.ActionAfter(repair.Steps) == v1alpha1.TaskActionReboot
-	if awaitsReboot && stands() && !d.now.Before(d.timeoutFrom(r, repair.RequestedAt)) {
+	mayTimeOut := !repair.RequestedAt.IsZero() && spec.ActionAfter(repair.Steps) != v1alpha1.TaskActionReplace
+	if mayTimeOut && stands() && !d.now.Before(d.timeoutFrom(r, repair.RequestedAt)) {
 		repair.EndStep()
 	}
 	switch {

@@ -35,9 +35,7 @@ func expressionView(node *corev1.Node) *corev1.Node {
 	delete(view.Labels, v1alpha1.OverdueLabel)
 	delete(view.Labels, v1alpha1.RebootRequestedLabel)
 	maps.DeleteFunc(view.Annotations, func(key, _ string) bool { return writtenAnnotation(key) })
-	view.Status.Conditions = slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool {
-		return c.Type == v1alpha1.NodeConditionReplacementRequested || c.Type == v1alpha1.NodeConditionRebootRequested
-	})
+	view.Status.Conditions = slices.DeleteFunc(slices.Clone(node.Status.Conditions), marks.IsRequest)
 	return view
 }
 

@@ -15,15 +15,25 @@ var RequestConditions = map[v1alpha1.TaskAction]corev1.NodeConditionType{
 	v1alpha1.TaskActionReplace: v1alpha1.NodeConditionReplacementRequested,
 }
 
+// IsRequest says that a Node condition is one of those.
+func IsRequest(condition corev1.NodeCondition) bool {
+	for _, request := range RequestConditions {
+		if condition.Type == request {
+			return true
+		}
+	}
+	return false
+}
+
 // Requests returns the actions of which some part of a request is on a node.
 func Requests(node *corev1.Node) (actions []v1alpha1.TaskAction) {
 	_, labelled := node.Labels[v1alpha1.RebootRequestedLabel]
-	if labelled || hasCondition(node, v1alpha1.TaskActionReboot) {
-		actions = append(actions, v1alpha1.TaskActionReboot)
+	for action := range RequestConditions {
+		if hasCondition(node, action) || labelled && action == v1alpha1.TaskActionReboot {
+			actions = append(actions, action)
+		}
 	}
-	if hasCondition(node, v1alpha1.TaskActionReplace) {
-		actions = append(actions, v1alpha1.TaskActionReplace)
-	}
+	slices.Sort(actions)
 	return actions
 }
 

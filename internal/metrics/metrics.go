@@ -211,7 +211,7 @@ func (m *Metrics) Requested(rule string, action v1alpha1.TaskAction) {
 	case m.rules[rule] == nil:
 	case action == v1alpha1.TaskActionReboot:
 		m.reboots.WithLabelValues(rule).Inc()
-	default:
+	case action == v1alpha1.TaskActionReplace:
 		m.replacements.WithLabelValues(rule).Inc()
 	}
 }

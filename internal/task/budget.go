@@ -89,15 +89,15 @@ func Paid(budget *Budget, node types.UID) bool {
 // Charge takes from the budget what a request for a node costs, unless that has been done. So a restart between the
 // charge and the request costs no second one. If the node may not have the request, it changes nothing and says why.
 func Charge(budget *Budget, node *Node, need *RequestNeed, ledger *Ledger, now time.Time) (refusal string) {
-	isReboot := need.Action == v1alpha1.TaskActionReboot
-	if !isReboot && Paid(budget, node.UID) {
+	keepsNode := need.Action != v1alpha1.TaskActionReplace
+	if !keepsNode && Paid(budget, node.UID) {
 		return ""
 	}
 	unconfirmed, refusal := blame(budget, node, need.Test, ledger)
 	switch {
 	case refusal != "":
 		return refusal
-	case !isReboot && budget.Spent():
+	case !keepsNode && budget.Spent():
 		return "the rule has used up its maxReplacements"
 	case unconfirmed:
 		budget.Unconfirmed = append(budget.Unconfirmed[max(0, len(budget.Unconfirmed)+1-mostUnconfirmed):],
@@ -105,7 +105,7 @@ func Charge(budget *Budget, node *Node, need *RequestNeed, ledger *Ledger, now t
 				At: *moment(now), NodeUID: node.UID, PodSpec: need.Test.Entry.PodSpec, MachineType: node.MachineType,
 			})
 	}
-	if isReboot {
+	if keepsNode {
 		return ""
 	}
 	budget.Charges = append(budget.Charges, v1alpha1.ReplacementCharge{At: *moment(now), MachineType: &node.MachineType})

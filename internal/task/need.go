@@ -187,7 +187,7 @@ func (n *Node) HasOtherRequest(need *RequestNeed) bool {
 
 // Stands says that a need's request is on the node, and that its rule's budget, which may be nil, has paid for it.
 func (n *Node) Stands(need *RequestNeed, budget *Budget) bool {
-	paid := need.Action == v1alpha1.TaskActionReboot || Paid(budget, n.UID)
+	paid := need.Action != v1alpha1.TaskActionReplace || Paid(budget, n.UID)
 	return need.Answer != gate.RequestNone && slices.Contains(n.Requested, need.Action) && paid
 }
 

@@ -21,11 +21,15 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/work"
 )
 
-// actions moves an active task one step on.
-var actions = map[v1alpha1.TaskAction]func(*run, context.Context, *task.Task) error{
-	v1alpha1.TaskActionTest:    (*run).test,
-	v1alpha1.TaskActionReboot:  (*run).request,
-	v1alpha1.TaskActionReplace: (*run).request,
+// stepOf returns what moves an active task one step on, or nil for an action of a later release.
+func stepOf(action v1alpha1.TaskAction) func(*run, context.Context, *task.Task) error {
+	if action == v1alpha1.TaskActionTest {
+		return (*run).test
+	}
+	if _, known := requests[action]; known {
+		return (*run).request
+	}
+	return nil
 }
 
 // run is one worker's turn with one node's tasks.
@@ -53,9 +57,9 @@ func (c *Controller) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		r.wakeAt(time.Now().Add(time.Second), active || len(c.pods.on(name)) > 0)
 	} else {
 		for _, t := range tasks {
-			if action := actions[t.Spec.Action]; action != nil && !t.Status.Phase.Finished() && c.decided(t.Spec.RuleUID) {
+			if step := stepOf(t.Spec.Action); step != nil && !t.Status.Phase.Finished() && c.decided(t.Spec.RuleUID) {
 				r.node = c.needs.of(name)
-				err = errors.Join(err, action(r, ctx, t))
+				err = errors.Join(err, step(r, ctx, t))
 			}
 		}
 		err = errors.Join(err, r.clearPods(ctx))
