@@ -1,4 +1,4 @@
-# `make generate` writes values.schema.json and the table in docs/helm.md from this file.
+# `make generate` writes values.schema.json and the table in README.md from this file.
 # The comment above a value describes it. A value's type is that of its default, unless
 # a line "@schema" says more.
 

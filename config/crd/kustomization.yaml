@@ -1,4 +1,5 @@
-# A provider that ships the CRDs patches their label app.kubernetes.io/managed-by: see docs/install.md.
+# A provider that ships the CRDs puts its name on them, and Helm shows that when it refuses a second install:
+#   labels: [{pairs: {app.kubernetes.io/managed-by: NAME}}]
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

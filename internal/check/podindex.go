@@ -20,7 +20,7 @@ type podIndexer[F, T any] struct {
 }
 
 func newPodIndex[F, T any](s *Store, key queryKey, how podIndexer[F, T]) *index[T] {
-	x := &index[T]{request: key.request(s)}
+	x := &index[T]{request: key.request(s), looking: make(chan struct{}, 1)}
 	under := func(key string, kept *F) *T {
 		if kept == nil {
 			return nil

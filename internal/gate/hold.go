@@ -182,7 +182,8 @@ func (d *decision) stateInService(r *ruling) (State, time.Time) {
 	if due, running := d.timer(r, r.holdAfter()); running && !r.Quarantine.Active() {
 		return StateGrace, due
 	}
-	if r.Limit != NoLimit && !r.Rule.Spec.DryRun && d.facts.Places[r.Rule.UID] != PlaceGranted {
+	needsPlace := r.Limit != NoLimit && !r.Rule.Spec.DryRun && !r.Rule.holdsAll()
+	if needsPlace && d.facts.Places[r.Rule.UID] != PlaceGranted {
 		return StateWaiting, time.Time{}
 	}
 	return StateHeld, time.Time{}

@@ -103,7 +103,7 @@ func (f Finding) limited() bool { return f.limit != NoLimit }
 
 // findLimit says under which limit the rule would hold a node in service.
 func (d *decision) findLimit(r *ruling) {
-	if r.Phase.Joining() || r.Rule.holdsAll() {
+	if r.Phase.Joining() {
 		return
 	}
 	r.Limit = r.Rule.limitOfAll()

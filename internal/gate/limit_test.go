@@ -38,13 +38,20 @@ func TestWhichHoldsNeedAPlace(t *testing.T) {
 		"a daemonSets check":               {aRule("a", needsDaemonSets), does(passes, crashed), gate.LimitDaemonSets},
 		"a condition beside that check":    {aRule("a", needsDaemonSets), does(fails, crashed), gate.NoLimit},
 		"a condition alone beside it":      {aRule("a", needsDaemonSets), does(fails, ready), gate.NoLimit},
-		"maxHeld that cannot be reached":   {aRule("a", unproven, evicts, holdsAll), does(fails), gate.NoLimit},
 		"maxHeld takes the default's part": {aRule("a", evicts, maxHeld), does(fails), gate.LimitMaxHeld},
 	} {
 		v := gate.Decide(aNode(tc.node...), with(tc.rule), gate.Facts{Observer: observer{}}, t0).Verdicts[0]
 		if v.Limit != tc.want || v.Held != (tc.want == gate.NoLimit) {
 			t.Errorf("%s: got limit %d and state %s, want limit %d", name, v.Limit, v.State, tc.want)
 		}
+	}
+}
+
+// It stays under maxHeld, so that it gives way like any other hold once that is lowered.
+func TestAHoldWaitsForNoPlaceUnderAMaxHeldThatCannotBeReached(t *testing.T) {
+	v := gate.Decide(aNode(fails), with(aRule("a", unproven, evicts, holdsAll)), gate.Facts{Observer: observer{}}, t0).Verdicts[0]
+	if !v.Held || v.TakesPlace() || v.Exempt || v.Limit != gate.LimitMaxHeld {
+		t.Errorf("got state %s under limit %d; takes a place: %t, exempt: %t", v.State, v.Limit, v.TakesPlace(), v.Exempt)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package simulation runs the real manager in testing/synctest, against an API server in memory. A seed gives a
 // scenario of changes and faults, and the model checks each write of the manager, and where the cluster ends up.
-// docs/contributing.md says how to run it.
+// README.md says how to run it.
 package simulation
 
 import (
