@@ -57,7 +57,7 @@ func (f *fleet) replaces(machineType string, test *gate.TestStatus) bool {
 	f.nodes++
 	f.wait(time.Second)
 	node := &Node{UID: types.UID(fmt.Sprint(f.nodes)), MachineType: machineType}
-	return Charge(f.budget, node, &RequestNeed{Test: test}, f.ledger, f.now) == ""
+	return Charge(f.budget, node, &RequestNeed{Action: v1alpha1.TaskActionReplace, Test: test}, f.ledger, f.now) == ""
 }
 
 func failedTest(confirmedBy string) *gate.TestStatus {
