@@ -147,6 +147,9 @@ func (r *Rule) sortNodes(survey *cluster.Survey) {
 }
 
 func (n *Nodes) noteLifeCycle(name string, v *gate.Verdict) {
+	if v.State == gate.StateBypassed {
+		n.Bypassed = append(n.Bypassed, name)
+	}
 	if v.Quarantine.Active() {
 		n.Quarantined = append(n.Quarantined, name)
 	}

@@ -89,6 +89,7 @@ func (r *Rule) renderNodes(page *screen.Page) {
 	line(label(screen.Warn, "Unknown"), n.Unread, " may be tainted or released, as this command could not read a check")
 	n.renderReplacements(page)
 	r.renderRepairs(page)
+	line(label(screen.Warn, "Note"), n.Bypassed, " bypassed, and so not tainted until that ends")
 	line(label(screen.Warn, "Note"), n.Quarantined, " in quarantine, which only a recheck ends")
 	line(label(screen.Normal, "Note"), n.Unschedulable, " unschedulable, and so tainted last under a limit")
 }

@@ -91,6 +91,8 @@ type Nodes struct {
 	NotReplaced       []Spared `json:"notReplaced,omitempty"`
 	// ReplaceUnread is overdue, and this program could not read all that decides about its replacement.
 	ReplaceUnread []string `json:"replaceUnread,omitempty"`
+	// Bypassed gets no taint until its own bypass, or the rule's, has ended.
+	Bypassed []string `json:"bypassed,omitempty"`
 	// Quarantined counts as failing until a recheck, whatever the rule is edited to.
 	Quarantined []string `json:"quarantined,omitempty"`
 	// Unschedulable is the part of Taint, Keep and Spare that is in service, and takes no pods anyway.

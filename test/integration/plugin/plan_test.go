@@ -101,6 +101,10 @@ func testPlanNew(o operator) {
 	o.typing(edited("maxHeld: 50%", "maxHeld: 100%\n  holdAfter: 5m\n  releaseAfter: 1m\n  dryRun: true")).
 		run(0, "plan -f -").says("no node changes", "Taints 3 nodes", "must first fail for 5m",
 		"Releases 1 node: a-5", "must first pass for 1m")
+	bypassed := o.Node("b-1")
+	o.Update(bypassed, func() { bypassed.Annotations = map[string]string{v1alpha1.BypassAnnotation: "2999-01-01T00:00:00Z"} })
+	o.typing(edited("pool: a", "pool: b")).run(0, "plan -f -").says("Note 1 node bypassed, and so not tainted until that ends: b-1")
+	o.Update(bypassed, func() { bypassed.Annotations = nil })
 	o.typing(edited("pool: a", "pool: typo")).run(0, "plan -f -").says("selects no node today")
 	o.typing(edited("maxHeld: 50%", "checks: [{name: falco, daemonSet: {namespace: default, name: falco}}]")).run(0, "plan -f -").
 		says("would not be Ready", "does not tolerate", "Failing 1 node not tainted, because the result is unknown")
