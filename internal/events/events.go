@@ -60,6 +60,8 @@ type Recorder struct {
 	// newAPI says that the role allows events only in the group events.k8s.io.
 	newAPI  bool
 	failing bool
+	// lastStamp is in the last event's name. Two of one name would count as one, so it grows even if the clock does not.
+	lastStamp int64
 }
 
 // New returns a recorder that calls dropped for each event that it gives up.

@@ -45,7 +45,8 @@ func (r *Recorder) deliver(ctx context.Context, event *Event) {
 		return
 	}
 	// The first event may have expired, or the role may allow no patch.
-	object.Name, object.ResourceVersion = util.GenerateEventName(event.About.Name, time.Now().UnixNano()), ""
+	r.lastStamp = max(time.Now().UnixNano(), r.lastStamp+1)
+	object.Name, object.ResourceVersion = util.GenerateEventName(event.About.Name, r.lastStamp), ""
 	err := r.create(ctx, object)
 	if err == nil {
 		r.correlator.UpdateState(object)

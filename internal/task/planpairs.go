@@ -3,13 +3,11 @@ package task
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 )
 
 const (
@@ -188,88 +186,6 @@ func inLine(a, b *member) int { return longestFirst(a.turn, b.turn) }
 
 func (g *group) hasRoom(m *member) bool {
 	return g.plan.Queues[g.id].Taken < m.need.Spec.MaxConcurrentOrDefault()
-}
-
-// confront gives each suspect a run with a witness, which either clears it or counts against it, or finds it one.
-func (g *group) confront(suspects []*member) {
-	if len(suspects) == 0 {
-		return
-	}
-	since := slices.MinFunc(suspects, func(a, b *member) int { return a.lastCounted().Compare(b.lastCounted()) }).lastCounted()
-	var witnesses []*member
-	for _, m := range g.spares {
-		if m.passed = g.Ledger.lastPass(m.node.Name, m.node.UID, m.need.PodSpec, g.Now); m.passed.After(since) {
-			witnesses = append(witnesses, m)
-		}
-	}
-	for _, m := range suspects {
-		fit := func(other *member) bool {
-			return m.admits(other.node.Name, other.passed) && !m.cameToNothingWith(other)
-		}
-		if g.hasRoom(m) {
-			g.run(m, m.best(fit, witnesses), m.need.Entry.Cause.Words())
-		}
-	}
-	for _, m := range suspects {
-		if m.free && m.failed >= likelyBad && len(g.spares) > 0 && g.hasRoom(m) && !g.awaitsWitness(m) {
-			g.makeWitness(m)
-		}
-	}
-}
-
-// makeWitness has one of a suspect's partners, on which no run is due, run with another node. Each does so at most
-// once for each failure of the suspect, or a broken test would run for ever.
-func (g *group) makeWitness(suspect *member) {
-	fit := func(m *member) bool {
-		hasFailed := !m.due() && m.last != nil && m.last.Status.Phase == v1alpha1.TaskFailed
-		hasHadItsRun := hasFailed && EndedAt(m.last).After(suspect.lastFailure())
-		return !m.suspect() && !hasHadItsRun
-	}
-	partners := slices.DeleteFunc(g.unclearedPartners(suspect), func(m *member) bool { return !fit(m) })
-	if len(partners) == 0 {
-		return
-	}
-	m := slices.MinFunc(partners, func(a, b *member) int { return cmp.Compare(a.doubts(), b.doubts()) })
-	fewest := math.MaxInt
-	for _, other := range g.spares {
-		if fewest > 0 && other != m && other.free && fit(other) {
-			fewest = min(fewest, other.doubts())
-		}
-	}
-	g.run(m, m.best(func(other *member) bool { return fit(other) && other.doubts() <= fewest }, g.seekers, g.spares),
-		"node "+m.node.Name+" has failed with node "+suspect.node.Name+", and this tells whose fault that was")
-}
-
-// doubts counts the runs that a node has failed with no suspect in them. Those with the fewest make witnesses, or a bad
-// node in service, which is never held for that, could spoil every such run.
-func (m *member) doubts() (runs int) {
-	for _, t := range m.group.Ledger.OnNode(m.node.Name) {
-		run := t.Spec.Test
-		if t.Status.Phase == v1alpha1.TaskFailed && t.Spec.NodeUID == m.node.UID && run != nil && run.Partner != nil &&
-			run.PodSpec == m.need.PodSpec && run.Attempt == 0 && run.Partner.Attempt == 0 {
-			runs++
-		}
-	}
-	return runs
-}
-
-// unclearedPartners returns those of a suspect that are free and need no run, and that a pass would make witnesses.
-func (g *group) unclearedPartners(suspect *member) (partners []*member) {
-	for _, run := range suspect.evidence {
-		m := g.members[run.Partner]
-		if m != nil && m.free && !m.due() && !suspect.hasWitness(run.Partner) && !suspect.admits(run.Partner, m.passed) {
-			partners = append(partners, m)
-		}
-	}
-	return partners
-}
-
-// awaitsWitness says that one of a suspect's partners is in a run, and may well be a witness afterwards.
-func (g *group) awaitsWitness(suspect *member) bool {
-	return slices.ContainsFunc(suspect.evidence, func(run record.FailedRun) bool {
-		m := g.members[run.Partner]
-		return m != nil && m.busy && m.failed < likelyBad && !suspect.hasWitness(run.Partner)
-	})
 }
 
 // rests says that a run with any but a witness would tell little now, and only cast doubt on one more node.

@@ -131,9 +131,6 @@ func TestABadPartnerInServiceKeepsNoBadLinkFromBeingFound(t *testing.T) {
 }
 
 func TestAGoodNodeTriesEachOfItsPartnersAgain(t *testing.T) {
-	theSwitch := func(down bool) step {
-		return poolChange(func(p *upkeep.Pool) { p.SwitchIsDown = down }, "the switch is down: %t", down)
-	}
 	cordon := func(cordoned bool) step {
 		return machineChange(1, func(m *upkeep.Machine) { m.Cordoned = cordoned }, "is cordoned or uncordoned")
 	}
@@ -142,12 +139,33 @@ func TestAGoodNodeTriesEachOfItsPartnersAgain(t *testing.T) {
 	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
 	// The good partner is the first that it fails with, and so stays among those that it has tried.
 	counted := tellOfPool(t, setup, setFault(1, upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Lasting}),
-		cordon(true), wait(5*time.Second), theSwitch(true),
+		cordon(true), wait(5*time.Second), switchIsDown(true),
 		machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(10*time.Second),
-		cordon(false), wait(5*time.Minute), theSwitch(false), wait(15*time.Minute))
+		cordon(false), wait(5*time.Minute), switchIsDown(false), wait(15*time.Minute))
 	if counted["at rest: in service"] < 3 {
 		t.Errorf("the good node stayed held: %v", counted)
 	}
+}
+
+// Each of the two good nodes in service could fail with one of the two bad ones for ever.
+func TestTwoGoodNodesAmongBadOnesFindEachOther(t *testing.T) {
+	setup := poolOf(5)
+	setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
+	setup.Rule.Checks[0].Test.MaxConcurrent = new(int32(1))
+	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
+	bad := upkeep.Fault{Symptom: upkeep.BadLink, Outlook: upkeep.Lasting}
+	for _, others := range [][2]int{{1, 4}, {2, 3}} {
+		counted := tellOfPool(t, setup, setFault(0, bad), setFault(others[0], bad), setFault(others[1], bad),
+			wait(5*time.Second), switchIsDown(true), machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"),
+			wait(40*time.Minute), switchIsDown(false), wait(time.Hour))
+		if counted["requests for a failure in pairs"] == 0 {
+			t.Errorf("beside the bad nodes %v, the one that was due was not found: %v", others, counted)
+		}
+	}
+}
+
+func switchIsDown(down bool) step {
+	return poolChange(func(p *upkeep.Pool) { p.SwitchIsDown = down }, "the switch is down: %t", down)
 }
 
 var untilATestRuns = newStep(func(c *cluster) {

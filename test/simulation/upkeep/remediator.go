@@ -65,6 +65,7 @@ func (m *Machine) followLabel(asked bool) {
 	switch r := &m.remediation; {
 	case m.down():
 		r.cordons = r.cordons && time.Since(m.downSince) < 2*bootTime // It gives up on a dead machine.
+		r.rebootAt = time.Time{}
 	case !asked:
 		r.cordons = false
 		r.rebootAt = time.Time{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -94,6 +95,9 @@ func (p *Pool) checkRetested(m *Machine, node *corev1.Node, h *history) error {
 	// Retests have half of the places, and the nodes that are held go first.
 	places := (test.MaxConcurrentOrDefault() + 1) / 2
 	turn := time.Duration(2*p.Nodes/places+1)*runTime + testTimeout + backOff(h.setbacks)
+	if slices.ContainsFunc(test.Measurements, v1alpha1.Measurement.Compares) {
+		turn += testTimeout // Its number may wait for peers.
+	}
 	dueAt := h.last(BurnIn, isPass).at.Add(test.Retest.Every.Duration)
 	if p.calmFor(turn, dueAt, h.busyAt, h.created) {
 		return fmt.Errorf("it has been idle since %s and due for a retest since %s, and has neither passed nor been held",
