@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,9 @@ const (
 	noticeRestore = time.Minute
 	noticeSilence = 3 * time.Minute
 )
+
+// pauseOfLists is how long the manager may wait before it lists again, after a list that was denied or slow.
+const pauseOfLists = time.Minute + 10*time.Second
 
 // longestFault outlasts the lease.
 const longestFault = 25 * time.Second
@@ -59,8 +63,13 @@ func describe(scope apiserver.Scope) string {
 }
 
 func inject(fault apiserver.Fault) step {
-	return newStep(func(c *cluster) { c.server.Inject(fault) },
-		"for %s, %s %s", fault.For, describe(fault.Scope), fault.Effect)
+	return newStep(func(c *cluster) {
+		c.server.Inject(fault)
+		hitsLists := fault.Verbs == nil || slices.Contains(fault.Verbs, apiserver.List)
+		if c.pool != nil && hitsLists && (fault.Effect == apiserver.Forbid || fault.Effect == apiserver.Hang) {
+			c.change(func(world) { c.pool.Trouble(fault.For + pauseOfLists) })
+		}
+	}, "for %s, %s %s", fault.For, describe(fault.Scope), fault.Effect)
 }
 
 func wait(length time.Duration) step {

@@ -164,6 +164,19 @@ func TestTwoGoodNodesAmongBadOnesFindEachOther(t *testing.T) {
 	}
 }
 
+// The judge counts the patches that are refused.
+func TestANodeThatIsToGiveUpItsPlaceBacksOff(t *testing.T) {
+	setup := poolOf(6)
+	setup.Rule.MaxHeld = new(intstr.FromInt32(1))
+	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}}
+	refusal := apiserver.Fault{
+		Scope: apiserver.Scope{Verbs: patches, Resource: apiserver.Nodes}, Effect: apiserver.Forbid, For: 10 * time.Second,
+	}
+	tellOfPool(t, setup, machineChange(0, func(m *upkeep.Machine) { m.Submit(upkeep.Job{Length: time.Minute}) }, "gets a job"),
+		wait(5*time.Second), machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(5*time.Second),
+		together(inject(refusal), setFault(1, upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Lasting}), wait(10*time.Second)))
+}
+
 func switchIsDown(down bool) step {
 	return poolChange(func(p *upkeep.Pool) { p.SwitchIsDown = down }, "the switch is down: %t", down)
 }

@@ -131,9 +131,10 @@ func (p *pass) afterWrite(written *decision) *decision {
 
 // endStored ends a pass after which the node is as the decision wants it.
 func (p *pass) endStored(ctx context.Context, d *decision) error {
-	waits := slices.ContainsFunc(d.Verdicts, func(v gate.Verdict) bool { return v.State == gate.StateWaiting })
+	waits := slices.ContainsFunc(d.Verdicts, func(v gate.Verdict) bool { return v.State == gate.StateWaiting || v.Yields })
 	if !waits {
-		// A node that waits for a place keeps its back-off, or each free place would start it afresh.
+		// A node that waits for a place, or may have to give one up, keeps its back-off. Otherwise each time that the
+		// limiter wakes it would start that afresh.
 		p.work.attempts = attempts{}
 	}
 	p.commit(d.Verdicts, false)
