@@ -170,7 +170,9 @@ func (d *decision) recheckUnselected(r *ruling) {
 	r.entry.Tests = nil
 	for _, check := range r.Rule.Spec.Checks {
 		if check.Test != nil {
-			r.entry.SetTest(check.Name, stored.Tests[check.Name].Again(record.CauseRecheck, d.now))
+			due := stored.Tests[check.Name].Again(record.CauseRecheck, d.now)
+			due.Template = check.Test.Template() // So that it stays due if the check is renamed.
+			r.entry.SetTest(check.Name, due)
 		}
 	}
 }

@@ -113,6 +113,16 @@ func TestATestIsDueOnANodeThatIsNewerThanItHoweverLateItIsSelected(t *testing.T)
 	}
 }
 
+func TestARecheckOfANodeThatIsNotSelectedOutlastsARenaming(t *testing.T) {
+	b := newTestBed(t, aRule("a", tested("it", 0), addedLater))
+	b.now = t0.Add(time.Hour)
+	b.decide(recheck("a"))
+	b.podTurns(task.PodSucceeded)
+	b.decide(relabelled, recheck("a"))
+	b.rules = with(aRule("a", tested("renamed", 0), addedLater))
+	b.want(b.decide(labelled), true, "is starting")
+}
+
 func TestATestWaitsForAnIdleNode(t *testing.T) {
 	evicts := func(s *source) { s.Spec.Taint.Effect = corev1.TaintEffectNoExecute }
 	for name, story := range map[string]struct {

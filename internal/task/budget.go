@@ -90,14 +90,16 @@ func Paid(budget *Budget, node types.UID) bool {
 // charge and the request costs no second one. If the node may not have the request, it changes nothing and says why.
 func Charge(budget *Budget, node *Node, need *RequestNeed, ledger *Ledger, now time.Time) (refusal string) {
 	keepsNode := need.Action != v1alpha1.TaskActionReplace
-	if !keepsNode && Paid(budget, node.UID) {
+	paid := !keepsNode && Paid(budget, node.UID)
+	if paid && slices.Contains(node.Requested, need.Action) {
 		return ""
 	}
+	// What was paid for may have been another failure, which has ended before the request was made.
 	unconfirmed, refusal := blame(budget, node, need.Test, ledger)
 	switch {
 	case refusal != "":
 		return refusal
-	case !keepsNode && budget.Spent():
+	case !keepsNode && !paid && budget.Spent():
 		return "the rule has used up its maxReplacements"
 	case unconfirmed:
 		budget.Unconfirmed = append(budget.Unconfirmed[max(0, len(budget.Unconfirmed)+1-mostUnconfirmed):],
@@ -105,7 +107,7 @@ func Charge(budget *Budget, node *Node, need *RequestNeed, ledger *Ledger, now t
 				At: *moment(now), NodeUID: node.UID, PodSpec: need.Test.Entry.PodSpec, MachineType: node.MachineType,
 			})
 	}
-	if keepsNode {
+	if keepsNode || paid {
 		return ""
 	}
 	budget.Charges = append(budget.Charges, v1alpha1.ReplacementCharge{At: *moment(now), MachineType: &node.MachineType})

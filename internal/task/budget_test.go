@@ -90,6 +90,22 @@ func TestATestThatIsWrongForOneTypeCostsOneNodeOfIt(t *testing.T) {
 	})
 }
 
+func TestAChargeForOneFailureDoesNotCoverAnother(t *testing.T) {
+	f, node := newFleet(1), &Node{UID: "1"}
+	charge := func(test *gate.TestStatus) string {
+		return Charge(f.budget, node, &RequestNeed{Action: v1alpha1.TaskActionReplace, Test: test}, f.ledger, f.now)
+	}
+	if refusal := charge(nil); refusal != "" {
+		t.Fatalf("for a condition: %s", refusal)
+	}
+	if charge(failedTest("")) == "" {
+		t.Error("the node may be replaced for a test that no node has passed")
+	}
+	if refusal := charge(failedTest("good")); refusal != "" || f.budget.Used != 1 {
+		t.Errorf("for a failure of its own: %q, with %d used", refusal, f.budget.Used)
+	}
+}
+
 func TestWhatGivesAReplacementBack(t *testing.T) {
 	f := newFleet(2)
 	want := func(replaced bool, why string) {

@@ -53,6 +53,8 @@ type Cache[O metav1.Object, T any] struct {
 	passes uint32
 	// overtaken is set while one runs. It has the keys that were advanced or removed meanwhile.
 	overtaken sets.Set[string]
+	// ahead is the newest version that was stored past the watch since the watch was last renewed.
+	ahead revision
 }
 
 // New returns an empty cache. Run or Fill fills it.
@@ -130,7 +132,15 @@ func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {
 	next.seen = known.seen
 	c.items.set(key, next)
 	c.overtake(key)
+	c.ahead = max(c.ahead, next.version)
 	return known.value, next.value
+}
+
+func (c *Cache[O, T]) takeAhead() (version revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	version, c.ahead = c.ahead, 0
+	return version
 }
 
 // overtake needs the lock.

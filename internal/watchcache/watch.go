@@ -124,6 +124,10 @@ func (c *Cache[O, T]) follow(ctx context.Context, version string, silences *int)
 		case end.version == version:
 			verifier.ask(probe, revisionOf(end.version))
 		}
+		// The same goes for the answer to a write that comes only after the list.
+		if ahead := c.takeAhead(); revisionOf(end.version).before(ahead) {
+			verifier.ask(probe, ahead)
+		}
 		version, reconnect = end.version, !end.onTime
 	}
 }

@@ -26,6 +26,7 @@ type server struct {
 	stream               *watch.RaceFreeFakeWatcher
 	lists                int
 	health               []Cause
+	cache                *Cache[*corev1.Node, string]
 }
 
 func (s *server) ListWithContext(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -120,6 +121,10 @@ func TestFaultsOfAWatch(t *testing.T) {
 			},
 			lists: 2, health: []Cause{NotSynced, Healthy}, node: "u@95",
 		},
+		"an answer from before a restore, which comes after the list, does not stay": {
+			story: func(s *server) { s.then(time.Minute, func() { s.cache.Advance(node("u", "150")) }) },
+			lists: 1, health: []Cause{NotSynced, Healthy}, node: "u@90",
+		},
 		"a restart is no missing right": {
 			story: func(s *server) {
 				s.then(time.Minute, func() { s.failure = syscall.ECONNREFUSED; s.stream.Stop() })
@@ -141,6 +146,7 @@ func TestFaultsOfAWatch(t *testing.T) {
 					defer s.Unlock()
 					s.health = append(s.health, Classify(health))
 				}})
+				s.cache = c
 				go c.Run(t.Context())
 				s.then(5*time.Second, func() {})
 				s.then(0, func() { s.lists, s.health = 0, nil })

@@ -125,6 +125,18 @@ func TestATestPodIsDeletedThoughTheFirstDeleteIsDenied(t *testing.T) {
 		driverRule(func(*spec) {}), wait(10*time.Second))
 }
 
+func TestATestPodIsDeletedThoughItsTaskAndTestWentWhileItWasCreated(t *testing.T) {
+	creates := apiserver.Scope{Verbs: []apiserver.Verb{apiserver.Create}, Resource: apiserver.Pods}
+	tellOfTests(t,
+		driverRule(withTest), wait(time.Second), inject(apiserver.Fault{Scope: creates, Effect: apiserver.Hang, For: 5 * time.Second}),
+		recheck, wait(time.Second), driverRule(func(*spec) {}),
+		change(func(w world) {
+			for _, task := range w.List(apiserver.Tasks) {
+				w.remove(apiserver.Tasks, task.GetName())
+			}
+		}, "someone deletes the tasks"), wait(10*time.Second))
+}
+
 func TestNoRunStartsBesideAPodThatMayNotBeEnded(t *testing.T) {
 	tellOfTests(t,
 		setFact(nodeName(0), machineFact, hangingMachine), driverRule(withTest), recheck,

@@ -193,6 +193,9 @@ func (r *run) createPod(ctx context.Context, ranks []task.Situation, rank int) (
 	}
 	pod := task.PodFor(ranks, rank)
 	_, err = r.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: v1alpha1.ControllerName})
+	// The task and the rule's test may have gone meanwhile, and the watch of pods with them.
+	r.pods.wanted.Store(true)
+	r.askPlanner()
 	var answer apierrors.APIStatus
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err): // An earlier pod of that name may still be ending.
