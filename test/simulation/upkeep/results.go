@@ -62,6 +62,10 @@ func (p *Pool) checkTask(before, task *v1alpha1.NodeReadinessTask) error {
 	if task.Status.Reason == v1alpha1.TaskInterrupted {
 		return p.checkInterruptions(nodes)
 	}
+	return p.checkRuns(task, runs)
+}
+
+func (p *Pool) checkRuns(task *v1alpha1.NodeReadinessTask, runs []*run) error {
 	// After a restore, rank 1 may begin again once rank 0 has come to its end.
 	cameLate := len(runs) == 2 && runs[0].outcome != "" && runs[1].outcome == lostPeer
 	if cameLate && task.Status.Phase == v1alpha1.TaskFailed && p.restoredAt.After(runs[0].began) {
