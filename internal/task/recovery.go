@@ -35,7 +35,8 @@ func (r *recovery) follow(v *gate.Verdict, bootID string, now time.Time) {
 			next.pods += pod
 		}
 	}
-	restarted := r.seen && (next.bootID != r.bootID || next.pods != r.pods)
+	// Nothing is known of the time before the rule's action was Replace.
+	restarted := !r.seen || next.bootID != r.bootID || next.pods != r.pods
 	// An overdue node gets no more time while it has some, or one that restarts in a loop would never be replaced.
 	mayExtend := !v.Overdue || !now.Before(r.since.Add(v.Rule.Spec.Deadline.After.Duration))
 	if r.unknown && !next.unknown || restarted && mayExtend {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/integration/harness"
@@ -85,6 +86,18 @@ func TestATestThatIsWrongForOneTypeCostsOneNode(t *testing.T) {
 		confirmed := strings.Contains(task.Status.Cause, "node "+witness+", of the same machine type, has passed since")
 		e.Must(harness.Want(confirmed == (task.Spec.Node != first), "%s: %s", task.Spec.Node, task.Status.Cause))
 	}
+}
+
+func TestAnEditThatAddsReplaceGivesTheNodeItsTimeAgain(t *testing.T) {
+	const after = 4 * time.Second
+	e, rule := shared(t), replacing("added")
+	rule.Spec.Deadline = &v1alpha1.Deadline{After: metav1.Duration{Duration: after}}
+	e.Create(rule, newNode(rule.Name, rule))
+	awaitOverdue(e, rule, 1)
+	edited := time.Now()
+	e.Update(rule, func() { rule.Spec.Deadline.Action = v1alpha1.DeadlineActionReplace })
+	e.Eventually("the node has its request", requests(e, rule, 1))
+	e.Must(harness.Want(time.Since(edited) >= after, "it came %s after the edit", time.Since(edited)))
 }
 
 func TestAnOutageCountsAgainstNobody(t *testing.T) {
