@@ -51,6 +51,11 @@ func runRetests(ctx context.Context, o options, t *table) error {
 		f.step("pods change", func() { rate = f.replaceWork() })
 		f.awaitQuiet()
 		all := f.audited(log)
+		for _, request := range all[before:] {
+			if aboutNodes(request) {
+				progress("  %s %s", request.Verb, request.RequestURI)
+			}
+		}
 		load := fmt.Sprintf("Retests beside %d pods", f.nodes*podsPerNode)
 		t.add(load+": requests for nodes that are busy or not due", fmt.Sprintf("%d requests in all", len(all)-before),
 			fmt.Sprintf("%.0f changes a second", rate), countRequests(all[before:], aboutNodes), 0, "")

@@ -169,10 +169,18 @@ func TestDeletedOrEvictedPodUsesNoAttempt(t *testing.T) {
 	e := shared(t)
 	rule := harness.NewTestRule("evict")
 	node := join(e, rule)
+	// The rule's status tells of it only until the next pod starts.
+	awaitRequeued := func(words string) {
+		e.Eventually("an event says: "+words, func() error {
+			events := e.Events(node, v1alpha1.ReasonTestRequeued)
+			says := func(event corev1.Event) bool { return strings.Contains(event.Message, words) }
+			return harness.Want(slices.ContainsFunc(events, says), "there are %v", events)
+		})
+	}
 	pod := run(e, node)
 	e.Must(e.Client.Delete(t.Context(), pod))
 	e.Must(e.EndPod(t.Context(), pod, 0, "")) // It traps the signal, and exits well.
-	awaitUnmet(e, rule, node, "unknown, because its pod was deleted")
+	awaitRequeued("its pod was deleted")
 	e.Must(client.IgnoreNotFound(e.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0))))
 
 	pod = run(e, node)
@@ -180,7 +188,7 @@ func TestDeletedOrEvictedPodUsesNoAttempt(t *testing.T) {
 	status := testcluster.PodStatus(pod, corev1.PodFailed, killed)
 	status.Reason, status.Message = "Evicted", "The node was low on memory"
 	e.Must(e.SetPodStatus(t.Context(), pod, status))
-	awaitUnmet(e, rule, node, "its pod was evicted")
+	awaitRequeued("its pod was evicted")
 	passAtOnce(e, node, rule)
 	awaitRuns(e, rule, "requeued", 2)
 }
