@@ -4,16 +4,19 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodeclient"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/version"
 )
 
@@ -66,9 +69,26 @@ func ownConnection(config *rest.Config) *rest.Config {
 	return config
 }
 
-func protobuf(config *rest.Config) *rest.Config {
+// connection has the clients for built-in resources that share one connection.
+type connection struct {
+	kubernetes.Interface
+	nodes rest.Interface
+	http  *http.Client
+}
+
+func dial(config *rest.Config) (c *connection, err error) {
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	return config
+	c = &connection{}
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, fmt.Errorf("set up the connection to %s: %w", config.Host, err)
+	}
+	if c.Interface, err = kubernetes.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, fmt.Errorf("create the client: %w", err)
+	}
+	if c.nodes, err = nodeclient.New(config, c.http); err != nil {
+		return nil, fmt.Errorf("create the client for nodes: %w", err)
+	}
+	return c, nil
 }

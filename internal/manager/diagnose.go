@@ -78,7 +78,7 @@ func (p *parts) checkPermissions(ctx context.Context) {
 		}
 	}
 	for _, need := range needs {
-		review, err := p.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+		review, err := p.requests.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
 			&authorizationv1.SelfSubjectAccessReview{
 				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &need},
 			}, metav1.CreateOptions{})

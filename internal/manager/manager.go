@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/check"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/counts"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/evaluation"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/controller/node"
@@ -48,7 +47,8 @@ type parts struct {
 	*Options
 	log      logr.Logger
 	config   *rest.Config
-	client   kubernetes.Interface
+	requests *connection
+	watches  *connection
 	metadata metadata.Interface
 	lease    *lease.Lease
 	rules    *rulecache.Cache
@@ -121,21 +121,16 @@ func (p *parts) build(env Environment) (err error) {
 	if p.config, p.lease, err = p.connect(env.Config, identity); err != nil {
 		return err
 	}
-	httpClient, err := rest.HTTPClientFor(p.config)
-	if err != nil {
-		return fmt.Errorf("set up the connection to %s: %w", p.config.Host, err)
+	if p.requests, err = dial(p.config); err != nil {
+		return err
 	}
-	if p.client, err = kubernetes.NewForConfigAndClient(protobuf(p.config), httpClient); err != nil {
-		return fmt.Errorf("create the client: %w", err)
+	if p.watches, err = dial(ownConnection(p.config)); err != nil {
+		return err
 	}
-	if p.metadata, err = metadata.NewForConfigAndClient(p.config, httpClient); err != nil {
+	if p.metadata, err = metadata.NewForConfigAndClient(p.config, p.requests.http); err != nil {
 		return fmt.Errorf("create the client for metadata: %w", err)
 	}
-	watches, err := kubernetes.NewForConfig(ownConnection(protobuf(p.config)))
-	if err != nil {
-		return fmt.Errorf("create the client for watches: %w", err)
-	}
-	if p.rules, err = rulecache.New(p.config, httpClient, p.diagnose(rulesResource)); err != nil {
+	if p.rules, err = rulecache.New(p.config, p.requests.http, p.diagnose(rulesResource)); err != nil {
 		return err
 	}
 	p.metrics, err = metrics.New(env.Registry, metrics.Options{
@@ -145,8 +140,8 @@ func (p *parts) build(env Environment) (err error) {
 	if err != nil {
 		return fmt.Errorf("register metrics: %w", err)
 	}
-	p.events = events.New(p.client, identity, p.log, p.metrics.EventsDropped.Inc)
-	p.buildControllers(withReadinessAPI{watches, p.rules.Client})
+	p.events = events.New(p.requests, identity, p.log, p.metrics.EventsDropped.Inc)
+	p.buildControllers()
 	return nil
 }
 
@@ -158,12 +153,13 @@ type withReadinessAPI struct {
 
 func (c withReadinessAPI) ReadinessAPI() rest.Interface { return c.readiness }
 
-func (p *parts) buildControllers(watches check.Client) {
-	p.rights = rights.NewChecker(p.client, func(rule *gate.Rule) []rights.Need { return p.tasks.Needs(rule) },
+func (p *parts) buildControllers() {
+	p.rights = rights.NewChecker(p.requests, func(rule *gate.Rule) []rights.Need { return p.tasks.Needs(rule) },
 		p.rules.Announce)
 	p.nodes = node.New(node.Config{
-		Client: p.client, Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
-		Lease: p.lease, Workers: p.nodeWorkers, Watches: watches, OnHealth: p.diagnose(nodesResource),
+		Client: p.requests.nodes, NodeWatch: p.watches.nodes, Watches: withReadinessAPI{p.watches, p.rules.Client},
+		Rules: p.rules, Counts: p.counts, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
+		Lease: p.lease, Workers: p.nodeWorkers, OnHealth: p.diagnose(nodesResource),
 		OnRules: func(rules []*gate.Rule) {
 			p.rights.Track(rules)
 			p.tasks.Review()
@@ -177,7 +173,7 @@ func (p *parts) buildControllers(watches check.Client) {
 		},
 	}
 	p.tasks = tasks.New(tasks.Config{
-		Client: withReadinessAPI{p.client, p.rules.Client}, Metadata: p.metadata, Gate: p.nodes, Rules: p.rules,
+		Client: withReadinessAPI{p.requests, p.rules.Client}, Metadata: p.metadata, Gate: p.nodes, Rules: p.rules,
 		Budgets: p.statuses, Counts: p.counts, Rights: p.rights, Sweeps: p.sweeps, Events: p.events, Metrics: p.metrics,
 		Lease: p.lease, Log: p.log.WithName("tasks"), Retention: p.taskRetention,
 	})
@@ -209,7 +205,7 @@ func (p *parts) newManager(ctx context.Context) (manager.Manager, error) {
 		mgr.AddHealthzCheck("healthz", func(*http.Request) error { return nil }),
 		mgr.AddReadyzCheck("caches", p.checkSynced),
 		mgr.Add(&lease.Guard{
-			Client: p.client, Namespace: p.lease.Namespace, Events: p.events, Log: p.log,
+			Client: p.requests, Namespace: p.lease.Namespace, Events: p.events, Log: p.log,
 			Found: p.metrics.DuplicateInstalls.Set,
 		}),
 		p.nodes.Register(mgr),

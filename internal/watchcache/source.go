@@ -28,7 +28,7 @@ type Source struct {
 	Resource, Namespace string
 	// Labels and Fields are selectors.
 	Labels, Fields string
-	// Decoder is needed only for a custom resource.
+	// Decoder is for the pages of a list. Without it, they must be of a built-in kind.
 	Decoder runtime.Decoder
 
 	// limit is the number of objects that fit in a page, or 0 while all pages have fitted.

@@ -13,6 +13,7 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/memory"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodeclient"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
@@ -72,7 +73,7 @@ type nodeCache = watchcache.Cache[*corev1.Node, packed]
 func (c *Controller) newCache() *nodeCache {
 	var packer packer
 	return watchcache.New(watchcache.Config[*corev1.Node, packed]{
-		Source:   &watchcache.Source{Client: c.Watches.CoreV1().RESTClient(), Resource: "nodes"},
+		Source:   &watchcache.Source{Client: c.NodeWatch, Resource: "nodes", Decoder: nodeclient.Decoder},
 		PageSize: pageSize, OnChange: c.nodeChanged, OnHealth: c.healthChanged, HasRoom: memory.NodesAndRules.HasRoom,
 		OnList: func() { c.Rules.Snapshot().ForgetDeparted() },
 		Reduce: func(node *corev1.Node) *packed { return packer.pack(node, c.Rules.Snapshot().HasExpression) },

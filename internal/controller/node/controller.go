@@ -10,7 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -32,7 +32,9 @@ import (
 
 // Config is what the controller works with.
 type Config struct {
-	Client  kubernetes.Interface
+	// Client and NodeWatch are from package nodeclient.
+	Client, NodeWatch rest.Interface
+
 	Rules   *rulecache.Cache
 	Counts  *counts.Store
 	Sweeps  *sweep.Tracker
@@ -40,7 +42,7 @@ type Config struct {
 	Metrics *metrics.Metrics
 	Lease   *lease.Lease
 	Workers int
-	// Watches is the client for the caches of nodes and checks.
+	// Watches is the client for the caches of checks.
 	Watches check.Client
 	// OnHealth hears how the watch of nodes is doing.
 	OnHealth func(error)

@@ -69,7 +69,7 @@ func (c *Controller) ping(ctx context.Context) error {
 	// The read may have failed by using up the time of its context.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)
 	defer cancel()
-	request := c.Client.CoreV1().RESTClient().Get().Resource("nodes").
+	request := c.Client.Get().Resource("nodes").
 		VersionedParams(new(watchcache.ProbeOptions()), scheme.ParameterCodec)
 	nodewrite.AtOnce(request)
 	return request.Do(ctx).Error()

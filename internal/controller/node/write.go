@@ -15,7 +15,7 @@ import (
 
 // awaitRateLimit takes a write's share of --kube-api-qps, and says whether it had to wait for it.
 func (p *pass) awaitRateLimit(ctx context.Context) (waited bool) {
-	limit := p.Client.CoreV1().RESTClient().GetRateLimiter()
+	limit := p.Client.GetRateLimiter()
 	if limit == nil || limit.TryAccept() {
 		return false
 	}
@@ -32,7 +32,7 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 	result := nodewrite.Result{Outcome: nodewrite.Refused, Err: lease.ErrNotHeld}
 	if p.Lease.Held() {
 		p.Events.MakeWay()
-		result = nodewrite.Patch(ctx, p.Client.CoreV1().RESTClient(), d.stored, d.patch(), nodewrite.AtOnce)
+		result = nodewrite.Patch(ctx, p.Client, d.stored, d.patch(), nodewrite.AtOnce)
 	}
 	if result.Stored != nil {
 		// The next decision must not start from the version before our own write.
@@ -69,7 +69,7 @@ func (p *pass) notifyUnwritten(d *decision) {
 func (p *pass) read(ctx context.Context) {
 	node, cached := &corev1.Node{}, p.nodes.Get(p.name)
 	// The client's own retries would hide an outage.
-	err := p.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(p.name).MaxRetries(0).Do(ctx).Into(node)
+	err := p.Client.Get().Resource("nodes").Name(p.name).MaxRetries(0).Do(ctx).Into(node)
 	p.noteRead(ctx, err)
 	attempts := &p.work.attempts
 	switch {
