@@ -46,11 +46,11 @@ func (s *Store) TaskProblem() *gate.Problem { return taskProblem(indexOf(s, task
 // WroteTask takes in a task that the API server returned for a write, ahead of the watch.
 func (s *Store) WroteTask(t *task.Task) {
 	if tasks := indexOf(s, taskQuery{}); tasks != nil {
-		tasks.runner.(*watchcache.Cache[*task.Task, task.Task]).Announce(t)
+		tasks.runner.(*watchcache.Cache[*task.Task, task.Packed]).Announce(t)
 	}
 }
 
-func taskProblem(tasks *index[task.Task]) *gate.Problem {
+func taskProblem(tasks *index[task.Packed]) *gate.Problem {
 	problem := tasks.problem()
 	if problem != nil && problem.Reason == v1alpha1.ReasonAPINotServed {
 		problem.Fix = "apply this release's crds.yaml"
@@ -98,21 +98,21 @@ func (s taskSource) ListWithContext(ctx context.Context, options metav1.ListOpti
 	return list, err
 }
 
-func (q taskQuery) open(s *Store) *index[task.Task] {
+func (q taskQuery) open(s *Store) *index[task.Packed] {
 	listener, ledger := s.taskListener, task.NewLedger()
 	s.ledger = ledger
-	return newIndex(s, q, indexer[*task.Task, task.Task]{
-		reduce: task.Trim,
-		keys:   func(*task.Task) []string { return nil },
-		replaced: func(before, after *task.Task) {
+	return newIndex(s, q, indexer[*task.Task, task.Packed]{
+		reduce: task.Pack,
+		keys:   func(*task.Packed) []string { return nil },
+		replaced: func(before, after *task.Packed) {
 			ledger.Replace(before, after)
 			if listener != nil {
-				listener.TaskChanged(before, after)
+				listener.TaskChanged(before.Unpack(), after.Unpack())
 			}
 		},
-		changed: func(_ *index[task.Task], t *task.Task) {
-			for _, side := range task.Sides(t) {
-				s.nodeChanged(side.Spec.Node)
+		changed: func(_ *index[task.Packed], t *task.Packed) {
+			for _, node := range t.Nodes() {
+				s.nodeChanged(node)
 			}
 		},
 	})

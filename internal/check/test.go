@@ -54,7 +54,7 @@ type testEvaluator struct {
 	inManager bool
 	templates *index[task.Template]
 	supposed  *task.Template
-	tasks     *index[task.Task]
+	tasks     *index[task.Packed]
 	ledger    *task.Ledger
 	work      *index[work.Pod]
 	priority  *index[priority]

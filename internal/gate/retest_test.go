@@ -18,13 +18,13 @@ func TestANodeThatOnlyStaysAsAPartnerIsNotOverdue(t *testing.T) {
 	b := newTestBed(t, aRule("a", tested("link", 0), inPairs, deadline(time.Minute, v1alpha1.DeadlineActionReport)))
 	entry := b.decide().Tests[0].Entry
 	b.ledger = task.NewLedger() // With no advice, a node that has passed stays.
-	b.ledger.Replace(nil, &task.Task{
+	b.ledger.Replace(nil, task.Pack(&task.Task{
 		Spec: v1alpha1.NodeReadinessTaskSpec{
 			RuleUID: uidOf("a"), Node: b.node.Name, NodeUID: b.node.UID, Check: "link",
 			Test: &v1alpha1.TestRun{TestTurn: v1alpha1.TestTurn{DueAt: metav1.NewMicroTime(entry.DueAt), Attempt: 1}},
 		},
 		Status: task.Status{Phase: v1alpha1.TaskSucceeded, FinishedAt: new(metav1.NewMicroTime(b.now))},
-	})
+	}))
 	b.now = b.now.Add(2 * time.Minute)
 	v := b.decide()
 	if cause, _ := v.HoldCause(); !v.Held || v.Overdue || cause.Kind != v1alpha1.HoldTest {

@@ -112,7 +112,7 @@ func (b *testBed) runTasks() (changed bool) {
 		})
 		next := t.DeepCopy()
 		next.Status = step.Status
-		b.ledger.Replace(t, next)
+		b.ledger.Replace(task.Pack(t), task.Pack(next))
 		switch {
 		case step.Status.Phase.Finished():
 			b.pod = nil
@@ -141,7 +141,7 @@ func (b *testBed) createTasks() (created bool) {
 			continue
 		}
 		t.CreationTimestamp = metav1.NewTime(b.now)
-		b.ledger.Replace(nil, t)
+		b.ledger.Replace(nil, task.Pack(t))
 		b.pod = &task.Pod{NamespacedName: task.PodOf(t)}
 		b.podSince = b.now
 		created = true

@@ -45,7 +45,7 @@ func TestWhichNodesStayAsPartners(t *testing.T) {
 			pass.Spec.Node = node
 			pass.Spec.Test = &v1alpha1.TestRun{}
 			pass.Status.FinishedAt = moment(t0.Add(-c.idlePassed))
-			g.Ledger.Replace(nil, pass)
+			g.Ledger.Replace(nil, Pack(pass))
 		}
 
 		keep := map[string]bool{}

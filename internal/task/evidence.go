@@ -75,9 +75,8 @@ func (e evidence) lacks() string {
 
 // lastPass returns when a node last passed, up to some moment. It is zero if no task shows that.
 func (l *Ledger) lastPass(node string, uid types.UID, podSpec string, upTo time.Time) (at time.Time) {
-	for _, t := range l.OnNode(node) {
-		passed := t.Status.Phase == v1alpha1.TaskSucceeded && t.Spec.Test != nil && t.Spec.Test.PodSpec == podSpec
-		if passed && t.Spec.NodeUID == uid && !EndedAt(t).After(upTo) {
+	for _, t := range l.inPhase(node, v1alpha1.TaskSucceeded) {
+		if t.Spec.Test != nil && t.Spec.Test.PodSpec == podSpec && t.Spec.NodeUID == uid && !EndedAt(t).After(upTo) {
 			at = latest(at, EndedAt(t))
 		}
 	}

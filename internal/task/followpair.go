@@ -85,8 +85,8 @@ func (f *follower) observeQueued() gate.Observation {
 func (f *follower) takePassAsPartner() {
 	node := f.subject.Node
 	served := attemptOf(node.UID, f.rule.UID, f.check.Name, record.TestEntry{})
-	for _, t := range f.Ledger.OnNode(node.Name) {
-		passed := served.has(t) && t.Status.Phase == v1alpha1.TaskSucceeded && EndedAt(t).After(f.report.Entry.DueAt)
+	for _, t := range f.Ledger.inPhase(node.Name, v1alpha1.TaskSucceeded) {
+		passed := served.has(t) && EndedAt(t).After(f.report.Entry.DueAt)
 		if passed && f.report.Entry.Result == record.TestResultSkipped {
 			f.takePass(t)
 		}

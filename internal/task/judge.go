@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -40,7 +38,7 @@ type Situation struct {
 	// Overlap says why a node that is not tainted may have had work since the task began.
 	Overlap string
 	// Peers returns those of the task, and says whether more have runs that are due.
-	Peers func() (peers map[types.UID]*Task, moreAreDue bool)
+	Peers func() (peers Peers, moreAreDue bool)
 	Now   time.Time
 }
 
@@ -110,7 +108,7 @@ func (s Situation) judgeNeed() (step Step, over bool) {
 // judgeNumbers is for a pod that has succeeded. While it waits for peers, its numbers count as one for them.
 func (s Situation) judgeNumbers(numbers []v1alpha1.Measured) Step {
 	spec := s.Node.TestOf(s.Task).Spec
-	var peers map[types.UID]*Task
+	var peers Peers
 	moreAreDue := false
 	if slices.ContainsFunc(spec.Measurements, v1alpha1.Measurement.Compares) {
 		peers, moreAreDue = s.Peers()

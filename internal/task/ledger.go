@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
@@ -15,12 +16,12 @@ import (
 // Ledger has the cluster's tasks, and what they prove. It is safe for concurrent use.
 type Ledger struct {
 	mu     sync.RWMutex
-	byNode map[string][]*Task
+	byNode map[string][]*Packed
 	active map[string]*Task
 	// passes has the latest, by pod spec and machine type. It forgets none: a pass has happened, whatever is deleted.
 	passes map[string]map[string]Pass
-	// measured has the tasks with numbers, by their peer group and name.
-	measured map[peerGroup]map[string]*Task
+	// measured has the tasks with numbers, by their peer group.
+	measured map[peerGroup]sets.Set[*Packed]
 	// advice is the planner's last, for the tests in pairs.
 	advice map[CheckID]Advice
 }
@@ -34,13 +35,13 @@ type Pass struct {
 // NewLedger returns one that is empty.
 func NewLedger() *Ledger {
 	return &Ledger{
-		byNode: map[string][]*Task{}, active: map[string]*Task{}, passes: map[string]map[string]Pass{},
-		measured: map[peerGroup]map[string]*Task{},
+		byNode: map[string][]*Packed{}, active: map[string]*Task{}, passes: map[string]map[string]Pass{},
+		measured: map[peerGroup]sets.Set[*Packed]{},
 	}
 }
 
 // Replace takes in a change. Before or after is nil if the task did not or does not exist.
-func (l *Ledger) Replace(before, after *Task) {
+func (l *Ledger) Replace(before, after *Packed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if before != nil {
@@ -50,36 +51,40 @@ func (l *Ledger) Replace(before, after *Task) {
 		return
 	}
 	l.remove(after)
-	if !after.Status.Phase.Finished() {
-		l.active[after.Name] = after
+	t := after.Unpack()
+	if !t.Status.Phase.Finished() {
+		l.active[t.Name] = t
 	}
-	for _, side := range Sides(after) {
+	for _, side := range Sides(t) {
 		node := side.Spec.Node
-		l.byNode[node] = append(l.byNode[node], side)
+		l.byNode[node] = append(l.byNode[node], after)
 		if side.Spec.Test != nil && side.Status.Phase == v1alpha1.TaskSucceeded {
 			l.notePass(side.Spec.Test.PodSpec, side.Spec.MachineType, Pass{node, EndedAt(side)})
 		}
 	}
-	if group := peerGroupOf(after); len(after.Status.Measurements) > 0 && after.Spec.Partner == "" {
+	if group := peerGroupOf(t); len(t.Status.Measurements) > 0 && t.Spec.Partner == "" {
 		if l.measured[group] == nil {
-			l.measured[group] = map[string]*Task{}
+			l.measured[group] = sets.New[*Packed]()
 		}
-		l.measured[group][after.Name] = after
+		l.measured[group].Insert(after)
 	}
 }
 
-// remove leaves readers their slice.
-func (l *Ledger) remove(t *Task) {
-	delete(l.active, t.Name)
-	for _, node := range []string{t.Spec.Node, t.Spec.Partner} {
-		l.byNode[node] = slices.DeleteFunc(slices.Clone(l.byNode[node]), func(other *Task) bool { return other.Name == t.Name })
-		if len(l.byNode[node]) == 0 {
+// remove takes out the task of this name, in whichever version.
+func (l *Ledger) remove(p *Packed) {
+	delete(l.active, p.name())
+	for _, node := range p.Nodes() {
+		i := slices.IndexFunc(l.byNode[node], func(other *Packed) bool { return other.name() == p.name() })
+		if i < 0 {
+			continue
+		}
+		known := l.byNode[node][i]
+		if l.byNode[node] = slices.Delete(l.byNode[node], i, i+1); len(l.byNode[node]) == 0 {
 			delete(l.byNode, node)
 		}
-	}
-	group := peerGroupOf(t)
-	if delete(l.measured[group], t.Name); len(l.measured[group]) == 0 {
-		delete(l.measured, group)
+		if group := peerGroupOf(known.like); l.measured[group].Delete(known).Len() == 0 {
+			delete(l.measured, group)
+		}
 	}
 }
 
@@ -93,17 +98,19 @@ func peerGroupOf(t *Task) peerGroup {
 	return peerGroup{t.Spec.Check, t.Spec.Test.TemplateDigest, t.Spec.Test.Group}
 }
 
-// Peers returns, by node, the latest task with numbers of each of a task's peers. Those that failed count too, or the
-// peers would seem closer together than they are.
-func (l *Ledger) Peers(t *Task) map[types.UID]*Task {
+// Peers has, by node, its latest task with numbers.
+type Peers map[types.UID]*Packed
+
+// Peers returns those of a task. Those that failed count too, or the peers would seem closer together than they are.
+func (l *Ledger) Peers(t *Task) Peers {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	group := l.measured[peerGroupOf(t)]
-	peers := make(map[types.UID]*Task, len(group))
-	for _, other := range group {
-		known := peers[other.Spec.NodeUID]
-		if other.Spec.NodeUID != t.Spec.NodeUID && (known == nil || Before(known, other)) {
-			peers[other.Spec.NodeUID] = other
+	peers := make(Peers, len(group))
+	for other := range group {
+		known := peers[other.nodeUID()]
+		if other.nodeUID() != t.Spec.NodeUID && (known == nil || Before(known.Unpack(), other.Unpack())) {
+			peers[other.nodeUID()] = other
 		}
 	}
 	return peers
@@ -161,11 +168,25 @@ func (l *Ledger) confirms(entry *record.TestEntry, machineType string) string {
 	return l.PassedSince(entry.PodSpec, machineType, entry.EndedAt)
 }
 
-// OnNode returns the tasks of all nodes that have had a name, each from that node's side. The slice must not be changed.
+// OnNode returns the tasks of all nodes that have had a name, each from that node's side.
 func (l *Ledger) OnNode(name string) []*Task {
+	return l.onNode(name, func(*Packed) bool { return true })
+}
+
+// inPhase is OnNode for a caller that asks about every node, and so must not unpack their tasks for nothing.
+func (l *Ledger) inPhase(node string, phase v1alpha1.TaskPhase) []*Task {
+	return l.onNode(node, func(p *Packed) bool { return p.phase() == phase })
+}
+
+func (l *Ledger) onNode(name string, wanted func(*Packed) bool) (tasks []*Task) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.byNode[name]
+	for _, p := range l.byNode[name] {
+		if wanted(p) {
+			tasks = append(tasks, Sides(p.Unpack())[slices.Index(p.Nodes(), name)])
+		}
+	}
+	return tasks
 }
 
 // Active returns the tasks that have not ended.
@@ -176,10 +197,17 @@ func (l *Ledger) Active() []*Task {
 }
 
 // All returns every task, in no order.
-func (l *Ledger) All() []*Task {
+func (l *Ledger) All() (all []*Packed) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return slices.DeleteFunc(slices.Concat(slices.Collect(maps.Values(l.byNode))...), SeenFromPartner)
+	for node, tasks := range l.byNode {
+		for _, p := range tasks {
+			if p.text(textNode) == node {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
 }
 
 // attemptID is one attempt of one test on one node.
@@ -202,7 +230,10 @@ func (id attemptID) has(t *Task) bool {
 
 // latest returns an attempt's last task, or nil.
 func (l *Ledger) latest(node string, id attemptID) (latest *Task) {
-	for _, t := range l.OnNode(node) {
+	mayHave := func(p *Packed) bool {
+		return p.dueAt.time().UnixMilli() == id.dueAt || p.partner != nil && p.partner.DueAt.UnixMilli() == id.dueAt
+	}
+	for _, t := range l.onNode(node, mayHave) {
 		if id.has(t) && (latest == nil || t.Spec.Test.Restarts > latest.Spec.Test.Restarts) {
 			latest = t
 		}

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -100,7 +98,7 @@ type Weighing struct {
 }
 
 // Weigh judges the numbers of one attempt, or of both ranks of a pair. It changes none of its arguments.
-func Weigh(limits []v1alpha1.Measurement, numbers []v1alpha1.Measured, peers map[types.UID]*Task) Weighing {
+func Weigh(limits []v1alpha1.Measurement, numbers []v1alpha1.Measured, peers Peers) Weighing {
 	w := Weighing{Numbers: slices.Clone(numbers)}
 	var passed, missing, outOfRange, outliers []string
 	for _, limit := range limits {
@@ -149,10 +147,10 @@ func beyondRange(limit v1alpha1.Measurement, number *v1alpha1.Measured) string {
 }
 
 // isOutlier also notes in the number what its peers have.
-func (w *Weighing) isOutlier(limit v1alpha1.Measurement, number *v1alpha1.Measured, peers map[types.UID]*Task) bool {
+func (w *Weighing) isOutlier(limit v1alpha1.Measurement, number *v1alpha1.Measured, peers Peers) bool {
 	values := make([]float64, 0, len(peers))
 	for _, peer := range peers {
-		for _, theirs := range peer.Status.Measurements {
+		for _, theirs := range peer.measurements {
 			if theirs.Name == limit.Name {
 				values = append(values, theirs.Float())
 			}
@@ -190,7 +188,7 @@ func (w *Weighing) awaits(untainted bool) string {
 }
 
 // MorePeersAreDue says that a task's test is due on a node of its group that is not among its peers yet.
-func MorePeersAreDue(t *Task, peers map[types.UID]*Task, nodes []*Node) bool {
+func MorePeersAreDue(t *Task, peers Peers, nodes []*Node) bool {
 	return slices.ContainsFunc(nodes, func(node *Node) bool {
 		return node.UID != t.Spec.NodeUID && peers[node.UID] == nil && slices.ContainsFunc(node.Tests, func(need TestNeed) bool {
 			return need.State.Due() && peerGroupOf(t) == peerGroup{need.Check, need.TemplateDigest, need.Group}

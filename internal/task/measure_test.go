@@ -66,9 +66,9 @@ func TestAnOutlierIsBeyondBothThePercentageAndTheNoise(t *testing.T) {
 		"one peer is far off":    {"595", append([]float64{1}, tight...), v1alpha1.TaskOutlier},
 		"the whole fleet is bad": {"99", []float64{99, 99, 99, 99, 99}, v1alpha1.TaskOutOfRange},
 	} {
-		peers := map[types.UID]*Task{}
+		peers := Peers{}
 		for i, value := range c.peers {
-			peers[types.UID(fmt.Sprint(i))] = &Task{Status: Status{Measurements: []v1alpha1.Measured{{Name: "x", Value: fmt.Sprint(value)}}}}
+			peers[types.UID(fmt.Sprint(i))] = &Packed{measurements: []v1alpha1.Measured{{Name: "x", Value: fmt.Sprint(value)}}}
 		}
 		limits := []v1alpha1.Measurement{{Name: "x", Min: "100", MaxBelowPeers: "10%", MaxAbovePeers: "20%"}}
 		if w := Weigh(limits, []v1alpha1.Measured{{Name: "x", Value: c.value}}, peers); w.Reason != c.want {
@@ -92,9 +92,9 @@ func TestOnlyANumberPastItsPercentageWaitsForMorePeers(t *testing.T) {
 		{"600", 30, false, false},
 		{"600", 5, true, false},
 	} {
-		peers := map[types.UID]*Task{}
+		peers := Peers{}
 		for i := range c.peers {
-			peers[types.UID(fmt.Sprint(i))] = &Task{Status: Status{Measurements: []v1alpha1.Measured{{Name: "tflops", Value: "700"}}}}
+			peers[types.UID(fmt.Sprint(i))] = &Packed{measurements: []v1alpha1.Measured{{Name: "tflops", Value: "700"}}}
 		}
 		w := Weigh(limits, []v1alpha1.Measured{{Name: "tflops", Value: c.value}}, peers)
 		if got := w.awaits(c.untainted); (got != "") != c.waits {

@@ -78,9 +78,9 @@ func (d doubts) compare(other doubts) int {
 
 // doubtsBy takes nil for no partner.
 func (m *member) doubtsBy(partner *member) (d doubts) {
-	for _, t := range m.group.Ledger.OnNode(m.node.Name) {
+	for _, t := range m.group.Ledger.inPhase(m.node.Name, v1alpha1.TaskFailed) {
 		run := t.Spec.Test
-		if t.Status.Phase == v1alpha1.TaskFailed && t.Spec.NodeUID == m.node.UID && run != nil && run.Partner != nil &&
+		if t.Spec.NodeUID == m.node.UID && run != nil && run.Partner != nil &&
 			run.PodSpec == m.need.PodSpec && run.Attempt == 0 && run.Partner.Attempt == 0 {
 			d.runs++
 			if partner != nil && t.Spec.Partner == partner.node.Name {

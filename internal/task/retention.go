@@ -22,7 +22,7 @@ var worth = []v1alpha1.TaskPhase{v1alpha1.TaskCanceled, v1alpha1.TaskSucceeded, 
 
 // Expired returns the finished tasks to delete, and when the next one expires. A task that needed accepts stays.
 func Expired(
-	tasks []*Task, needed func(*Task) bool, retention time.Duration, now time.Time,
+	tasks []*Packed, needed func(*Task) bool, retention time.Duration, now time.Time,
 ) (expired []*Task, next time.Time) {
 	type kind struct {
 		node        types.UID
@@ -30,12 +30,13 @@ func Expired(
 		action      v1alpha1.TaskAction
 		phase       v1alpha1.TaskPhase
 	}
-	finished := slices.DeleteFunc(slices.Clone(tasks), func(t *Task) bool { return !t.Status.Phase.Finished() })
-	slices.SortFunc(finished, func(a, b *Task) int {
-		return cmp.Or(cmp.Compare(rank(b), rank(a)), EndedAt(b).Compare(EndedAt(a)), cmp.Compare(a.Name, b.Name))
+	finished := slices.DeleteFunc(slices.Clone(tasks), func(p *Packed) bool { return !p.phase().Finished() })
+	slices.SortFunc(finished, func(a, b *Packed) int {
+		return cmp.Or(cmp.Compare(rank(b.like), rank(a.like)), b.endedAt().Compare(a.endedAt()), cmp.Compare(a.name(), b.name()))
 	})
 	kept, alike := 0, map[kind]int{}
-	for _, t := range finished {
+	for _, p := range finished {
+		t := p.Unpack()
 		var kinds []kind
 		for _, side := range Sides(t) {
 			kinds = append(kinds, kind{side.Spec.NodeUID, t.Spec.Rule, t.Spec.Check, t.Spec.Action, t.Status.Phase})

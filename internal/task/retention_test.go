@@ -15,13 +15,19 @@ import (
 func ended(name, node string, phase v1alpha1.TaskPhase, hoursAgo int) *Task {
 	return &Task{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       v1alpha1.NodeReadinessTaskSpec{Action: v1alpha1.TaskActionTest, NodeUID: types.UID(node)},
-		Status:     Status{Phase: phase, FinishedAt: moment(t0.Add(-time.Duration(hoursAgo) * time.Hour))},
+		Spec: v1alpha1.NodeReadinessTaskSpec{
+			Action: v1alpha1.TaskActionTest, NodeUID: types.UID(node), Test: &v1alpha1.TestRun{},
+		},
+		Status: Status{Phase: phase, FinishedAt: moment(t0.Add(-time.Duration(hoursAgo) * time.Hour))},
 	}
 }
 
 func expire(tasks []*Task) (names []string, next time.Time) {
-	expired, next := Expired(tasks, func(t *Task) bool { return t.Name == "needed" }, 100*time.Hour, t0)
+	var packed []*Packed
+	for _, t := range tasks {
+		packed = append(packed, Pack(t))
+	}
+	expired, next := Expired(packed, func(t *Task) bool { return t.Name == "needed" }, 100*time.Hour, t0)
 	for _, t := range expired {
 		names = append(names, t.Name)
 	}

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/record"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/text"
 )
@@ -29,12 +28,15 @@ type Task = v1alpha1.NodeReadinessTask
 // Status is a task's.
 type Status = v1alpha1.NodeReadinessTaskStatus
 
-// Trim returns what is cached of a task, or nil for one that the controller cannot have made.
+// Trim returns what decisions read of a task, or nil for one that the controller cannot have made.
 func Trim(source *Task) *Task {
 	if source.Spec.Action == v1alpha1.TaskActionTest && source.Spec.Test == nil {
 		return nil
 	}
 	if hasPartner := source.Spec.Test != nil && source.Spec.Test.Partner != nil; hasPartner != (source.Spec.Partner != "") {
+		return nil
+	}
+	if source.Spec.Partner != "" && source.Spec.Partner == source.Spec.Node {
 		return nil
 	}
 	t := &Task{Spec: source.Spec, Status: source.Status, ObjectMeta: metav1.ObjectMeta{
@@ -45,28 +47,7 @@ func Trim(source *Task) *Task {
 	t.Status.Output = ""
 	t.Status.Result = text.Plain(t.Status.Result, record.FailureLimit)
 	t.Status.WaitingFor = text.Plain(t.Status.WaitingFor, record.FailureLimit)
-	shareTexts(t)
 	return t
-}
-
-// shareTexts is for the texts that thousands of tasks have in common. It copies what it changes.
-func shareTexts(t *Task) {
-	share := func(texts ...*string) {
-		for _, text := range texts {
-			*text = intern.String(*text)
-		}
-	}
-	spec, status := &t.Spec, &t.Status
-	share(&spec.Rule, (*string)(&spec.RuleUID), (*string)(&spec.Action), &spec.Check, &spec.MachineType,
-		(*string)(&status.Phase), (*string)(&status.Reason), &status.Cause, &status.Result)
-	if spec.Test != nil {
-		spec.Test = new(*spec.Test)
-		share(&spec.Test.Namespace, &spec.Test.PodTemplate, &spec.Test.PodSpec, &spec.Test.TemplateDigest, &spec.Test.Group)
-	}
-	status.Measurements = slices.Clone(status.Measurements)
-	for i := range status.Measurements {
-		share(&status.Measurements[i].Name)
-	}
 }
 
 // EndedAt is zero while the task is active.

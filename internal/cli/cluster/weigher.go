@@ -124,7 +124,7 @@ func (c *Client) work(ctx context.Context, node string) (map[string][]*work.Pod,
 func (c *Client) passes(ctx context.Context) (*task.Ledger, error) {
 	ledger := task.NewLedger()
 	err := c.EachTask(ctx, fields.Set{"status.phase": string(v1alpha1.TaskSucceeded)}, func(t *task.Task) {
-		ledger.Replace(nil, task.Trim(t))
+		ledger.Replace(nil, task.Pack(t))
 	})
 	if err != nil {
 		return nil, err

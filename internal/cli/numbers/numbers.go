@@ -59,7 +59,8 @@ func Of(ledger *task.Ledger, check v1alpha1.Check, wanted func(*task.Task) bool)
 
 func latest(ledger *task.Ledger, check string, wanted func(*task.Task) bool) map[[2]types.UID]*task.Task {
 	byNodes := map[[2]types.UID]*task.Task{}
-	for _, t := range ledger.All() {
+	for _, packed := range ledger.All() {
+		t := packed.Unpack()
 		if t.Spec.Test == nil || t.Spec.Check != check || len(t.Status.Measurements) == 0 || !wanted(t) {
 			continue
 		}
@@ -111,7 +112,7 @@ func (s *Series) weigh(ledger *task.Ledger) {
 }
 
 // fails also notes the fault.
-func (n *Number) fails(limit v1alpha1.Measurement, peers map[types.UID]*task.Task) bool {
+func (n *Number) fails(limit v1alpha1.Measurement, peers task.Peers) bool {
 	weighing := task.Weigh([]v1alpha1.Measurement{limit}, []v1alpha1.Measured{n.Measured}, peers)
 	if weighing.Reason != "" {
 		n.Fault = weighing.Result

@@ -27,7 +27,7 @@ func TestAFleetIsWeighedAsEachOfItsNodesWouldBe(t *testing.T) {
 				Node: run.Name, NodeUID: types.UID(run.Name), Check: "burn", Test: &v1alpha1.TestRun{},
 			}
 			run.Status.Measurements = []v1alpha1.Measured{{Name: "tflops", Value: fmt.Sprint(value)}}
-			ledger.Replace(nil, run)
+			ledger.Replace(nil, task.Pack(run))
 		}
 		check := v1alpha1.Check{Name: "burn", Test: &v1alpha1.TestCheck{Measurements: limits}}
 		got := Of(ledger, check, func(*task.Task) bool { return true })[0].Numbers

@@ -84,7 +84,12 @@ func (f fleet) check(spec v1alpha1.Check) Check {
 	own := func(t *task.Task) bool {
 		return t.Spec.Rule == f.rule && t.Spec.Check == spec.Name && t.Spec.Test != nil
 	}
-	tasks := slices.DeleteFunc(f.ledger.All(), func(t *task.Task) bool { return !own(t) })
+	var tasks []*task.Task
+	for _, packed := range f.ledger.All() {
+		if t := packed.Unpack(); own(t) {
+			tasks = append(tasks, t)
+		}
+	}
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return cmp.Or(cluster.ByTime(a, b), cmp.Compare(a.Name, b.Name)) })
 	f.addRuns(&c, tasks)
 	for _, series := range numbers.Of(f.ledger, spec, own) {

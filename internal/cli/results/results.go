@@ -52,7 +52,7 @@ func read(ctx context.Context, client *cluster.Client, name string) (*Report, er
 	}
 	report := &Report{Rule: name}
 	f := fleet{rule: name, ledger: task.NewLedger(), present: map[types.UID]bool{}}
-	err = client.EachCachedTask(ctx, nil, func(t *task.Task) { f.ledger.Replace(nil, task.Trim(t)) })
+	err = client.EachCachedTask(ctx, nil, func(t *task.Task) { f.ledger.Replace(nil, task.Pack(t)) })
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (r *run) situation(t *task.Task, work watchcache.Progress) (s task.Situatio
 		HasPassed: r.ledger().HasPassed(t.Spec.Test.PodSpec), Now: time.Now(),
 	}
 	s.Overlap = r.overlaps.of(t, s.Node.TestOf(t), s.WatchingSince, work)
-	s.Peers = sync.OnceValues(func() (map[types.UID]*task.Task, bool) {
+	s.Peers = sync.OnceValues(func() (task.Peers, bool) {
 		peers := r.ledger().Peers(t)
 		return peers, task.MorePeersAreDue(t, peers, r.needs.all())
 	})

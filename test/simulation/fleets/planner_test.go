@@ -110,7 +110,7 @@ func (c *cluster) create(t *task.Task) {
 
 // store writes a task, or with nil deletes it, and does what its watch does.
 func (c *cluster) store(before, after *task.Task) {
-	c.ledger.Replace(before, after)
+	c.ledger.Replace(task.Pack(before), task.Pack(after))
 	t := after
 	if t == nil {
 		t = before

@@ -3,12 +3,10 @@ package fleets
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/marks"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/task"
+	corev1 "k8s.io/api/core/v1"
 )
 
 type pod struct {
@@ -55,7 +53,7 @@ func (c *cluster) judge(sides []*task.Task) task.Step {
 		ranks[rank] = task.Situation{
 			Task: t, Node: c.nodes[t.Spec.Node].needs, Since: t.CreationTimestamp.Time, WatchingSince: start,
 			HasPassed: c.ledger.HasPassed(t.Spec.Test.PodSpec), Now: c.now,
-			Peers: func() (map[types.UID]*task.Task, bool) {
+			Peers: func() (task.Peers, bool) {
 				peers := c.ledger.Peers(t)
 				return peers, task.MorePeersAreDue(t, peers, c.allNeeds())
 			},
