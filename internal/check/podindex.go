@@ -8,8 +8,8 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/watchcache"
 )
 
-// podIndexer says how pods are kept by node. There may be 150,000, so a node's pods share one string for their names,
-// and each has only an F beside that. A T is made when it is asked for.
+// podIndexer says how pods are kept by node. There may be 150,000, so each has only its name and an F.
+// A T is made when it is asked for.
 type podIndexer[F, T any] struct {
 	// reduce returns nil to keep nothing, and must do so for a pod that has no node.
 	reduce func(*corev1.Pod) *F

@@ -94,8 +94,8 @@ func (c *Cache[O, T]) Keys() (keys []string) {
 func (c *Cache[O, T]) InGroup(group string, visit func(name string, value *T)) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for name, known := range c.items.(groupedTable[T])[group].all {
-		visit(name, known.value)
+	for _, known := range c.items.(groupedTable[T])[group] {
+		visit(known.name(), known.value)
 	}
 }
 

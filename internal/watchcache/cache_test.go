@@ -108,7 +108,8 @@ func TestListsAndEventsAgainstAMap(t *testing.T) {
 			watching := round%2 == 1
 			for step := range random.IntN(8) {
 				n, change := node(types.UID(strconv.Itoa(random.IntN(2))), strconv.Itoa(1+8*round+step)), watch.Modified
-				n.Name = strconv.FormatInt(random.Int64N(16), 2) // Some names are part of others.
+				// Some names are part of others, and some differ only before their last letters.
+				n.Name = []string{"", "a-00000", "b-00000"}[random.IntN(3)] + strconv.FormatInt(random.Int64N(16), 2)
 				if stored[n.Name] = *n; random.IntN(3) == 0 {
 					delete(stored, n.Name)
 					change = watch.Deleted

@@ -1,10 +1,13 @@
 package watchcache
 
 import (
+	"bytes"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 )
 
 // table stores a cache's items by key. Items that exist may be set while all runs.
@@ -24,14 +27,30 @@ func (t plainTable[T]) delete(key string)               { delete(t, key) }
 func (t plainTable[T]) all() iter.Seq2[string, item[T]] { return maps.All(t) }
 func (t plainTable[T]) empty() bool                     { return len(t) == 0 }
 
-// groupedTable takes half the room for each object: it has no slot in a map, and no string of its own.
-type groupedTable[T any] map[string]group[T]
+// groupedTable takes a third of the room for each object: it has no slot in a map, and no string of its own.
+type groupedTable[T any] map[string][]member[T]
 
-// group has its names in one string, each after a separator and in the order of the items. A separator ends it.
-type group[T any] struct {
-	names string
-	items []item[T]
+// member has a name in two parts. The pods of one owner differ only in their last letters, so they share the stem.
+type member[T any] struct {
+	item[T]
+	stem *string
+	tail [tailLength]byte
 }
+
+const tailLength = 8
+
+var stems intern.Table[*string]
+
+// splitName pads a short name with separators.
+func splitName(name string) (stem string, tail [tailLength]byte) {
+	stem = name[:max(0, len(name)-tailLength)]
+	for i := copy(tail[:], name[len(stem):]); i < tailLength; i++ {
+		tail[i] = separator[0]
+	}
+	return stem, tail
+}
+
+func (m *member[T]) name() string { return *m.stem + string(bytes.TrimRight(m.tail[:], separator)) }
 
 // separator is in no name that the API server accepts.
 const separator = " "
@@ -42,62 +61,53 @@ func SplitKey(key string) (group, name string) {
 	return group, name
 }
 
-// find returns where a name is in names, with its separator, and in items.
-func (g group[T]) find(name string) (offset, index int, found bool) {
-	offset = strings.Index(g.names, separator+name+separator)
-	return offset, strings.Count(g.names[:max(0, offset)], separator), offset >= 0
-}
-
-func (g group[T]) all(yield func(name string, known item[T]) bool) {
-	rest := strings.TrimPrefix(g.names, separator)
-	for _, known := range g.items {
-		var name string
-		if name, rest, _ = strings.Cut(rest, separator); !yield(name, known) {
-			return
-		}
-	}
+// find returns a key's group, and its place in it or -1.
+func (t groupedTable[T]) find(key string) (group []member[T], index int) {
+	id, name := SplitKey(key)
+	stem, tail := splitName(name)
+	return t[id], slices.IndexFunc(t[id], func(m member[T]) bool { return m.tail == tail && *m.stem == stem })
 }
 
 func (t groupedTable[T]) get(key string) item[T] {
-	id, name := SplitKey(key)
-	if _, index, found := t[id].find(name); found {
-		return t[id].items[index]
+	if group, i := t.find(key); i >= 0 {
+		return group[i].item
 	}
 	return item[T]{}
 }
 
 func (t groupedTable[T]) set(key string, next item[T]) {
-	id, name := SplitKey(key)
-	g := t[id]
-	if _, index, found := g.find(name); found {
-		g.items[index] = next
+	group, i := t.find(key)
+	if i >= 0 {
+		group[i].item = next
 		return
 	}
+	id, name := SplitKey(key)
+	stem, tail := splitName(name)
+	stem = strings.Clone(stem) // It is part of a longer string.
 	// Unlike append, Concat leaves no room to spare.
-	t.put(id, separator+name+separator+strings.TrimPrefix(g.names, separator), slices.Concat([]item[T]{next}, g.items))
+	t.put(id, slices.Concat(group, []member[T]{{next, stems.Share(stem, &stem), tail}}))
 }
 
 func (t groupedTable[T]) delete(key string) {
-	id, name := SplitKey(key)
-	g := t[id]
-	if offset, index, found := g.find(name); found {
-		t.put(id, g.names[:offset]+g.names[offset+len(separator+name):], slices.Concat(g.items[:index], g.items[index+1:]))
+	if group, i := t.find(key); i >= 0 {
+		id, _ := SplitKey(key)
+		t.put(id, slices.Concat(group[:i], group[i+1:]))
 	}
 }
 
-func (t groupedTable[T]) put(id, names string, items []item[T]) {
-	if len(items) == 0 {
+func (t groupedTable[T]) put(id string, group []member[T]) {
+	if len(group) == 0 {
 		delete(t, id)
 	} else {
-		t[strings.Clone(id)] = group[T]{names, items} // The id is part of a longer string.
+		t[strings.Clone(id)] = group
 	}
 }
 
 func (t groupedTable[T]) all() iter.Seq2[string, item[T]] {
 	return func(yield func(string, item[T]) bool) {
-		for id, g := range t {
-			for name, known := range g.all {
-				if !yield(id+separator+name, known) {
+		for id, group := range t {
+			for i := range group {
+				if !yield(id+separator+group[i].name(), group[i].item) {
 					return
 				}
 			}
