@@ -160,7 +160,7 @@ func (f Finding) Quoting(node *corev1.Node) string {
 
 // describeEndedQuarantines leaves out one that another rule has taken over.
 func (d *decision) describeEndedQuarantines(after record.Entries) {
-	for _, key := range d.record.Rules.Keys() {
+	for _, key := range d.recorded {
 		if q := d.record.Rules[key].Quarantine; !q.Active() || keeps(after, q) {
 			continue
 		}
@@ -185,7 +185,7 @@ func keeps(es record.Entries, q record.Quarantine) bool {
 }
 
 func (d *decision) describeMissingRules() {
-	for _, key := range d.record.Rules.Keys() {
+	for _, key := range d.recorded {
 		taint := d.record.Rules[key].Taint
 		if d.rules[key] == nil && taint.In(d.node.Spec.Taints) && !taint.In(d.plan.Taints) {
 			change := Change{Reason: v1alpha1.ReasonTaintRemoved, Rule: text.Plain(key.Name(), 253), Taint: taint, Why: whyDeleted}

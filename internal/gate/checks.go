@@ -46,6 +46,9 @@ func (d *decision) assess(r *ruling) []Finding {
 	for _, condition := range rule.Spec.Conditions {
 		findings = append(findings, d.findCondition(condition, &r.entry))
 	}
+	if len(rule.Spec.Checks) == 0 {
+		return findings
+	}
 	subject := &Subject{Node: d.node, Now: d.now, Joining: r.Phase.Joining(), Input: d.input}
 	for _, check := range rule.Spec.Checks {
 		seen := d.observe(rule, check, subject, r.entry.RebootedAt)

@@ -27,6 +27,8 @@ type decision struct {
 	input   func() (expression.Input, error)
 	recheck Recheck
 	plan    Plan
+	// recorded has the rules in the record, in order.
+	recorded []record.RuleKey
 }
 
 // Decide returns what all rules together want of one node. It changes none of its arguments.
@@ -37,6 +39,7 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 		input:  sync.OnceValues(func() (expression.Input, error) { return expression.NewInput(expressionView(node)) }),
 	}
 	d.record, d.plan.RecordFault = record.Read(node)
+	d.recorded = d.record.Rules.Keys()
 	d.plan.Bypass = d.bypass
 	for _, rule := range rules {
 		d.rules[rule.Key] = rule

@@ -162,10 +162,9 @@ func (d *decision) inheritQuarantine(r *ruling) {
 	if r.phase == record.PhaseComplete || r.entry.Quarantine.Active() {
 		return
 	}
-	for _, key := range d.record.Rules.Keys() {
-		entry := d.record.Rules[key]
-		if key != r.Rule.Key && entry.Quarantine.Active() && d.wouldHold(key, r.Rule.Taint) && !d.stays(key) {
-			r.entry.EnterQuarantine(entry.Quarantine)
+	for _, key := range d.recorded {
+		if q := d.record.Rules[key].Quarantine; key != r.Rule.Key && q.Active() && d.wouldHold(key, r.Rule.Taint) && !d.stays(key) {
+			r.entry.EnterQuarantine(q)
 			r.inherited = true
 			return
 		}

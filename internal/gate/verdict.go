@@ -119,7 +119,8 @@ func VerdictOf(verdicts []Verdict, rule types.UID) *Verdict {
 	return nil
 }
 
-// Unmet returns the requirements that keep the node from passing. A quarantine comes first.
+// Unmet returns the requirements that keep the node from passing. A quarantine comes first. The slice must not
+// be changed.
 func (v *Verdict) Unmet() []Finding {
 	if v.Outcome == Pass || len(v.Findings) == 0 {
 		return nil
@@ -129,12 +130,16 @@ func (v *Verdict) Unmet() []Finding {
 	if anyOf && combine(findings[:conditions], Pass, Fail) == Pass {
 		findings = findings[conditions:]
 	}
+	passes := func(finding Finding) bool { return finding.Outcome == Pass }
+	if !v.Quarantine.Active() && len(findings) > 0 && !slices.ContainsFunc(findings, passes) {
+		return slices.Clip(findings)
+	}
 	var unmet []Finding
 	if v.Quarantine.Active() {
 		unmet = append(unmet, quarantineFinding(v.Quarantine))
 	}
 	for _, finding := range findings {
-		if finding.Outcome != Pass {
+		if !passes(finding) {
 			unmet = append(unmet, finding)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ import (
 // reasonLimit bounds a check's reason, so that the largest rules stay well within what etcd takes.
 const reasonLimit = 512
 
-// ruleState is one rule's entry in about 72 bytes. Its times are Unix seconds.
+// ruleState is one rule's entry in 48 bytes.
 type ruleState struct {
 	rule *gate.Rule
 	// result is the entry as JSON, without its times. Nodes that are alike share it.
@@ -28,14 +29,18 @@ type ruleState struct {
 	// hold is nil unless the rule holds the node.
 	hold *hold
 	// timing is of the last start-up that this process has seen.
-	timing                    *startup.Timing
-	firstSeen, resultChanged  int64
-	joining, tainted, weAdded bool
+	timing                               *startup.Timing
+	firstSeen, resultChanged, taintSince second
+	joining, tainted, weAdded            bool
 	// sawTaintChange says that this process saw the taint come or go, at taintSince. Otherwise that is a guess,
 	// and a stored time is better.
 	sawTaintChange bool
-	taintSince     int64
 }
+
+// second is a Unix time.
+type second uint32
+
+func secondOf(t time.Time) second { return second(min(max(t.Unix(), 0), math.MaxUint32)) }
 
 // undecided says that this is the first verdict.
 func (r ruleState) undecided() bool { return r.result == unique.Handle[string]{} }
@@ -68,7 +73,7 @@ func (o *observation) rules(before []ruleState) []ruleState {
 		if !v.Selected || !v.Rule.Enforcing() {
 			continue
 		}
-		r := ruleState{firstSeen: o.now.Unix()}
+		r := ruleState{firstSeen: secondOf(o.now)}
 		if j := slices.IndexFunc(before, func(r ruleState) bool { return r.rule.UID == v.Rule.UID }); j >= 0 {
 			r = before[j]
 		}
@@ -85,10 +90,10 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 	written := o.stored && tainted != v.WasTainted
 	changed := written || !r.undecided() && tainted != r.tainted
 	if changed || r.undecided() {
-		r.tainted, r.sawTaintChange, r.taintSince = tainted, changed, o.now.Unix()
+		r.tainted, r.sawTaintChange, r.taintSince = tainted, changed, secondOf(o.now)
 		r.weAdded = written && v.Held
 		if tainted && !changed && !v.HeldSince.IsZero() {
-			r.taintSince = v.HeldSince.Unix()
+			r.taintSince = secondOf(v.HeldSince)
 		}
 	}
 	r.hold = o.hold(r, v)
@@ -97,7 +102,7 @@ func (o *observation) update(r *ruleState, v *gate.Verdict) {
 
 	encoded, _ := json.Marshal(result(v, tainted)) // It has only strings.
 	if result := unique.Make(string(encoded)); result != r.result {
-		r.result, r.resultChanged = result, o.now.Unix()
+		r.result, r.resultChanged = result, secondOf(o.now)
 	}
 }
 

@@ -147,4 +147,4 @@ func setAvailability(status *v1alpha1.NodeReadinessEvaluationStatus) {
 	meta.SetStatusCondition(&status.Conditions, available)
 }
 
-func at(unix int64) *metav1.Time { return new(metav1.Unix(unix, 0)) }
+func at[T int64 | second](unix T) *metav1.Time { return new(metav1.Unix(int64(unix), 0)) }

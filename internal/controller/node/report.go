@@ -85,8 +85,13 @@ func (p *pass) reportWrite(ctx context.Context, d *decision) {
 	p.work.reported.failure = ""
 	p.Metrics.Wrote(&d.Plan, d.seen, time.Now())
 	for _, reason := range gate.ChangeReasons {
-		other := func(change gate.Change) bool { return change.Reason != reason }
-		if changes := slices.DeleteFunc(slices.Clone(d.Changes), other); len(changes) > 0 {
+		var changes []gate.Change
+		for _, change := range d.Changes {
+			if change.Reason == reason {
+				changes = append(changes, change)
+			}
+		}
+		if len(changes) > 0 {
 			message := describe(changes)
 			log.FromContext(ctx).Info(reason, "message", message)
 			p.event(changes[0].Warning(), reason, message)
