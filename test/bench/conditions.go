@@ -126,9 +126,11 @@ func (r *rig) floor() (floor times) {
 	})
 	defer stop()
 	before := r.requests()
+	awaitProfiles := r.profileCPU("floor-roll-out")
 	floor.rollOut = r.timed("floor roll-out", r.bareRollOut)
 	before = r.logCost(before)
-	awaitProfiles := r.profileBurst("floor")
+	awaitProfiles()
+	awaitProfiles = r.profileCPU("floor-burst")
 	floor.burst, floor.ownWait = r.burst()
 	r.logCost(before)
 	awaitProfiles()
@@ -142,11 +144,13 @@ func (r *rig) floor() (floor times) {
 func (r *rig) ours(res *result, t *table) (ours times) {
 	r.startManager()
 	before := r.requests()
+	awaitProfiles := r.profileCPU("roll-out")
 	ours.rollOut = r.timed("roll-out", func() {
 		r.createRules()
 		r.awaitAllHeld()
 	})
 	r.logCost(before)
+	awaitProfiles()
 	r.awaitQuiet()
 	r.saveProfile("heap-after-roll-out", "heap?gc=1")
 	r.startManager() // The start that takes most memory is one with every node held.
@@ -156,7 +160,7 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	}
 
 	before, cpu := r.requests(), r.managerCPU()
-	awaitProfiles := r.profileBurst("manager")
+	awaitProfiles = r.profileCPU("burst")
 	ours.burst, ours.ownWait = r.burst()
 	r.logCost(before)
 	awaitProfiles()

@@ -93,7 +93,7 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (b
 		})
 	}
 	burst := func(whose string) time.Duration {
-		defer r.profileBurst(whose)()
+		defer r.profileCPU(whose)()
 		defer r.logCost(r.requests())
 		return r.timed(whose+"'s burst", func() {
 			setPods(corev1.ConditionTrue)

@@ -106,7 +106,7 @@ func (f *fleet) loneChanges(t *table) {
 	f.check(err)
 	defer f.startPoolFloor()()
 	defer func() { f.nodes++ }() // That node stays, and has an evaluation too.
-	defer f.profileBurst("lone-changes")()
+	defer f.profileCPU("lone-changes")()
 	var holds, releases [2][]time.Duration
 	for i := range min(100, f.nodes/10) {
 		for whose, node := range []int{i, f.nodes} {

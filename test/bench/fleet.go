@@ -147,18 +147,23 @@ func (t fleetTest) lastPass(node *corev1.Node, i int) *task.Task {
 	}, age)
 }
 
+// replicas is how many pods a Deployment has.
+const replicas = 50
+
+func replicaSetOf(pod int) string { return fmt.Sprintf("checkout-api-%05d-6d8f7c9b5", pod/replicas) }
+
 // workName has 34 characters. As in a real cluster, the order of the names is not that in which pods come and go.
 func workName(i int) string {
-	const prime, size = 7_368_787, 10_000_000
-	return fmt.Sprintf("checkout-service-6d8f7c9b5-%07d", i*prime%size)
+	const prime, size = 7_368_787, 100_000
+	return fmt.Sprintf("%s-%05d", replicaSetOf(i), i*prime%size)
 }
 
 // newWork returns a Deployment's pod. One in three has a toleration that must be kept.
 func (f *fleet) newWork(i int) *corev1.Pod {
-	labels := map[string]string{"app": "checkout-service", appsv1.DefaultDeploymentUniqueLabelKey: "6d8f7c9b5"}
+	labels := map[string]string{"app": "checkout", appsv1.DefaultDeploymentUniqueLabelKey: "6d8f7c9b5"}
 	pod := testcluster.NewPod(workNamespace, workName(i), nodeName(f.nodeOfWork(i)), labels)
 	pod.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "checkout-service-6d8f7c9b5", UID: "1", Controller: new(true)},
+		{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: replicaSetOf(i), UID: "1", Controller: new(true)},
 	}
 	if i%3 == 0 {
 		pod.Spec.Tolerations = []corev1.Toleration{{Key: v1alpha1.TaintPrefix + "other", Operator: corev1.TolerationOpExists}}

@@ -28,21 +28,21 @@ func (r *rig) saveProfile(name, path string) {
 	}
 }
 
-// profileBurst saves CPU profiles of the API server and, if one runs, of the manager. It does nothing without -profile.
-func (r *rig) profileBurst(whose string) (wait func()) {
+// profileCPU saves CPU profiles of the API server and, if one runs, of the manager. It does nothing without -profile.
+func (r *rig) profileCPU(step string) (wait func()) {
 	var profiling sync.WaitGroup
 	if r.profiles == "" {
 		return profiling.Wait
 	}
-	seconds := fmt.Sprint(1 + r.nodes/100)
+	seconds := fmt.Sprint(1 + r.nodes/200)
 	profiling.Go(func() {
 		profile, err := r.observerClient.CoreV1().RESTClient().Get().
 			AbsPath("/debug/pprof/profile").Param("seconds", seconds).DoRaw(r.ctx)
 		r.check(err)
-		r.check(os.WriteFile(filepath.Join(r.profiles, "api-server-in-"+whose+"-burst.pprof"), profile, 0o644))
+		r.check(os.WriteFile(filepath.Join(r.profiles, "api-server-in-"+step+".pprof"), profile, 0o644))
 	})
 	if r.manager != nil {
-		profiling.Go(func() { r.saveProfile("cpu-in-"+whose+"-burst", "profile?seconds="+seconds) })
+		profiling.Go(func() { r.saveProfile("cpu-in-"+step, "profile?seconds="+seconds) })
 	}
 	return profiling.Wait
 }
