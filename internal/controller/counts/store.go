@@ -75,6 +75,9 @@ func (s *Store) Record(node string, verdicts []gate.Verdict, failure string, now
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.nodes[node]
+	if known == nil {
+		known = make(cells, 0, len(verdicts)) // Growing would leave room to spare.
+	}
 	for uid, t := range s.tables {
 		if t.rule.Spec.Repair != nil || len(t.delays) > 0 {
 			t.delays.note(node, gate.VerdictOf(verdicts, uid), now)

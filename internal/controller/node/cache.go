@@ -34,10 +34,32 @@ type packed struct {
 // largeAnnotation is the size from which the content of an annotation is kept only while an expression may read it.
 const largeAnnotation = 4 << 10
 
-// packer compresses each node against the first, as nodes have most of their words in common.
+// packer compresses each node against a recent one, as nodes have most of their words in common. Which words those
+// are changes, as when a new rule taints them all.
 type packer struct {
-	first      sync.Once
-	dictionary *s2.Dict
+	mu   sync.Mutex
+	uses int
+	// The two have the same content. The first makes itself a table of 32 KiB, which the nodes must not keep alive.
+	encoding, decoding *s2.Dict
+}
+
+const (
+	// dictionaryUses is how many nodes are compressed against the same one.
+	dictionaryUses    = 200
+	largestDictionary = 8 << 10
+)
+
+func (with *packer) dictionaries(node []byte) (encoding, decoding *s2.Dict) {
+	with.mu.Lock()
+	defer with.mu.Unlock()
+	if with.uses%dictionaryUses == 0 {
+		// Even an empty node is longer than the shortest dictionary.
+		sample := bytes.Clone(node[:min(len(node), largestDictionary)])
+		with.encoding = s2.MakeDict(sample, nil)
+		with.decoding = s2.MakeDict(sample, nil)
+	}
+	with.uses++
+	return with.encoding, with.decoding
 }
 
 // pack and unpack drop errors: there are none for what was decoded or encoded in this process.
@@ -54,10 +76,9 @@ func (with *packer) pack(node *corev1.Node, whole bool) *packed {
 		kept.Annotations[key] = strings.Repeat(" ", len(value))
 	}
 	data, _ := kept.Marshal()
-	// Even an empty node is longer than the shortest dictionary.
-	with.first.Do(func() { with.dictionary = s2.MakeDict(data, nil) })
-	p.dictionary = with.dictionary
-	p.data = bytes.Clone(p.dictionary.Encode(nil, data))
+	encoding, decoding := with.dictionaries(data)
+	p.data = bytes.Clone(encoding.Encode(nil, data))
+	p.dictionary = decoding
 	return p
 }
 

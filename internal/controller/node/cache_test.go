@@ -29,3 +29,23 @@ func TestANodeUnpacksWhicheverCameFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAllNodesGainTakesLittleRoom(t *testing.T) {
+	var packer packer
+	packer.pack(&corev1.Node{}, true)
+	node := &corev1.Node{}
+	for range 10 {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: rand.Text() + rand.Text()})
+	}
+	early := packer.pack(node, true)
+	for range dictionaryUses {
+		packer.pack(node, true)
+	}
+	late := packer.pack(node, true)
+	if len(late.data) > len(early.data)/10 {
+		t.Errorf("it takes %d bytes, and %d at first", len(late.data), len(early.data))
+	}
+	if !reflect.DeepEqual(early.unpack(), node) || !reflect.DeepEqual(late.unpack(), node) {
+		t.Error("the node has changed")
+	}
+}
