@@ -60,7 +60,7 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 		var peaks []float64
 		for run := range r.runs {
 			r.cases, r.peak = nil, 0
-			once := &table{}
+			once := newTable()
 			if run == r.runs-1 {
 				r.cases, once = o.cases, t
 			}
@@ -98,9 +98,7 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 // the floor has no more requests in flight than the load.
 func runOneByOne(ctx context.Context, o options, t *table) error {
 	o.cases, o.floorWorkers, o.ruleGap = nil, loadWorkers, 200*time.Millisecond
-	t.load = "One rule after another. "
-	defer func() { t.load = "" }()
-	_, err := runConditions(ctx, o, t)
+	_, err := runConditions(ctx, o, t.under("One rule after another"))
 	return err
 }
 

@@ -48,11 +48,11 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 			took, late := r.burstWithEvaluations()
 			with, lag = append(with, took), max(lag, late)
 		}
-		const load = "With evaluations: "
-		t.ratioOfRuns(load+"the burst, against the floor", with, floors, 1.1)
-		t.add(load+"from a burst's end until all are current, worst", "", "", lag.Seconds(), evaluationLag.Seconds(), " s")
-		t.add(load+"writes from 30 s after that, under heartbeats", "", "", r.idleWrites(), 0, "")
-		t.add(load+"peak resident memory", "", "", r.notePeak(), evaluationMemory, " MiB")
+		t := t.under("With evaluations")
+		t.ratioOfRuns("the burst, against the floor", with, floors, 1.1)
+		t.add("from a burst's end until all are current, worst", "", "", lag.Seconds(), evaluationLag.Seconds(), " s")
+		t.add("writes from 30 s after that, under heartbeats", "", "", r.idleWrites(), 0, "")
+		t.add("peak resident memory", "", "", r.notePeak(), evaluationMemory, " MiB")
 
 		kubectl, err := testcluster.Asset("kubectl")
 		r.check(err)

@@ -52,14 +52,13 @@ func runEverything(ctx context.Context, o options, t *table) error {
 			f.awaitQuiet()
 		})
 		f.saveProfile("heap-with-everything", "heap?gc=1")
-		t.load = fmt.Sprintf("Everything on, beside %d pods", f.nodes*podsPerNode)
-		defer func() { t.load = "" }()
+		t := t.under("Everything on, beside %d pods", f.nodes*podsPerNode)
 		f.step("lone changes", func() { f.loneChanges(t) })
 		f.step("the plugin", func() { f.readTasks(t) })
 		f.step("a restart", start)
-		f.addMemory(t, "", everythingMemory)
+		f.addMemory(t, everythingMemory)
 		if f.cgroup != "" {
-			t.add(": times that a rule's checks turned unknown for lack of memory", "", "", f.memoryEvents(), 0, "")
+			t.add("times that a rule's checks turned unknown for lack of memory", "", "", f.memoryEvents(), 0, "")
 		}
 	})
 }
@@ -99,11 +98,7 @@ func (f *fleet) failAndRecover(count int) {
 
 // loneChanges has one node after another fail and recover, in turn with one for the floor.
 func (f *fleet) loneChanges(t *table) {
-	floor := newNode(f.nodes, 0)
-	floor.Labels["pool"] = "floor"
-	floor.Status.Conditions = append(floor.Status.Conditions, conditions(f.rules, f.ready)...)
-	_, err := f.client.CoreV1().Nodes().Create(f.ctx, floor, metav1.CreateOptions{})
-	f.check(err)
+	f.createLoneNode(f.nodes, "floor")
 	defer f.startPoolFloor()()
 	defer func() { f.nodes++ }() // That node stays, and has an evaluation too.
 	defer f.profileCPU("lone-changes")()
@@ -116,9 +111,10 @@ func (f *fleet) loneChanges(t *table) {
 			f.sleep(closeGap)
 		}
 	}
-	t.ratio(fmt.Sprintf(": a lone release while tests run, median of %d", len(releases[0])),
+	progress("  holds: ours %v, the floor's %v", holds[0], holds[1])
+	t.ratio(fmt.Sprintf("a lone release while tests run, median of %d", len(releases[0])),
 		median(releases[0]), median(releases[1]), 1.5)
-	t.add(": from a failing condition to the taint, p99", "median "+short(median(holds[0])),
+	t.add("from a failing condition to the taint, p99", "median "+short(median(holds[0])),
 		"the floor's p99 "+short(percentile(holds[1], 0.99)), percentile(holds[0], 0.99).Seconds()*1000, 50, " ms")
 }
 
@@ -130,8 +126,8 @@ func (f *fleet) readTasks(t *table) {
 		return f.command(kubectl, append([]string{"get", "--cache-dir", filepath.Join(f.cluster.Dir, "kubectl")}, args...)...)
 	}
 	plugin, rule := filepath.Join(f.bin, "kubectl-readiness"), f.tests[0].rule.Name
-	t.ratio(": `history`, against `kubectl get nrtask,nre`", f.command(plugin, "history"), get("nrtask,nre"), 1.5)
-	t.ratio(": `results`, against `kubectl get nrtask` of its rule",
+	t.ratio("`history`, against `kubectl get nrtask,nre`", f.command(plugin, "history"), get("nrtask,nre"), 1.5)
+	t.ratio("`results`, against `kubectl get nrtask` of its rule",
 		f.command(plugin, "results", rule), get("nrtask", "--field-selector", "spec.rule="+rule), 1.5)
 }
 

@@ -87,7 +87,7 @@ func run(ctx context.Context, o options) error {
 			return fmt.Errorf("there is no case %q: use some of %v", name, allCases)
 		}
 	}
-	table := &table{}
+	table := newTable()
 	defer table.print(os.Stdout)
 	if slices.ContainsFunc(o.cases, func(name string) bool { return apart[name] == nil }) {
 		full, err := runConditions(ctx, o, table)

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
-	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
 // runPairs has nodes join at once under a test in pairs. Meanwhile two others fail and recover in turn: one under
@@ -50,12 +49,12 @@ func runPairs(ctx context.Context, o options, t *table) error {
 		if r.ctx.Err() != nil {
 			return
 		}
-		load := fmt.Sprintf("%d nodes join in pairs", size)
-		t.add(load+": test pods for each", "", "", float64(kubelets.started.Load())/float64(size), 1, "")
-		t.ratio(fmt.Sprintf("%s: a taint under another rule, median of %d", load, len(samples[ours])),
+		t := t.under("%d nodes join in pairs", size)
+		t.add("test pods for each", "", "", float64(kubelets.started.Load())/float64(size), 1, "")
+		t.ratio(fmt.Sprintf("a taint under another rule, median of %d", len(samples[ours])),
 			median(samples[ours]), median(samples[floor]), 1.5)
 		progress("  the slowest took %s, and the floor's %s", short(percentile(samples[ours], 1)), short(percentile(samples[floor], 1)))
-		r.addMemory(t, load, podMemory)
+		r.addMemory(t, podMemory)
 	})
 }
 
@@ -68,7 +67,8 @@ func (r *rig) startPoolFloor() (stop func()) {
 
 // createLoneNode stores a node that is ready.
 func (r *rig) createLoneNode(i int, pool string) {
-	node := testcluster.NewNode(nodeName(i), map[string]string{"pool": pool})
+	node := newNode(i, 0)
+	node.Labels["pool"] = pool
 	node.Status.Conditions = append(node.Status.Conditions, conditions(r.rules, r.ready)...)
 	_, err := r.client.CoreV1().Nodes().Create(r.ctx, node, metav1.CreateOptions{})
 	r.check(err)

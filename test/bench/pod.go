@@ -64,11 +64,11 @@ func (r *rig) step(what string, do func()) {
 	}
 }
 
-func (r *rig) addMemory(t *table, load string, limit float64) {
+func (r *rig) addMemory(t *table, limit float64) {
 	if r.noteLiveHeap(); r.ctx.Err() != nil {
 		return // A case that was cut short has not reached its peak.
 	}
-	t.add(load+": peak resident memory", "", "", r.notePeak(), limit, " MiB")
-	t.add(load+": largest live heap, against that at which checks turn unknown", "", "",
+	t.add("peak resident memory", "", "", r.notePeak(), limit, " MiB")
+	t.add("largest live heap, against that at which checks turn unknown", "", "",
 		r.peakHeap, podMemory*float64(memory.Checks), " MiB")
 }

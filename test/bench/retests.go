@@ -56,8 +56,8 @@ func runRetests(ctx context.Context, o options, t *table) error {
 				progress("  %s %s", request.Verb, request.RequestURI)
 			}
 		}
-		load := fmt.Sprintf("Retests beside %d pods", f.nodes*podsPerNode)
-		t.add(load+": requests for nodes that are busy or not due", fmt.Sprintf("%d requests in all", len(all)-before),
+		t := t.under("Retests beside %d pods", f.nodes*podsPerNode)
+		t.add("requests for nodes that are busy or not due", fmt.Sprintf("%d requests in all", len(all)-before),
 			fmt.Sprintf("%.0f changes a second", rate), countRequests(all[before:], aboutNodes), 0, "")
 
 		// This shows that the manager had its eye on the nodes, and that both counts can be more than 0.
@@ -67,7 +67,7 @@ func runRetests(ctx context.Context, o options, t *table) error {
 			f.fail(fmt.Errorf("one idle node had %d tests, and the requests %v", kubelets.started.Load(), since))
 		}
 		f.saveProfile("heap-with-retests", "heap?gc=1")
-		f.addMemory(t, load, podMemory)
+		f.addMemory(t, podMemory)
 	})
 }
 

@@ -101,13 +101,13 @@ func (r *rig) joinAndLeave(t *table) {
 		r.change(i)
 	}
 	r.sleep(statusLag)
-	load := fmt.Sprintf("%d nodes, one joins or leaves every 1.5 s for 45 s: ", r.nodes)
-	t.add(load+"CPU", "", "", (r.managerCPU() - cpu).Seconds(), 1.7, " s")
+	t = t.under("%d nodes, one joins or leaves every 1.5 s for 45 s", r.nodes)
+	t.add("CPU", "", "", (r.managerCPU() - cpu).Seconds(), 1.7, " s")
 	writes.mu.Lock()
-	t.add(load+"status writes", "", "", float64(writes.count), 54, "")
-	t.add(load+"bytes of them", "", "", float64(writes.bytes)/1e6, 11.6, " MB")
-	t.add(load+"the first change shows in every rule", "", "", writes.first.Sub(start).Seconds(), 2, " s")
-	t.add(load+"longest time between two writes", "", "", writes.longestGap.Seconds(), statusLag.Seconds(), " s")
+	t.add("status writes", "", "", float64(writes.count), 54, "")
+	t.add("bytes of them", "", "", float64(writes.bytes)/1e6, 11.6, " MB")
+	t.add("the first change shows in every rule", "", "", writes.first.Sub(start).Seconds(), 2, " s")
+	t.add("longest time between two writes", "", "", writes.longestGap.Seconds(), statusLag.Seconds(), " s")
 	writes.mu.Unlock()
 
 	// The second of these changes has the status wait, and the annotation turns a condition meanwhile.
@@ -119,7 +119,7 @@ func (r *rig) joinAndLeave(t *table) {
 	r.sleep(statusLag)
 	writes.mu.Lock()
 	defer writes.mu.Unlock()
-	t.add(load+"a change of a condition shows", "", "", writes.invalidBypass.Sub(start).Abs().Seconds(), 2, " s")
+	t.add("a change of a condition shows", "", "", writes.invalidBypass.Sub(start).Abs().Seconds(), 2, " s")
 }
 
 func (r *rig) flip(t *table) {

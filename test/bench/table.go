@@ -13,10 +13,18 @@ import (
 
 // table collects results, as Markdown.
 type table struct {
-	rows   []string
-	misses []string
-	// load, if set, starts the measure of each further row.
+	*results
+	// load starts the measure of each row that is added here.
 	load string
+}
+
+type results struct{ rows, misses []string }
+
+func newTable() *table { return &table{results: &results{}} }
+
+// under returns the same table, for the rows of one load.
+func (t *table) under(format string, args ...any) *table {
+	return &table{t.results, fmt.Sprintf(format, args...) + ": "}
 }
 
 func (t *table) add(measure, ours, reference string, value, limit float64, unit string) {
