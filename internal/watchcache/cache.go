@@ -94,7 +94,7 @@ func (c *Cache[O, T]) Keys() (keys []string) {
 func (c *Cache[O, T]) InGroup(group string, visit func(name string, value *T)) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for _, known := range c.items.(groupedTable[T])[group] {
+	for _, known := range c.items.(groupedTable[T]).members(group) {
 		visit(known.name(), known.value)
 	}
 }

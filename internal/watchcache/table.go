@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/intern"
 )
@@ -27,8 +28,9 @@ func (t plainTable[T]) delete(key string)               { delete(t, key) }
 func (t plainTable[T]) all() iter.Seq2[string, item[T]] { return maps.All(t) }
 func (t plainTable[T]) empty() bool                     { return len(t) == 0 }
 
-// groupedTable takes a third of the room for each object: it has no slot in a map, and no string of its own.
-type groupedTable[T any] map[string][]member[T]
+// groupedTable takes a third of the room for each object: it has no slot in a map, and no string of its own. Tables
+// with the same groups share their names.
+type groupedTable[T any] map[unique.Handle[string]][]member[T]
 
 // member has a name in two parts. The pods of one owner differ only in their last letters, so they share the stem.
 type member[T any] struct {
@@ -61,11 +63,14 @@ func SplitKey(key string) (group, name string) {
 	return group, name
 }
 
+func (t groupedTable[T]) members(id string) []member[T] { return t[unique.Make(id)] }
+
 // find returns a key's group, and its place in it or -1.
 func (t groupedTable[T]) find(key string) (group []member[T], index int) {
 	id, name := SplitKey(key)
 	stem, tail := splitName(name)
-	return t[id], slices.IndexFunc(t[id], func(m member[T]) bool { return m.tail == tail && *m.stem == stem })
+	group = t.members(id)
+	return group, slices.IndexFunc(group, func(m member[T]) bool { return m.tail == tail && *m.stem == stem })
 }
 
 func (t groupedTable[T]) get(key string) item[T] {
@@ -97,9 +102,9 @@ func (t groupedTable[T]) delete(key string) {
 
 func (t groupedTable[T]) put(id string, group []member[T]) {
 	if len(group) == 0 {
-		delete(t, id)
+		delete(t, unique.Make(id))
 	} else {
-		t[strings.Clone(id)] = group
+		t[unique.Make(id)] = group
 	}
 }
 
@@ -107,7 +112,7 @@ func (t groupedTable[T]) all() iter.Seq2[string, item[T]] {
 	return func(yield func(string, item[T]) bool) {
 		for id, group := range t {
 			for i := range group {
-				if !yield(id+separator+group[i].name(), group[i].item) {
+				if !yield(id.Value()+separator+group[i].name(), group[i].item) {
 					return
 				}
 			}

@@ -104,7 +104,9 @@ func (f *fleet) nodeWithHistory(i int) []client.Object {
 	node.Status.Conditions = append(node.Status.Conditions, conditions(f.rules, f.ready)...)
 	objects := []client.Object{node}
 	for _, agent := range f.agents {
-		objects = append(objects, aged(running(testcluster.NewDaemonPod(agent, node.Name)), day))
+		pod := testcluster.NewDaemonPod(agent, node.Name)
+		pod.Name = fmt.Sprintf("%s-%05d", agent.Name, i) // As the DaemonSet controller names them.
+		objects = append(objects, aged(running(pod), day))
 	}
 	stored := record.Record{Rules: record.Entries{}}
 	for _, test := range f.tests {
