@@ -187,8 +187,12 @@ func (n *Node) HasOtherRequest(need *RequestNeed) bool {
 
 // Stands says that a need's request is on the node, and that its rule's budget, which may be nil, has paid for it.
 func (n *Node) Stands(need *RequestNeed, budget *Budget) bool {
-	paid := need.Action != v1alpha1.TaskActionReplace || Paid(budget, n.UID)
-	return need.Answer != gate.RequestNone && slices.Contains(n.Requested, need.Action) && paid
+	return need.Answer != gate.RequestNone && slices.Contains(n.Requested, need.Action) && need.PaidFor(n.UID, budget)
+}
+
+// PaidFor says that the request costs nothing, or that a budget, which may be nil, has been charged for the node.
+func (n *RequestNeed) PaidFor(node types.UID, budget *Budget) bool {
+	return n.Action != v1alpha1.TaskActionReplace || Paid(budget, node)
 }
 
 // TestOf returns the need whose present attempt a task belongs to, or nil. It may be called on nil.

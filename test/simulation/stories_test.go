@@ -214,6 +214,26 @@ func TestARequestThatARestoreBringsBackIsCancelledAgain(t *testing.T) {
 		interrupt(nodes, apiserver.Silence), deleteRule, wait(5*time.Second), restore, deleteRule)
 }
 
+// The rules are listed first after the restore, so the budget forgets a node that seems to be gone. That node's task
+// cannot pay again while it has a veto.
+func TestARequestThatCannotBeMadeAgainKeepsNoShareOfTheBudget(t *testing.T) {
+	g := new(generator)
+	listedAfter := func(resource *apiserver.Resource, delay time.Duration) step {
+		return inject(apiserver.Fault{Scope: apiserver.Scope{Verbs: lists, Resource: resource}, Effect: apiserver.Hang, For: delay})
+	}
+	replace := &v1alpha1.Deadline{
+		After: metav1.Duration{Duration: time.Second}, Action: v1alpha1.DeadlineActionReplace,
+		MaxReplacements: new(int32(2)),
+	}
+	cordon := nodeChange(nodeName(1), func(node *corev1.Node) { node.Spec.Unschedulable = true }, "is cordoned")
+	remove := change(func(w world) { w.remove(apiserver.Nodes, nodeName(1)) }, "the node is removed")
+	tell(t,
+		driverRule(func(s *spec) { s.Deadline = replace }), wait(2*time.Second),
+		joinPool(nodeName(1), "a"), wait(5*time.Second), cordon, g.settle(), backUp, remove, g.settle(),
+		listedAfter(apiserver.Nodes, 5*time.Second), listedAfter(apiserver.Tasks, 10*time.Second), restore,
+		interrupt(apiserver.Scope{}, apiserver.Expire), wait(time.Minute), joinPool(nodeName(2), "a"), wait(5*time.Second))
+}
+
 func TestAManagerThatNeverSyncedStops(t *testing.T) {
 	tell(t,
 		inject(apiserver.Fault{Effect: apiserver.Unreachable, For: time.Minute}), wait(time.Second),

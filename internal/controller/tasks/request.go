@@ -57,10 +57,32 @@ func (r *run) request(ctx context.Context, t *task.Task) error {
 		return r.setStatus(ctx, t, q.awaitRemediator(t))
 	case why == "":
 		return q.make(ctx, r, t, need)
-	case stands || running:
+	case running && !stands:
+		var err error
+		if stands, err = r.mayStand(ctx, need); err != nil {
+			return err
+		}
+	}
+	if stands {
 		return r.setStatus(ctx, t, task.Wait(t, v1alpha1.TaskVetoed, why))
 	}
+	// The planner keeps a place and a share of the budget for each task, so one without a request must not wait.
 	return r.setStatus(ctx, t, task.Finish(t, v1alpha1.TaskCanceled, v1alpha1.TaskVetoed, why, time.Now()))
+}
+
+// mayStand tells a request that has been taken off its node, or that the budget no longer lists, from one that the
+// watches have not brought yet. It is also true if they are about to end the task in another way.
+func (r *run) mayStand(ctx context.Context, need *task.RequestNeed) (bool, error) {
+	r.wakeAt(time.Now().Add(lookAgain), true)
+	node, err := r.liveNode(ctx, r.name)
+	if err != nil {
+		return false, err
+	}
+	budget := r.Budgets.Budget(need.Rule)
+	if budget == nil || node == nil || node.UID != r.node.UID || node.Status.NodeInfo.BootID != r.node.BootID {
+		return true, nil
+	}
+	return marks.Requested(node, need.Action) && need.PaidFor(node.UID, budget), nil
 }
 
 // hindrance says what has come in the way of a request since the planner looked.
