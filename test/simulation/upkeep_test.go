@@ -2,9 +2,11 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -175,6 +177,49 @@ func TestANodeThatIsToGiveUpItsPlaceBacksOff(t *testing.T) {
 	tellOfPool(t, setup, machineChange(0, func(m *upkeep.Machine) { m.Submit(upkeep.Job{Length: time.Minute}) }, "gets a job"),
 		wait(5*time.Second), machineChange(0, (*upkeep.Machine).UpgradeDriver, "gets a new driver"), wait(5*time.Second),
 		together(inject(refusal), setFault(1, upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Lasting}), wait(10*time.Second)))
+}
+
+// A partner loses its driver just as its run passes, and is back when the limit has no room for its own test.
+func TestAPassOfAnEarlierRunLeavesATestDue(t *testing.T) {
+	setup := poolOf(4)
+	setup.Rule.MaxHeld, setup.Rule.Repair = nil, nil
+	setup.Rule.Checks = []v1alpha1.Check{upkeep.NewTest(upkeep.Fabric)}
+	setup.Rule.Checks[0].Test.Retest = &v1alpha1.Retest{
+		OnLabelChange: v1alpha1.LabelKeys{upkeep.VersionLabel}, OnRecovery: true,
+	}
+	upgrade := func(slot int) step { return machineChange(slot, (*upkeep.Machine).UpgradeDriver, "gets a new driver") }
+	job := upkeep.Job{Length: 10 * time.Second}
+	lateResult := apiserver.Fault{
+		Scope: apiserver.Scope{Verbs: patches, Resource: apiserver.Tasks}, Effect: apiserver.Hang, For: 6 * time.Second,
+	}
+	counted := tellOfPool(t, setup, submit(2, job), submit(3, job), wait(2*time.Second),
+		upgrade(1), untilATestRuns, wait(3*time.Second), trouble(inject(lateResult)), wait(4*time.Second),
+		setFault(0, upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Curable}), wait(10*time.Second),
+		upgrade(2), upgrade(3), untilATestRuns,
+		machineChange(0, func(m *upkeep.Machine) { m.Fault = upkeep.Fault{} }, "is good again"), wait(time.Minute))
+	if counted["at rest: in service"] != setup.Nodes {
+		t.Errorf("a node stayed held: %v", counted)
+	}
+}
+
+// Someone takes the request off a node and cordons it.
+func TestARepairWhoseRequestIsGoneKeepsNoPlaceWhileItIsVetoed(t *testing.T) {
+	setup := poolOf(10)
+	setup.Remediator, setup.Rule.Checks = upkeep.NoRemediator, nil
+	setup.Rule.Repair.Steps = []v1alpha1.RepairStep{v1alpha1.RepairReboot}
+	dead := upkeep.Fault{Symptom: upkeep.DriverDown, Outlook: upkeep.Lasting}
+	takeOff := nodeChange(nodeName(0), func(node *corev1.Node) {
+		delete(node.Labels, v1alpha1.RebootRequestedLabel)
+		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == v1alpha1.NodeConditionRebootRequested
+		})
+	}, "loses its request")
+	counted := tellOfPool(t, setup, setFault(0, dead), wait(10*time.Second),
+		machineChange(0, func(m *upkeep.Machine) { m.Cordoned = true }, "is cordoned"), wait(2*time.Second),
+		takeOff, wait(30*time.Second), setFault(1, dead), wait(10*time.Second))
+	if counted["requests to reboot"] != 2 {
+		t.Errorf("the other node got no request: %v", counted)
+	}
 }
 
 func switchIsDown(down bool) step {

@@ -64,8 +64,12 @@ type binding struct {
 	charged bool
 }
 
+// origin is when a test's task was created. By then the manager had surely seen all changes of nodes up to informed.
+type origin struct{ began, informed time.Time }
+
 // result is how a test's task has ended.
 type result struct {
+	origin
 	check            string
 	at               time.Time
 	passed, ownFault bool
@@ -129,6 +133,11 @@ func (h *history) last(test string, matches func(result) bool) result {
 		}
 	}
 	return result{}
+}
+
+// passedSince leaves out a run that was under way at the time: it is not the one that became due then.
+func (h *history) passedSince(test string, since time.Time) bool {
+	return !h.last(test, isPass).began.Before(since)
 }
 
 func isPass(r result) bool    { return r.passed }

@@ -26,6 +26,9 @@ func (p *Pool) Observe(change apiserver.Change) (err error) {
 		err = errors.Join(p.checkTaint(before, after, change.By.Horizon), p.checkRequest(before, after, change.By.Horizon))
 	case *v1alpha1.NodeReadinessTask:
 		if old, _ := change.Before.(*v1alpha1.NodeReadinessTask); change.By != nil {
+			if old == nil {
+				p.noteOrigin(after, change.By.Horizon)
+			}
 			err = p.checkTask(old, after)
 		}
 	case *corev1.Pod:
@@ -94,7 +97,7 @@ func (p *Pool) checkRelease(h *history, before *corev1.Node) error {
 	h.inRepairSince = time.Time{}
 	for test, since := range h.due {
 		skips := test == Fabric && p.test(Fabric).Pair.IfAlone == v1alpha1.IfAloneSkip
-		if passed := !h.last(test, isPass).at.Before(since); !passed && !skips && p.unlimited() {
+		if !h.passedSince(test, since) && !skips && p.unlimited() {
 			return fmt.Errorf("it was released, but has not passed %s since %s", test, clock(since))
 		}
 	}
@@ -105,7 +108,10 @@ func (p *Pool) checkRelease(h *history, before *corev1.Node) error {
 	h.rebootedAt = time.Time{}
 	h.mayJoin = false
 	clear(h.due)
-	maps.DeleteFunc(h.mayBeDue, func(test string, since time.Time) bool { return h.last(test, isPass).at.After(since) })
+	// A test stays due unless the manager knew of that when it began the run.
+	maps.DeleteFunc(h.mayBeDue, func(test string, since time.Time) bool {
+		return !h.last(test, isPass).informed.Before(since)
+	})
 	if h.firstPass.IsZero() || h.slipped {
 		h.firstPass = time.Now()
 	}

@@ -37,6 +37,8 @@ type Pool struct {
 	machines []*Machine
 	// runs has what each test pod has done, by its task and its node.
 	runs map[runKey]*run
+	// origins is by the task's UID.
+	origins map[types.UID]origin
 	// ruleChangedAt is when the rule last came, went, or began or ended a dry run.
 	ruleChangedAt time.Time
 	ruleDeleted   bool
@@ -59,7 +61,7 @@ func New(store *apiserver.Store, setup Setup, note func(format string, args ...a
 	p := &Pool{
 		Setup: setup, Checked: map[string]int{}, store: store, note: note, random: rand.New(rand.NewPCG(setup.Seed, 1)),
 		runs: map[runKey]*run{}, histories: map[types.UID]*history{}, events: map[string]*corev1.Event{},
-		ruleDeleted: true,
+		origins: map[types.UID]origin{}, ruleDeleted: true,
 	}
 	p.Rule = *setup.Rule.DeepCopy()
 	return p

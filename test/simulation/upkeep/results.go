@@ -31,6 +31,16 @@ func (p *Pool) checkPod(pod *corev1.Pod, horizon apiserver.Horizon) error {
 	return nil
 }
 
+// noteOrigin allows only for a watch that is behind. Otherwise a change that has just come ends the run long before it
+// has a result.
+func (p *Pool) noteOrigin(task *v1alpha1.NodeReadinessTask, horizon apiserver.Horizon) {
+	o := origin{began: time.Now(), informed: time.Now()}
+	if since := horizon.Since(apiserver.Nodes); since.Before(horizon.Decided) {
+		o.informed = since
+	}
+	p.origins[task.UID] = o
+}
+
 // checkTask: a result is what the pods did, and none of them ran beside work.
 func (p *Pool) checkTask(before, task *v1alpha1.NodeReadinessTask) error {
 	if task.Spec.Test == nil && task.Spec.Check != "" {
@@ -116,7 +126,8 @@ func (p *Pool) noteResult(task *v1alpha1.NodeReadinessTask, nodes []types.UID, r
 		h := p.histories[node]
 		h.setbacks = 0
 		h.results = append(h.results, result{
-			check: check, at: time.Now(), passed: hasPassed, partner: p.histories[nodes[len(nodes)-1-i]],
+			origin: p.origins[task.UID], check: check, at: time.Now(), passed: hasPassed,
+			partner:   p.histories[nodes[len(nodes)-1-i]],
 			asPartner: turnOf(task, i).Attempt == 0,
 			ownFault:  runs[i].ownFault || task.Status.Reason == v1alpha1.TaskInterrupted,
 		})

@@ -66,7 +66,7 @@ func (p *Pool) checkHeld(node *corev1.Node, h *history) error {
 		return errors.New("it has no driver, and is not held")
 	}
 	for test, since := range h.due {
-		if h.last(test, isPass).at.Before(since) && test != Fabric {
+		if !h.passedSince(test, since) && test != Fabric {
 			return fmt.Errorf("%s has been due since %s, and the node is not held", test, clock(since))
 		}
 	}
