@@ -5,7 +5,6 @@ package memory
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
@@ -36,8 +35,7 @@ var collectedAt atomic.Int64
 // Tune reads the container's limit. It leaves alone what GOGC and GOMEMLIMIT set.
 func Tune(log logr.Logger) {
 	if os.Getenv("GOGC") == "" {
-		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
-		debug.SetGCPercent(30)
+		paceCollections()
 	}
 	limit, err := memlimit.FromCgroup()
 	if err == nil {
