@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	singleSamples         = 21
-	closeGap, singlePause = 200 * time.Millisecond, 1500 * time.Millisecond
+	// The close samples take longer than the time between two writes of a status, so they meet their share of those.
+	closeSamples, singleSamples = 100, 21
+	closeGap, singlePause       = 200 * time.Millisecond, 1500 * time.Millisecond
 	// The idle case counts writes for idleWindow, from idleAfter on, at heartbeatRate a second.
 	idleAfter, idleWindow = 30 * time.Second, 15 * time.Second
 	heartbeatRate         = 50
@@ -123,32 +125,27 @@ func (r *rig) floor() (floor times) {
 		return readiness{node.Name, r.isReady(node)}
 	})
 	defer stop()
-	before := r.requests()
-	awaitProfiles := r.profileCPU("floor-roll-out")
+	end := r.measure("floor-roll-out")
 	floor.rollOut = r.timed("floor roll-out", r.bareRollOut)
-	before = r.logCost(before)
-	awaitProfiles()
-	awaitProfiles = r.profileCPU("floor-burst")
+	end()
+	end = r.measure("floor-burst")
 	floor.burst, floor.ownWait = r.burst()
-	r.logCost(before)
-	awaitProfiles()
-	floor.close = r.singles(closeGap)
+	end()
+	floor.close = r.singles(closeSamples, closeGap)
 	if r.has("single") {
-		floor.single = r.singles(singlePause)
+		floor.single = r.singles(singleSamples, singlePause)
 	}
 	return floor
 }
 
 func (r *rig) ours(res *result, t *table) (ours times) {
 	r.startManager()
-	before := r.requests()
-	awaitProfiles := r.profileCPU("roll-out")
+	end := r.measure("roll-out")
 	ours.rollOut = r.timed("roll-out", func() {
 		r.createRules()
 		r.awaitAllHeld()
 	})
-	r.logCost(before)
-	awaitProfiles()
+	end()
 	r.awaitQuiet()
 	r.saveProfile("heap-after-roll-out", "heap?gc=1")
 	r.startManager() // The start that takes most memory is one with every node held.
@@ -158,10 +155,9 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	}
 
 	before, cpu := r.requests(), r.managerCPU()
-	awaitProfiles = r.profileCPU("burst")
+	end = r.measure("burst")
 	ours.burst, ours.ownWait = r.burst()
-	r.logCost(before)
-	awaitProfiles()
+	end()
 	r.saveProfile("heap-after-burst", "heap?gc=1")
 	if r.has("idle") {
 		t.add("Writes from 30 s after the last change, under heartbeats", "", "", r.idleWrites(), 0, "")
@@ -172,24 +168,30 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 	t.add("Node writes per change", fmt.Sprintf("%.0f writes", writes), fmt.Sprintf("%d changes", r.nodes),
 		writes/float64(r.nodes), 1.05, "")
 
-	ours.close = r.singles(closeGap)
+	ours.close = r.singles(closeSamples, closeGap)
 	if r.has("single") || r.has("scale") {
 		cpu = r.managerCPU()
-		ours.single = r.singles(singlePause)
+		ours.single = r.singles(singleSamples, singlePause)
 		res.singleCPU = (r.managerCPU() - cpu) / singleSamples
 	}
 	return ours
 }
 
-// logCost shows where the time since an earlier count went, and returns the count of now.
-func (r *rig) logCost(before requests) requests {
-	const cpu = "process_cpu_seconds_total"
-	now := r.requests()
-	nodeWrites := now.nodeWrites() - before.nodeWrites()
-	progress("  %.0f node writes, %.0f other writes; CPU: API server %.1f s, manager %s since its start; peak %.1f MiB",
-		nodeWrites, now.controllerWrites()-before.controllerWrites()-nodeWrites, now.sum(cpu, nil)-before.sum(cpu, nil),
-		short(r.managerCPU()), r.notePeak())
-	return now
+// measure begins a step. Its end logs where the time went, and with -profile saves profiles. The floor runs in the
+// benchmark's process.
+func (r *rig) measure(step string) (end func()) {
+	awaitProfiles := r.profileCPU(step)
+	apiServer, bench := r.cluster.APIServer().PID(), os.Getpid()
+	before, apiServerCPU, benchCPU, managerCPU := r.requests(), r.cpuOf(apiServer), r.cpuOf(bench), r.managerCPU()
+	return func() {
+		cpu := fmt.Sprintf("API server %s, benchmark %s, manager %s",
+			short(r.cpuOf(apiServer)-apiServerCPU), short(r.cpuOf(bench)-benchCPU), short(r.managerCPU()-managerCPU))
+		now := r.requests()
+		nodeWrites := now.nodeWrites() - before.nodeWrites()
+		progress("  %.0f node writes, %.0f other writes; CPU: %s; %s",
+			nodeWrites, now.controllerWrites()-before.controllerWrites()-nodeWrites, cpu, r.describeMemory())
+		awaitProfiles()
+	}
 }
 
 // bareRollOut starts when the last rule would have been created.
@@ -262,11 +264,11 @@ func (r *rig) release(node int) time.Duration {
 }
 
 // singles holds some nodes, releases them one by one with a pause after each, and returns the median time.
-func (r *rig) singles(pause time.Duration) time.Duration {
-	r.holdSome(singleSamples)
-	samples := make([]time.Duration, singleSamples)
+func (r *rig) singles(n int, pause time.Duration) time.Duration {
+	r.holdSome(n)
+	samples := make([]time.Duration, n)
 	for i := range samples {
-		samples[i] = r.release(r.spread(i, singleSamples))
+		samples[i] = r.release(r.spread(i, n))
 		r.sleep(pause)
 	}
 	return median(samples)

@@ -93,8 +93,7 @@ func (r *rig) agentBursts(agents []*appsv1.DaemonSet, waitFor v1alpha1.Check) (b
 		})
 	}
 	burst := func(whose string) time.Duration {
-		defer r.profileCPU(whose)()
-		defer r.logCost(r.requests())
+		defer r.measure(whose)()
 		return r.timed(whose+"'s burst", func() {
 			setPods(corev1.ConditionTrue)
 			r.awaitAllReleased()

@@ -15,7 +15,10 @@ import (
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
 
-const everythingMemory = 110 // MiB
+const (
+	everythingMemory = 110 // MiB
+	loneSamples      = 120
+)
 
 // runEverything has all features on at once. Every node is due for a second test that waits for nothing, and that runs
 // on a twentieth of them at a time.
@@ -102,20 +105,40 @@ func (f *fleet) loneChanges(t *table) {
 	defer f.startPoolFloor()()
 	defer func() { f.nodes++ }() // That node stays, and has an evaluation too.
 	defer f.profileCPU("lone-changes")()
+	const ours, floor = 0, 1
 	var holds, releases [2][]time.Duration
-	for i := range min(100, f.nodes/10) {
-		for whose, node := range []int{i, f.nodes} {
-			holds[whose] = append(holds[whose], f.hold(node))
-			f.sleep(closeGap)
+	var quietHolds []time.Duration
+	quietBefore := f.pause()
+	for i := range min(loneSamples, f.nodes/10) {
+		for whose, node := range []int{ours: i, floor: f.nodes} {
+			took := f.hold(node)
+			holds[whose] = append(holds[whose], took)
+			if quietAfter := f.pause(); quietBefore && quietAfter && whose == ours {
+				quietHolds = append(quietHolds, took)
+			}
 			releases[whose] = append(releases[whose], f.release(node))
-			f.sleep(closeGap)
+			quietBefore = f.pause()
 		}
 	}
-	progress("  holds: ours %v, the floor's %v", holds[0], holds[1])
-	t.ratio(fmt.Sprintf("a lone release while tests run, median of %d", len(releases[0])),
-		median(releases[0]), median(releases[1]), 1.5)
-	t.add("from a failing condition to the taint, p99", "median "+short(median(holds[0])),
-		"the floor's p99 "+short(percentile(holds[1], 0.99)), percentile(holds[0], 0.99).Seconds()*1000, 50, " ms")
+	t.ratio(fmt.Sprintf("a lone release while tests run, median of %d", len(releases[ours])),
+		median(releases[ours]), median(releases[floor]), 1.5)
+	if len(quietHolds) < len(holds[ours])/2 {
+		f.fail(errors.New("the API server was seldom quiet: is the machine busy?"))
+		return
+	}
+	t.add(fmt.Sprintf("from a failing condition to the taint on a quiet API server, p99 of %d", len(quietHolds)),
+		fmt.Sprintf("median %s; p99 of all %s", short(median(holds[ours])), short(percentile(holds[ours], 0.99))),
+		"the floor's p99 of all "+short(percentile(holds[floor], 0.99)),
+		percentile(quietHolds, 0.99).Seconds()*1000, 50, " ms")
+}
+
+// pause says whether the API server was quiet meanwhile. With 150,000 pods, it takes both cores for seconds each time
+// that it collects its garbage.
+func (f *fleet) pause() (quiet bool) {
+	pid := f.cluster.APIServer().PID()
+	before := f.cpuOf(pid)
+	f.sleep(closeGap)
+	return f.cpuOf(pid)-before < closeGap/4
 }
 
 // readTasks times the commands that sum tasks up.

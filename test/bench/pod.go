@@ -56,12 +56,18 @@ func (r *rig) noteLiveHeap() {
 func (r *rig) step(what string, do func()) {
 	r.timed(what, do)
 	r.noteLiveHeap()
-	if process, ok := r.process(); ok {
-		status, err := process.NewStatus()
-		r.check(err)
-		progress("  peak %.1f MiB, largest live heap %.0f MiB; now %.1f MiB of code and %.1f of data; manager's CPU %s",
-			r.notePeak(), r.peakHeap, float64(status.RssFile)/(1<<20), float64(status.RssAnon)/(1<<20), short(r.managerCPU()))
+	progress("  %s; largest live heap %.0f MiB; manager's CPU %s", r.describeMemory(), r.peakHeap, short(r.managerCPU()))
+}
+
+func (r *rig) describeMemory() string {
+	process, ok := r.process()
+	if !ok {
+		return "no manager"
 	}
+	status, err := process.NewStatus()
+	r.check(err)
+	return fmt.Sprintf("peak %.1f MiB, now %.1f of code and %.1f of data",
+		r.notePeak(), float64(status.RssFile)/(1<<20), float64(status.RssAnon)/(1<<20))
 }
 
 func (r *rig) addMemory(t *table, limit float64) {

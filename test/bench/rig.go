@@ -205,8 +205,15 @@ func (r *rig) notePeak() float64 {
 }
 
 func (r *rig) managerCPU() time.Duration {
-	process, ok := r.process()
-	if !ok {
+	if r.manager == nil {
+		return 0
+	}
+	return r.cpuOf(r.manager.PID())
+}
+
+func (r *rig) cpuOf(pid int) time.Duration {
+	process, err := procfs.NewProc(pid)
+	if !r.check(err) {
 		return 0
 	}
 	stat, err := process.Stat()
