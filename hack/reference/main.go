@@ -76,8 +76,8 @@ func flagsPage() string {
 	new(manager.Options).Bind(flags)
 	page := "# Manager flags\n" + head("Flag", "Default", "Meaning")
 	flags.VisitAll(func(f *flag.Flag) { page += row(code("--"+f.Name), code(f.DefValue), f.Usage) })
-	return page + "\nThe manager sets Go's `GOGC` to 30, and as low as 15 where its heap is large for its memory limit. " +
-		"A `GOGC` in the environment stands.\n"
+	return page + "\nThe manager sets Go's `GOGC` to 30, and `GOMEMLIMIT` to 60% to 75% of its container's limit, as its heap " +
+		"needs. A value in the environment stands.\n"
 }
 
 func metricsPage() string {

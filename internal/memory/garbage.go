@@ -5,29 +5,23 @@ import (
 	"runtime/debug"
 )
 
-// Garbage may pile up to a percentage of the live heap, which is Go's GOGC. Less of it costs more CPU, so it falls
-// below the usual one only where the heap is large for its container.
+// Go fills what it may use with garbage. So it gets all of GoRuntime only when the live heap needs that.
 const (
-	usualPercent, leastPercent       = 30, 15
-	garbage                    Share = 0.08
+	leastForGo Share = 0.6
+	// beyondHeap is for garbage, stacks and the runtime's own data. With less, Go would collect all the time.
+	beyondHeap Share = 0.2
 )
 
-// paceCollections sets GOGC now, and again after each collection.
-func paceCollections() {
-	var pace func(before int)
-	pace = func(before int) {
-		percent := gcPercent(liveHeap(), containerLimit.Load())
-		if percent != before { // Setting it stops the world.
-			debug.SetGCPercent(percent)
-		}
-		runtime.AddCleanup(new(*byte), pace, percent)
+// followHeap sets Go's memory limit now, and again after each collection.
+func followHeap(container uint64, before int64) {
+	limit := goLimit(liveHeap(), container)
+	if limit != before { // Setting it stops the world.
+		debug.SetMemoryLimit(limit)
 	}
-	pace(0)
+	runtime.AddCleanup(new(*byte), func(before int64) { followHeap(container, before) }, limit)
 }
 
-func gcPercent(live, limit uint64) int {
-	if live == 0 || limit == 0 {
-		return usualPercent
-	}
-	return int(min(usualPercent, max(leastPercent, 100*float64(garbage)*float64(limit)/float64(live))))
+func goLimit(live, container uint64) int64 {
+	needed := Share(live)/Share(container) + beyondHeap
+	return int64(min(GoRuntime, max(leastForGo, needed)) * Share(container))
 }

@@ -2,39 +2,32 @@ package memory
 
 import (
 	"runtime"
-	"runtime/metrics"
+	"runtime/debug"
 	"testing"
 	"time"
 )
 
-func TestOnlyAHeapThatIsLargeForItsContainerIsCollectedSooner(t *testing.T) {
-	for _, c := range []struct {
-		liveMiB, limitMiB uint64
-		want              int
-	}{{0, 128, 30}, {500, 0, 30}, {15, 128, 30}, {50, 128, 20}, {76, 128, 15}, {50, 256, 30}} {
-		if got := gcPercent(c.liveMiB<<20, c.limitMiB<<20); got != c.want {
-			t.Errorf("%+v: got %d", c, got)
+func TestGoGetsMoreOfTheContainerOnlyForALargeHeap(t *testing.T) {
+	for live, want := range map[uint64]int64{0: 600, 400: 600, 500: 700, 550: 750, 900: 750} {
+		if got := goLimit(live<<20, 1000<<20); (got+1<<19)>>20 != want {
+			t.Errorf("with %d of 1000 MiB live, it gets %d bytes, want %d MiB", live, got, want)
 		}
 	}
 }
 
-func TestThePaceFollowsTheHeap(t *testing.T) {
-	containerLimit.Store(100 << 20)
-	defer containerLimit.Store(0)
-	await := func(want uint64) {
+func TestTheLimitFollowsTheHeap(t *testing.T) {
+	const container = 100 << 20
+	await := func(share Share) {
 		t.Helper()
-		percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-		for end := time.Now().Add(time.Minute); time.Now().Before(end); {
-			runtime.GC()
-			if metrics.Read(percent); percent[0].Value.Uint64() == want {
-				return
+		for end := time.Now().Add(time.Minute); debug.SetMemoryLimit(-1) != int64(share*container); runtime.GC() {
+			if time.Now().After(end) {
+				t.Fatalf("the limit is %d, want %v of %d", debug.SetMemoryLimit(-1), share, container)
 			}
 		}
-		t.Fatalf("GOGC is %d, want %d", percent[0].Value.Uint64(), want)
 	}
-	paceCollections()
+	followHeap(container, 0)
 	kept := make([]byte, 60<<20)
-	await(leastPercent)
+	await(GoRuntime)
 	runtime.KeepAlive(kept)
-	await(usualPercent)
+	await(leastForGo)
 }

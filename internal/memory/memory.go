@@ -5,6 +5,7 @@ package memory
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,7 @@ const (
 	Checks Share = 0.55
 	// NodesAndRules is the same for the caches that every rule needs.
 	NodesAndRules Share = 0.6
-	// GoRuntime is what Go may use, garbage included. The rest is for the program's own code.
+	// GoRuntime is the most that Go may use, garbage included. The rest is for the program's own code.
 	GoRuntime Share = 0.75
 )
 
@@ -35,16 +36,17 @@ var collectedAt atomic.Int64
 // Tune reads the container's limit. It leaves alone what GOGC and GOMEMLIMIT set.
 func Tune(log logr.Logger) {
 	if os.Getenv("GOGC") == "" {
-		paceCollections()
+		// The heap is mostly bytes without pointers, so collecting sooner costs little, and the pod has 128Mi.
+		debug.SetGCPercent(30)
 	}
 	limit, err := memlimit.FromCgroup()
-	if err == nil {
-		containerLimit.Store(limit)
-		_, err = memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(float64(GoRuntime)))
-	}
 	if err != nil {
 		log.V(1).Info("Running without a memory limit", "cause", err.Error())
 		return
+	}
+	containerLimit.Store(limit)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		followHeap(limit, 0)
 	}
 	log.V(1).Info("Read the container's memory limit", "bytes", limit)
 }

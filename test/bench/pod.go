@@ -16,7 +16,7 @@ import (
 const podMemory = 128
 
 // asPod returns a script that runs a program with a trace of its collections. In a cgroup the program's file is read
-// afresh, so that its code counts there too. Without one, Go gets the limit that the manager would derive from it.
+// afresh, so that its code counts there too. Without one, Go gets the highest limit that the manager would derive from it.
 func (r *rig) asPod(program string) string {
 	limit := fmt.Sprintf("export GOMEMLIMIT=%.0fMiB", podMemory*memory.GoRuntime)
 	if r.cgroup != "" {
