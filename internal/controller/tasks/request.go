@@ -66,7 +66,7 @@ func (r *run) request(ctx context.Context, t *task.Task) error {
 	if stands {
 		return r.setStatus(ctx, t, task.Wait(t, v1alpha1.TaskVetoed, why))
 	}
-	// The planner keeps a place and a share of the budget for each task, so one without a request must not wait.
+	// The planner keeps a place and a share of the budget for each task, and other nodes may be able to use them.
 	return r.setStatus(ctx, t, task.Finish(t, v1alpha1.TaskCanceled, v1alpha1.TaskVetoed, why, time.Now()))
 }
 
@@ -79,7 +79,8 @@ func (r *run) mayStand(ctx context.Context, need *task.RequestNeed) (bool, error
 		return false, err
 	}
 	budget := r.Budgets.Budget(need.Rule)
-	if budget == nil || node == nil || node.UID != r.node.UID || node.Status.NodeInfo.BootID != r.node.BootID {
+	gone := node == nil || node.UID != r.node.UID || node.DeletionTimestamp != nil
+	if budget == nil || gone || node.Status.NodeInfo.BootID != r.node.BootID {
 		return true, nil
 	}
 	return marks.Requested(node, need.Action) && need.PaidFor(node.UID, budget), nil
