@@ -2,13 +2,16 @@
 // handle is kept, and the API's types have no room for one.
 package intern
 
-import "sync"
-
-// most bounds a table. One that is full starts again, which only costs a further copy of each common value.
-const most = 1024
+import (
+	"cmp"
+	"sync"
+)
 
 // Table has the values that were asked for of late. Its zero value is ready, and safe for concurrent use.
 type Table[V any] struct {
+	// Most bounds it, by default to 1,024. A full table starts again, which costs a further copy of each common value.
+	Most int
+
 	mu     sync.Mutex
 	values map[string]V
 }
@@ -20,7 +23,7 @@ func (t *Table[V]) Share(key string, value V) V {
 	if known, has := t.values[key]; has {
 		return known
 	}
-	if t.values == nil || len(t.values) == most {
+	if t.values == nil || len(t.values) == cmp.Or(t.Most, 1024) {
 		t.values = map[string]V{}
 	}
 	t.values[key] = value

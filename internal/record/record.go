@@ -125,7 +125,8 @@ func (e *Entry) LetGo() {
 	e.RestartDeadline()
 }
 
-// Equal compares every field. A decision calls it for each rule, so it allocates nothing, unlike reflect.DeepEqual.
+// Equal compares field by field, as a decision calls it for each rule. It tells empty Tests from none, so an entry must
+// not be given those.
 func (e Entry) Equal(other Entry) bool {
 	sameHold := e.Phase == other.Phase && e.Taint == other.Taint && e.HeldSince.Equal(other.HeldSince) &&
 		e.Footing == other.Footing && e.Overdue == other.Overdue && e.Waived == other.Waived

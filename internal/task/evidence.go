@@ -75,10 +75,11 @@ func (e evidence) lacks() string {
 
 // lastPass returns when a node last passed, up to some moment. It is zero if no task shows that.
 func (l *Ledger) lastPass(node string, uid types.UID, podSpec string, upTo time.Time) (at time.Time) {
-	for _, t := range l.inPhase(node, v1alpha1.TaskSucceeded) {
-		if t.Spec.Test != nil && t.Spec.Test.PodSpec == podSpec && t.Spec.NodeUID == uid && !EndedAt(t).After(upTo) {
-			at = latest(at, EndedAt(t))
+	l.eachOn(node, func(p *Packed, rank int) {
+		passed := p.phase() == v1alpha1.TaskSucceeded && p.like.Spec.Test != nil && p.like.Spec.Test.PodSpec == podSpec
+		if passed && p.nodeUID(rank) == uid && !p.endedAt().After(upTo) {
+			at = latest(at, p.endedAt())
 		}
-	}
+	})
 	return at
 }

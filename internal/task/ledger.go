@@ -108,9 +108,8 @@ func (l *Ledger) Peers(t *Task) Peers {
 	group := l.measured[peerGroupOf(t)]
 	peers := make(Peers, len(group))
 	for other := range group {
-		known := peers[other.nodeUID()]
-		if other.nodeUID() != t.Spec.NodeUID && (known == nil || Before(known.Unpack(), other.Unpack())) {
-			peers[other.nodeUID()] = other
+		if node := other.nodeUID(0); node != t.Spec.NodeUID && (peers[node] == nil || peers[node].before(other)) {
+			peers[node] = other
 		}
 	}
 	return peers
@@ -179,14 +178,25 @@ func (l *Ledger) inPhase(node string, phase v1alpha1.TaskPhase) []*Task {
 }
 
 func (l *Ledger) onNode(name string, wanted func(*Packed) bool) (tasks []*Task) {
+	l.eachOn(name, func(p *Packed, rank int) {
+		if wanted(p) {
+			tasks = append(tasks, Sides(p.Unpack())[rank])
+		}
+	})
+	return tasks
+}
+
+// eachOn visits a node's tasks with its rank in each. Visit must not use the ledger.
+func (l *Ledger) eachOn(node string, visit func(p *Packed, rank int)) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	for _, p := range l.byNode[name] {
-		if wanted(p) {
-			tasks = append(tasks, Sides(p.Unpack())[slices.Index(p.Nodes(), name)])
+	for _, p := range l.byNode[node] {
+		if p.text(textNode) == node {
+			visit(p, 0)
+		} else {
+			visit(p, 1)
 		}
 	}
-	return tasks
 }
 
 // Active returns the tasks that have not ended.

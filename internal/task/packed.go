@@ -118,8 +118,19 @@ func (p *Packed) text(i int) string {
 }
 
 func (p *Packed) name() string              { return p.text(textName) }
-func (p *Packed) nodeUID() types.UID        { return types.UID(p.text(textNodeUID)) }
 func (p *Packed) phase() v1alpha1.TaskPhase { return p.like.Status.Phase }
+
+func (p *Packed) nodeUID(rank int) types.UID {
+	if rank == 1 {
+		return p.partner.NodeUID
+	}
+	return types.UID(p.text(textNodeUID))
+}
+
+// before is Before.
+func (p *Packed) before(other *Packed) bool {
+	return p.phase().Finished() && (!other.phase().Finished() || p.endedAt().Before(other.endedAt()))
+}
 
 // Nodes returns the names of the task's node and of its partner, if it has one.
 func (p *Packed) Nodes() []string {

@@ -97,7 +97,7 @@ func (r requests) makesRequests(uid types.UID) bool {
 // inLineSince sends a node whose request could not be made to the back, so that it holds up no other repair.
 func (r requests) inLineSince(node *Node, need *RequestNeed) time.Time {
 	since := need.HeldSince
-	for _, t := range r.Ledger.OnNode(node.Name) {
+	for _, t := range r.Ledger.inPhase(node.Name, v1alpha1.TaskCanceled) {
 		if t.Spec.Step > 0 && t.Status.Reason == v1alpha1.TaskVetoed {
 			since = latest(since, EndedAt(t))
 		}

@@ -41,7 +41,8 @@ type member[T any] struct {
 
 const tailLength = 8
 
-var stems intern.Table[*string]
+// stems has room for the owners of a large cluster, as their pods come in any order.
+var stems = intern.Table[*string]{Most: 16_384}
 
 // splitName pads a short name with separators.
 func splitName(name string) (stem string, tail [tailLength]byte) {

@@ -46,7 +46,7 @@ type packer struct {
 const (
 	// dictionaryUses is how many nodes are compressed against the same one.
 	dictionaryUses    = 200
-	largestDictionary = 8 << 10
+	largestDictionary = 32 << 10
 )
 
 func (with *packer) dictionaries(node []byte) (encoding, decoding *s2.Dict) {
@@ -54,7 +54,7 @@ func (with *packer) dictionaries(node []byte) (encoding, decoding *s2.Dict) {
 	defer with.mu.Unlock()
 	if with.uses%dictionaryUses == 0 {
 		// Even an empty node is longer than the shortest dictionary.
-		sample := bytes.Clone(node[:min(len(node), largestDictionary)])
+		sample := bytes.Clone(node[max(0, len(node)-largestDictionary):])
 		with.encoding = s2.MakeDict(sample, nil)
 		with.decoding = s2.MakeDict(sample, nil)
 	}

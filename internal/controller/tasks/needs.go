@@ -81,7 +81,7 @@ func (ns *needs) set(name string, node *task.Node) (had bool) {
 func (ns *needs) all() []*task.Node {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	return slices.Collect(maps.Values(ns.byName))
+	return slices.AppendSeq(make([]*task.Node, 0, len(ns.byName)), maps.Values(ns.byName))
 }
 
 func (ns *needs) addPasses(rule types.UID, passes ...task.FirstPass) {
