@@ -17,7 +17,8 @@ import (
 
 const (
 	everythingMemory = 110 // MiB
-	loneSamples      = 120
+	loneSamples      = 300
+	lonePause        = 100 * time.Millisecond
 )
 
 // runEverything has all features on at once. Every node is due for a second test that waits for nothing, and that runs
@@ -106,15 +107,14 @@ func (f *fleet) loneChanges(t *table) {
 	defer func() { f.nodes++ }() // That node stays, and has an evaluation too.
 	defer f.profileCPU("lone-changes")()
 	const ours, floor = 0, 1
-	var holds, releases [2][]time.Duration
-	var quietHolds []time.Duration
+	var holds, quietHolds, releases [2][]time.Duration
 	quietBefore := f.pause()
 	for i := range min(loneSamples, f.nodes/10) {
 		for whose, node := range []int{ours: i, floor: f.nodes} {
 			took := f.hold(node)
 			holds[whose] = append(holds[whose], took)
-			if quietAfter := f.pause(); quietBefore && quietAfter && whose == ours {
-				quietHolds = append(quietHolds, took)
+			if quietAfter := f.pause(); quietBefore && quietAfter {
+				quietHolds[whose] = append(quietHolds[whose], took)
 			}
 			releases[whose] = append(releases[whose], f.release(node))
 			quietBefore = f.pause()
@@ -122,14 +122,16 @@ func (f *fleet) loneChanges(t *table) {
 	}
 	t.ratio(fmt.Sprintf("a lone release while tests run, median of %d", len(releases[ours])),
 		median(releases[ours]), median(releases[floor]), 1.5)
-	if len(quietHolds) < len(holds[ours])/2 {
+	if min(len(quietHolds[ours]), len(quietHolds[floor])) < len(holds[ours])/4 {
 		f.fail(errors.New("the API server was seldom quiet: is the machine busy?"))
 		return
 	}
-	t.add(fmt.Sprintf("from a failing condition to the taint on a quiet API server, p99 of %d", len(quietHolds)),
-		fmt.Sprintf("median %s; p99 of all %s", short(median(holds[ours])), short(percentile(holds[ours], 0.99))),
-		"the floor's p99 of all "+short(percentile(holds[floor], 0.99)),
-		percentile(quietHolds, 0.99).Seconds()*1000, 50, " ms")
+	describe := func(whose int) string {
+		return fmt.Sprintf("%s of %d; of all %d, p99 %s and median %s", short(percentile(quietHolds[whose], 0.99)),
+			len(quietHolds[whose]), len(holds[whose]), short(percentile(holds[whose], 0.99)), short(median(holds[whose])))
+	}
+	t.add("from a failing condition to the taint on a quiet API server, p99", describe(ours), describe(floor),
+		percentile(quietHolds[ours], 0.99).Seconds()*1000, 50, " ms")
 }
 
 // pause says whether the API server was quiet meanwhile. With 150,000 pods, it takes both cores for seconds each time
@@ -137,8 +139,8 @@ func (f *fleet) loneChanges(t *table) {
 func (f *fleet) pause() (quiet bool) {
 	pid := f.cluster.APIServer().PID()
 	before := f.cpuOf(pid)
-	f.sleep(closeGap)
-	return f.cpuOf(pid)-before < closeGap/4
+	f.sleep(lonePause)
+	return f.cpuOf(pid)-before < lonePause/2
 }
 
 // readTasks times the commands that sum tasks up.
