@@ -6,7 +6,8 @@ import (
 )
 
 func TestATableSharesAndStaysBounded(t *testing.T) {
-	var table Table[*int]
+	const most = 100
+	table := Table[*int]{Most: most}
 	for i := range 3 * most {
 		key := strconv.Itoa(i)
 		if first, second := table.Share(key, new(i)), table.Share(key, new(i)); first != second || *first != i {
