@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
@@ -13,17 +14,19 @@ const longestWaitAfterTest = 5 * time.Minute
 // Were a missing DaemonSet created past the deadline, or a broken one fixed, all new nodes would otherwise be
 // replaced before its pods could start. It lives in memory: a restart gives every node that time anyway.
 type recovery struct {
-	since time.Time
-	// The rest is what the last decision saw, if seen is set.
-	seen, unknown bool
-	bootID        string
+	// firstSeen gives the node its time too, as nothing is known of what came before, or before the rule's action was
+	// Replace. It is apart from since, so that it takes nothing from the node's next reboot.
+	firstSeen, since time.Time
+	// The rest is what the last decision saw.
+	unknown bool
+	bootID  string
 	// pods is the sum of the IDs of the agents' pods.
 	pods gate.PodID
 }
 
 func (r *recovery) follow(v *gate.Verdict, bootID string, now time.Time) {
 	next := recovery{
-		since: r.since, seen: true, bootID: bootID,
+		firstSeen: cmp.Or(r.firstSeen, now), since: r.since, bootID: bootID,
 		unknown: v.Outcome != gate.Pass && !v.FailsDespite(gate.ExcuseTestDue),
 	}
 	for _, finding := range v.Findings {
@@ -35,8 +38,7 @@ func (r *recovery) follow(v *gate.Verdict, bootID string, now time.Time) {
 			next.pods += pod
 		}
 	}
-	// Nothing is known of the time before the rule's action was Replace.
-	restarted := !r.seen || next.bootID != r.bootID || next.pods != r.pods
+	restarted := !r.firstSeen.IsZero() && (next.bootID != r.bootID || next.pods != r.pods)
 	// An overdue node gets no more time while it has some, or one that restarts in a loop would never be replaced.
 	mayExtend := !v.Overdue || !now.Before(r.since.Add(v.Rule.Spec.Deadline.After.Duration))
 	if r.unknown && !next.unknown || restarted && mayExtend {
@@ -50,7 +52,7 @@ func (n *Node) NotBefore(need *RequestNeed, watchingSince time.Time) time.Time {
 	if repair := need.Rule.Spec.Repair; repair != nil {
 		return latest(need.Repair.NotBefore, watchingSince.Add(repair.AfterOrDefault()))
 	}
-	since, wait := need.recovery.since, need.Rule.Spec.Deadline.After.Duration
+	since, wait := latest(need.recovery.firstSeen, need.recovery.since), need.Rule.Spec.Deadline.After.Duration
 	if need.Test != nil {
 		since = time.Time{}
 		wait = min(wait, longestWaitAfterTest)
