@@ -67,7 +67,7 @@ func runConditions(ctx context.Context, o options, t *table) (result, error) {
 				r.cases, once = o.cases, t
 			}
 			r.reset()
-			res.floor = append(res.floor, r.floor())
+			res.floor = append(res.floor, r.floor(r.floorSingles))
 			r.reset()
 			ours := r.ours(&res, once)
 			res.ours = append(res.ours, ours)
@@ -120,7 +120,8 @@ func (r *rig) isReady(node *corev1.Node) bool {
 	})
 }
 
-func (r *rig) floor() (floor times) {
+// floor calls then, if it is not nil, after the burst and while the floor still runs.
+func (r *rig) floor(then func(*times)) (floor times) {
 	stop := startFloor(r, source(r.floorClient, "nodes", ""), 1, func(node *corev1.Node) readiness {
 		return readiness{node.Name, r.isReady(node)}
 	})
@@ -131,11 +132,17 @@ func (r *rig) floor() (floor times) {
 	end = r.measure("floor-burst")
 	floor.burst, floor.ownWait = r.burst()
 	end()
+	if then != nil {
+		then(&floor)
+	}
+	return floor
+}
+
+func (r *rig) floorSingles(floor *times) {
 	floor.close = r.singles(closeSamples, closeGap)
 	if r.has("single") {
 		floor.single = r.singles(singleSamples, singlePause)
 	}
-	return floor
 }
 
 func (r *rig) ours(res *result, t *table) (ours times) {

@@ -39,7 +39,7 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 		var with, floors []time.Duration
 		for range r.runs {
 			r.reset()
-			floors = append(floors, r.floor().burst)
+			floors = append(floors, r.floor(nil).burst)
 			r.reset()
 			r.startManager(evaluationFlag)
 			r.createRules()
