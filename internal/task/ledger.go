@@ -241,7 +241,10 @@ func (id attemptID) has(t *Task) bool {
 // latest returns an attempt's last task, or nil.
 func (l *Ledger) latest(node string, id attemptID) (latest *Task) {
 	mayHave := func(p *Packed) bool {
-		return p.dueAt.time().UnixMilli() == id.dueAt || p.partner != nil && p.partner.DueAt.UnixMilli() == id.dueAt
+		if p.text(textNode) != node {
+			return p.partner.Attempt == id.attempt && p.partner.DueAt.UnixMilli() == id.dueAt
+		}
+		return p.like.Spec.Test != nil && p.like.Spec.Test.Attempt == id.attempt && p.dueAt.time().UnixMilli() == id.dueAt
 	}
 	for _, t := range l.onNode(node, mayHave) {
 		if id.has(t) && (latest == nil || t.Spec.Test.Restarts > latest.Spec.Test.Restarts) {

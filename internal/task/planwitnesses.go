@@ -78,10 +78,11 @@ func (d doubts) compare(other doubts) int {
 
 // doubtsBy takes nil for no partner.
 func (m *member) doubtsBy(partner *member) (d doubts) {
-	for _, t := range m.group.Ledger.inPhase(m.node.Name, v1alpha1.TaskFailed) {
-		run := t.Spec.Test
-		if t.Spec.NodeUID == m.node.UID && run != nil && run.Partner != nil &&
-			run.PodSpec == m.need.PodSpec && run.Attempt == 0 && run.Partner.Attempt == 0 {
+	failedAsSpares := func(p *Packed) bool {
+		return p.phase() == v1alpha1.TaskFailed && p.partner != nil && p.partner.Attempt == 0 && p.like.Spec.Test.Attempt == 0
+	}
+	for _, t := range m.group.Ledger.onNode(m.node.Name, failedAsSpares) {
+		if t.Spec.NodeUID == m.node.UID && t.Spec.Test.PodSpec == m.need.PodSpec {
 			d.runs++
 			if partner != nil && t.Spec.Partner == partner.node.Name {
 				d.together = latest(d.together, EndedAt(t))
