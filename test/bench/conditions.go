@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -188,12 +187,9 @@ func (r *rig) ours(res *result, t *table) (ours times) {
 // benchmark's process.
 func (r *rig) measure(step string) (end func()) {
 	awaitProfiles := r.profileCPU(step)
-	apiServer, bench := r.cluster.APIServer().PID(), os.Getpid()
-	before, apiServerCPU, benchCPU, managerCPU := r.requests(), r.cpuOf(apiServer), r.cpuOf(bench), r.managerCPU()
+	before, cpuBefore := r.requests(), r.cpuTimes()
 	return func() {
-		cpu := fmt.Sprintf("API server %s, benchmark %s, manager %s",
-			short(r.cpuOf(apiServer)-apiServerCPU), short(r.cpuOf(bench)-benchCPU), short(r.managerCPU()-managerCPU))
-		now := r.requests()
+		cpu, now := r.cpuTimes().since(cpuBefore), r.requests()
 		nodeWrites := now.nodeWrites() - before.nodeWrites()
 		progress("  %.0f node writes, %.0f other writes; CPU: %s; %s",
 			nodeWrites, now.controllerWrites()-before.controllerWrites()-nodeWrites, cpu, r.describeMemory())

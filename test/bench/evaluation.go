@@ -64,7 +64,10 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 
 func (r *rig) burstWithEvaluations() (took, lag time.Duration) {
 	r.awaitQuiet()
+	end := r.measure("burst-with-evaluations")
 	took, _ = r.burst()
+	end()
+	defer r.measure("catching-up")()
 	return took, r.timed("evaluations are current", func() { r.awaitEvaluations(v1alpha1.NodeStateAvailable) })
 }
 

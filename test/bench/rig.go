@@ -19,8 +19,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/test/testcluster"
 )
@@ -185,40 +183,6 @@ func (r *rig) awaitMetric(family string, want float64) {
 			return
 		}
 	}
-}
-
-func (r *rig) process() (procfs.Proc, bool) {
-	if r.manager == nil {
-		return procfs.Proc{}, false
-	}
-	process, err := procfs.NewProc(r.manager.PID())
-	return process, r.check(err)
-}
-
-func (r *rig) notePeak() float64 {
-	if process, ok := r.process(); ok {
-		status, err := process.NewStatus()
-		r.check(err)
-		r.peak = max(r.peak, float64(status.VmHWM)/(1<<20))
-	}
-	return r.peak
-}
-
-func (r *rig) managerCPU() time.Duration {
-	if r.manager == nil {
-		return 0
-	}
-	return r.cpuOf(r.manager.PID())
-}
-
-func (r *rig) cpuOf(pid int) time.Duration {
-	process, err := procfs.NewProc(pid)
-	if !r.check(err) {
-		return 0
-	}
-	stat, err := process.Stat()
-	r.check(err)
-	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
 
 // requests is the API server's own count, whatever the answer was.

@@ -88,6 +88,9 @@ func (c *Cluster) Stop() {
 // APIServer returns the running kube-apiserver.
 func (c *Cluster) APIServer() *Process { return c.apiServer }
 
+// Etcd returns the running etcd.
+func (c *Cluster) Etcd() *Process { return c.etcd }
+
 // StartAPIServer starts kube-apiserver again, on the same port and data, after the
 // caller has ended it.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
