@@ -31,8 +31,8 @@ const (
 	workers = 4
 	// lull is how long no node must have been written for a worker to go ahead at once.
 	lull = 250 * time.Millisecond
-	// pace is the longest that a worker waits for a lull, and patience how long a change makes way in all.
-	pace, patience = 2 * time.Second, 2 * time.Minute
+	// patience is the longest that a change waits for a lull.
+	patience = 2 * time.Minute
 	// calm is the pause after a failure or someone else's write, so that neither becomes a hot loop.
 	calm                     = time.Second
 	firstRetry, slowestRetry = 50 * time.Millisecond, 30 * time.Second
@@ -164,13 +164,10 @@ func (c *Controller) awaitServed(ctx context.Context) bool {
 	return true
 }
 
-// makeWay leaves the API server to the taints during a burst.
+// makeWay leaves the API server to the taints during a burst. One evaluation costs it as much as three node patches.
 func (c *Controller) makeWay(ctx context.Context, name string) {
 	since, pending := c.states.pendingSince(name)
-	if !pending || time.Since(since) > patience {
-		return
-	}
-	for end := time.Now().Add(pace); time.Now().Before(end); {
+	for pending && time.Since(since) < patience {
 		left := lull - time.Since(time.Unix(0, c.lastNodeWrite.Load()))
 		if left <= 0 || !interruptible.Sleep(ctx, left) {
 			return
