@@ -31,6 +31,9 @@ type decision struct {
 	recorded []record.RuleKey
 }
 
+// spareRulings has empty slices. A ruling takes 1 kB, and no plan points to one.
+var spareRulings = sync.Pool{New: func() any { return new([]ruling) }}
+
 // Decide returns what all rules together want of one node. It changes none of its arguments.
 func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	d := &decision{
@@ -49,13 +52,17 @@ func Decide(node *corev1.Node, rules []*Rule, facts Facts, now time.Time) Plan {
 	}
 	d.recheck = d.takeRecheck(rules)
 	d.noteHeartbeats(rules)
-	rulings := make([]ruling, 0, len(rules))
+	room := spareRulings.Get().(*[]ruling)
+	rulings := slices.Grow(*room, len(rules))
 	for _, rule := range rules {
 		if r, concerned := d.judge(rule); concerned {
 			rulings = append(rulings, r)
 		}
 	}
 	d.merge(rulings)
+	clear(rulings)
+	*room = rulings[:0]
+	spareRulings.Put(room)
 	return d.plan
 }
 

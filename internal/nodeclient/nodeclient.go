@@ -3,8 +3,12 @@
 package nodeclient
 
 import (
+	"bytes"
+	"context"
+	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +27,33 @@ func New(config *rest.Config, httpClient *http.Client) (rest.Interface, error) {
 	config.GroupVersion = &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = codecs{scheme.Codecs.WithoutConversion()}
 	return rest.RESTClientForConfigAndClient(config, httpClient)
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Do sends a request that is answered with a Node, on any client. Request.Do would allocate three times the answer's
+// size to read it.
+func Do(ctx context.Context, request *rest.Request) (*corev1.Node, error) {
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	answer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(answer)
+	answer.Reset()
+	if _, err := answer.ReadFrom(body); err != nil {
+		return nil, fmt.Errorf("read the answer: %w", err)
+	}
+	object, err := runtime.Decode(Decoder, answer.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("decode the answer: %w", err)
+	}
+	node, isNode := object.(*corev1.Node)
+	if !isNode {
+		return nil, fmt.Errorf("the answer is a %T", object)
+	}
+	return node, nil
 }
 
 type codecs struct{ runtime.NegotiatedSerializer }

@@ -3,6 +3,7 @@
 package nodewrite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/api/v1alpha1"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodeclient"
 )
 
 type patch struct {
@@ -58,16 +60,11 @@ func Patch(ctx context.Context, core rest.Interface, node *corev1.Node, plan *ga
 	for _, option := range options {
 		option(request)
 	}
-	stored := &corev1.Node{}
-	err = request.Do(ctx).Into(stored)
-	switch {
-	case err != nil:
-		stored = nil
-	case !Took(plan, stored):
-		err = ErrAltered
-	default:
+	stored, err := nodeclient.Do(ctx, request)
+	if err == nil && Took(plan, stored) {
 		return Result{Outcome: Written, Stored: stored}
 	}
+	err = cmp.Or(err, ErrAltered)
 	return Result{Outcome: OutcomeOf(err), Stored: stored, Err: fmt.Errorf("patch node %s: %w", node.Name, err)}
 }
 

@@ -111,12 +111,14 @@ func (c *Cache[O, T]) each(visit func(string, item[T])) {
 }
 
 // Advance stores a known object that was read or written past the watch, unless the cache has a newer version.
-// It calls no callback, and says whether the cache knows the object. Only the watch adds and removes objects, so a
-// late call cannot bring a deleted one back.
-func (c *Cache[O, T]) Advance(object O) bool {
+// It calls no callback. It returns what Reduce has made of the object, or nil if the cache does not know the object.
+// Only the watch adds and removes objects, so a late call cannot bring a deleted one back.
+func (c *Cache[O, T]) Advance(object O) *T {
 	key, next := c.reduce(object)
-	before, _ := c.advance(key, next)
-	return before != nil
+	if before, _ := c.advance(key, next); before == nil {
+		return nil
+	}
+	return next.value
 }
 
 func (c *Cache[O, T]) advance(key string, next item[T]) (before, after *T) {

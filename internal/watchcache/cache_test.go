@@ -68,6 +68,22 @@ func TestOrderOfWatchListAndWrites(t *testing.T) {
 	}
 }
 
+func TestAWriterCanTellWhetherItsObjectIsTheCachedOne(t *testing.T) {
+	c := New(Config[*corev1.Node, string]{Reduce: identify})
+	if c.Advance(node("u", "5")) != nil {
+		t.Error("an unknown object passes for known")
+	}
+	if err := c.apply(watch.Added, node("u", "5")); err != nil {
+		t.Fatal(err)
+	}
+	if newer := c.Advance(node("u", "7")); newer != c.Get("n") {
+		t.Error("a newer version is not the cached one")
+	}
+	if older := c.Advance(node("u", "6")); older == nil || older == c.Get("n") {
+		t.Error("an older version passes for unknown, or for the cached one")
+	}
+}
+
 func TestCatchUpTellsOfWhatItChanges(t *testing.T) {
 	listed, changes := node("u", "5"), 0
 	c := New(Config[*corev1.Node, string]{

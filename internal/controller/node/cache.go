@@ -77,9 +77,17 @@ func (with *packer) pack(node *corev1.Node, whole bool) *packed {
 	}
 	data, _ := kept.Marshal()
 	encoding, decoding := with.dictionaries(data)
-	p.data = bytes.Clone(encoding.Encode(nil, data))
+	p.data = compress(data, encoding)
 	p.dictionary = decoding
 	return p
+}
+
+// compress takes a goroutine of its own, as the encoder has a table of 64 KiB on its stack. Each worker's stack would
+// grow to twice that with each write, and be shrunk again by the next collection.
+func compress(data []byte, dictionary *s2.Dict) []byte {
+	compressed := make(chan []byte, 1)
+	go func() { compressed <- dictionary.Encode(nil, data) }()
+	return bytes.Clone(<-compressed)
 }
 
 func (p *packed) unpack() *corev1.Node {
@@ -87,6 +95,20 @@ func (p *packed) unpack() *corev1.Node {
 	data, _ := p.dictionary.Decode(nil, p.data)
 	_ = node.Unmarshal(data)
 	return node
+}
+
+// unpacked is a node beside its packed form.
+type unpacked struct {
+	from *packed
+	node *corev1.Node
+}
+
+// of unpacks a node, unless it is the one at hand.
+func (u *unpacked) of(cached *packed) *corev1.Node {
+	if u.from != cached {
+		*u = unpacked{cached, cached.unpack()}
+	}
+	return u.node
 }
 
 type nodeCache = watchcache.Cache[*corev1.Node, packed]

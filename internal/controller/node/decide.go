@@ -92,7 +92,7 @@ func (p *pass) decide(places map[types.UID]gate.Place) *decision {
 		places = nil
 	}
 	d := &decision{
-		stored: now.node.unpack(), overflow: p.work.overflow, cached: now.node, rules: rules, at: now.at, seen: p.seen,
+		stored: p.last.of(now.node), overflow: p.work.overflow, cached: now.node, rules: rules, at: now.at, seen: p.seen,
 	}
 	d.node = d.overflow.over(d.stored)
 	p.replay(past, rules)

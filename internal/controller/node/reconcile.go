@@ -28,6 +28,8 @@ type pass struct {
 	// hadTurn says that the pass decides for costly rules too. It goes on doing so once it has ended the turn.
 	hadTurn, endedTurn bool
 	doubts             doubts
+	// last is the node as the pass has last had it. Its decisions share it, so it must not be changed.
+	last unpacked
 	// failed says that a request of this pass has failed.
 	failed bool
 	// stopping says that the controller is shutting down. A write in flight may finish. No other may start, as the

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/gate"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/lease"
+	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodeclient"
 	"github.com/nodereadinesscontroller/node-readiness-controller/internal/nodewrite"
 )
 
@@ -36,7 +37,7 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 	}
 	if result.Stored != nil {
 		// The next decision must not start from the version before our own write.
-		p.nodes.Advance(result.Stored)
+		p.advance(result.Stored)
 		p.state.rebase(d.cached, p.nodes.Get(p.name))
 	}
 	p.work.attempts.record(d, result, time.Now())
@@ -48,6 +49,12 @@ func (p *pass) write(ctx context.Context, d *decision) bool {
 	p.notify(result.Stored, d)
 	p.reportWrite(ctx, d)
 	return true
+}
+
+// advance caches a node that was read or written past the watch, and says whether the cache knows it.
+func (p *pass) advance(node *corev1.Node) bool {
+	p.last = unpacked{p.nodes.Advance(node), gate.Trim(node)}
+	return p.last.from != nil
 }
 
 func (p *pass) notify(stored *corev1.Node, d *decision) {
@@ -67,13 +74,13 @@ func (p *pass) notifyUnwritten(d *decision) {
 // read gets the node past the watch, which may be far behind during a burst. If that fails, the cached node must
 // do, as the patch is locked anyway.
 func (p *pass) read(ctx context.Context) {
-	node, cached := &corev1.Node{}, p.nodes.Get(p.name)
+	cached := p.nodes.Get(p.name)
 	// The client's own retries would hide an outage.
-	err := p.Client.Get().Resource("nodes").Name(p.name).MaxRetries(0).Do(ctx).Into(node)
+	node, err := nodeclient.Do(ctx, p.Client.Get().Resource("nodes").Name(p.name).MaxRetries(0))
 	p.noteRead(ctx, err)
 	attempts := &p.work.attempts
 	switch {
-	case nodewrite.OutcomeOf(err) == nodewrite.Gone || err == nil && !p.nodes.Advance(node):
+	case nodewrite.OutcomeOf(err) == nodewrite.Gone || err == nil && !p.advance(node):
 		attempts.unsure = nil
 		attempts.fail(nodewrite.Gone, fmt.Errorf("node %s is gone", p.name), time.Now())
 	case err == nil:
