@@ -4,8 +4,12 @@ kind: PodTemplate
 metadata: {name: gpu-burn, namespace: node-tests}
 template:
   spec:
+    runtimeClassName: nvidia # With the variable below, it gives the pod all GPUs.
+    tolerations: [{key: nvidia.com/gpu, operator: Exists}]
     containers:
-    - {name: burn, image: example.com/gpu-burn:1}
+    - name: burn
+      image: example.com/gpu-burn:1
+      env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]
 ---
 apiVersion: readiness.node.x-k8s.io/v1alpha1
 kind: NodeReadinessRule
