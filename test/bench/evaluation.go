@@ -36,6 +36,7 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 		})
 		// This burst ends the start-ups. The later ones are of nodes in service, and so are alike.
 		_, lag := r.burstWithEvaluations()
+		peak := r.notePeak()
 		var with, floors []time.Duration
 		for range r.runs {
 			r.reset()
@@ -46,13 +47,15 @@ func runEvaluation(ctx context.Context, o options, t *table) error {
 			r.awaitAllHeld()
 			r.awaitEvaluations(v1alpha1.NodeStateNotAvailable)
 			took, late := r.burstWithEvaluations()
-			with, lag = append(with, took), max(lag, late)
+			with = append(with, took)
+			lag = max(lag, late)
+			peak = max(peak, r.notePeak())
 		}
 		t := t.under("With evaluations")
 		t.ratioOfRuns("the burst, against the floor", with, floors, 1.1)
 		t.add("from a burst's end until all are current, worst", "", "", lag.Seconds(), evaluationLag.Seconds(), " s")
 		t.add("writes from 30 s after that, under heartbeats", "", "", r.idleWrites(), 0, "")
-		t.add("peak resident memory", "", "", r.notePeak(), evaluationMemory, " MiB")
+		t.add("peak resident memory", "", "", max(peak, r.notePeak()), evaluationMemory, " MiB")
 
 		kubectl, err := testcluster.Asset("kubectl")
 		r.check(err)
