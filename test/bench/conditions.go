@@ -58,6 +58,8 @@ type result struct {
 func runConditions(ctx context.Context, o options, t *table) (result, error) {
 	res := result{nodes: o.nodes}
 	err := withRig(ctx, o, func(r *rig) {
+		// Not measured: the load's first reports add to a node's managed fields, which makes every later write dearer.
+		r.floor(nil)
 		var peaks []float64
 		for run := range r.runs {
 			r.cases, r.peak = nil, 0
