@@ -56,7 +56,7 @@ func testPairs(o operator) {
 	o.Create(harness.NewNode("link-c", rule.Name))
 	o.AwaitHeld("link-c", rule)
 	passed := o.runPair(rule, "gbps=11")
-	o.awaitSaying("explain node "+passed[0], "Test burn-in is still due on").
+	o.awaitSaying(0, "explain node "+passed[0], "Test burn-in is still due on").
 		says("stays held while another may need it as a partner for test burn-in", "at the latest")
 	o.DeleteAndWait(rule)
 	o.DeleteAndWait(o.Node(ranks[1]))

@@ -46,7 +46,7 @@ func testRepair(o operator) {
 	o.planning(rule).run(0, "plan -f -").omits("Reboots").says("1 node to reboot, until the work there has ended: fix-0")
 	o.Update(rule, func() { rule.Spec.Repair = repair })
 	o.run(2, "doctor").says("FAIL repairs: rule fix can have no node rebooted or replaced")
-	o.awaitSaying("explain node fix-0", "may not patch nodes/status")
+	o.awaitSaying(0, "explain node fix-0", "may not patch nodes/status")
 	o.Must(o.ApplyFiles(o.T.Context(), testcluster.RepoPath("config/components/replace/role.yaml")))
 
 	obstaclesOfARepair(o, job)
@@ -55,21 +55,21 @@ func testRepair(o operator) {
 }
 
 func obstaclesOfARepair(o operator, job *corev1.Pod) {
-	o.awaitSaying("explain node fix-0", "The Reboot step waits, because the node has work: pod default/fix-job").
+	o.awaitSaying(0, "explain node fix-0", "The Reboot step waits, because the node has work: pod default/fix-job").
 		says("Repair step 1 of 1 (Reboot)", "If it does not pass, no step is left")
 	node := o.Node("fix-0")
 	o.Update(node, func() { node.Annotations["weave.works/kured-reboot-in-progress"] = "" })
 	o.Must(o.Client.Delete(o.T.Context(), job, client.GracePeriodSeconds(0)))
 	o.run(0, "explain node fix-0").says("Maintenance: the node has the annotation weave.works",
 		"waits, because the node has the annotation weave.works")
-	o.awaitSaying("doctor", "rule fix does not repair 1 node: fix-0, because the node has the annotation")
+	o.awaitSaying(2, "doctor", "rule fix does not repair 1 node: fix-0, because the node has the annotation")
 	o.Update(node, func() { delete(node.Annotations, "weave.works/kured-reboot-in-progress") })
-	o.awaitSaying("explain node fix-0", "Reboot requested:").says("step 1 of 1 (Reboot) is requested", "waits for that until")
+	o.awaitSaying(0, "explain node fix-0", "Reboot requested:").says("step 1 of 1 (Reboot) is requested", "waits for that until")
 
 	o.SetAgent("fix-1", corev1.ConditionFalse)
-	o.awaitSaying("explain node fix-1", "repair.maxConcurrent (1) is reached, by fix-0")
+	o.awaitSaying(0, "explain node fix-1", "repair.maxConcurrent (1) is reached, by fix-0")
 	o.SetAgent("fix-2", corev1.ConditionFalse)
-	o.awaitSaying("explain node fix-1", "repair is paused: 3 of the rule's 10 nodes in service are failing")
+	o.awaitSaying(0, "explain node fix-1", "repair is paused: 3 of the rule's 10 nodes in service are failing")
 	o.run(0, "status fix").says("1 requested (fix-0)", "Repair paused: 3 of")
 	o.run(2, "doctor").says("rule fix has paused its repairs", "a reboot is requested, and has not begun, for 1 node: fix-0")
 	o.SetAgent("fix-1", corev1.ConditionTrue)
@@ -81,7 +81,7 @@ func obstaclesOfARepair(o operator, job *corev1.Pod) {
 
 func storyOfARepair(o operator, rule *harness.Rule) {
 	o.patchStatus("fix-0", `{"status":{"nodeInfo":{"bootID":"second"}}}`)
-	o.awaitSaying("explain node fix-0", "The node has until").says("has rebooted, and has its time to pass")
+	o.awaitSaying(0, "explain node fix-0", "The node has until").says("has rebooted, and has its time to pass")
 	o.Update(rule, func() { rule.Spec.Repair.Timeout = &metav1.Duration{Duration: time.Second} })
 	o.AwaitEvent("fix-0", v1alpha1.ReasonRepairExhausted)
 	o.run(0, "explain node fix-0").says("Every step of the repair has been tried")
@@ -99,7 +99,7 @@ func storyOfARepair(o operator, rule *harness.Rule) {
 	o.run(0, "history fix-0").says("RepairDelayed", "RebootRequested", "NodeRebooted", "RepairExhausted").omits("Replace")
 
 	o.SetAgent("fix-1", corev1.ConditionFalse)
-	o.awaitSaying("history fix-1", "RebootTimedOut")
+	o.awaitSaying(0, "history fix-1", "RebootTimedOut")
 	o.run(2, "doctor").says("nobody has rebooted 1 node: fix-1")
 	o.run(0, "history --rule fix").says("Rebooted 1 node", "fix-0 fix rebooted", "fix-1 fix failed the node did not reboot")
 	equal(o.T, "replacements", nil, decode[history.FleetReport](o.run(0, "history --rule fix -o json")).Replacements)

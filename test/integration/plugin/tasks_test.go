@@ -52,12 +52,13 @@ func TestCommandsKnowTasks(t *testing.T) {
 }
 
 // awaitSaying repeats a command until the controller has got there.
-func (o operator) awaitSaying(line, phrase string) (last *invocation) {
+func (o operator) awaitSaying(code int, line, phrase string) (last *invocation) {
 	o.T.Helper()
 	o.Eventually(line+" says "+phrase, func() error {
 		last = o.start(line)
-		<-last.code
-		return harness.Want(strings.Contains(words(last.out.String()), phrase), "it says:\n%s%s", &last.out, &last.errOut)
+		exited := <-last.code
+		return harness.Want(exited == code && strings.Contains(words(last.out.String()), phrase),
+			"it exits with %d, want %d, and says:\n%s%s", exited, code, &last.out, &last.errOut)
 	})
 	o.T.Logf("$ %s\n%s%s", line, &last.out, &last.errOut)
 	return last
@@ -162,8 +163,8 @@ func testWorkAndVetoes(o operator) {
 	vetoed.Annotations = map[string]string{v1alpha1.DoNotRepairAnnotation: "true"}
 	job := testcluster.NewPod("default", "job", "working", nil)
 	o.Create(job, rule, vetoed, harness.NewNode("working", rule.Name))
-	o.awaitSaying("explain node vetoed", "not replaced, because the node has the annotation readiness.k8s.io/do-not-repair")
-	o.awaitSaying("explain node working", "not replaced, because the node has work: pod default/job")
+	o.awaitSaying(0, "explain node vetoed", "not replaced, because the node has the annotation readiness.k8s.io/do-not-repair")
+	o.awaitSaying(0, "explain node working", "not replaced, because the node has work: pod default/job")
 	planned := decode[plan.Report](o.planning(rule).run(0, "plan -f - -o json")).Rules[0].Nodes
 	equal(o.T, "replaced", nil, planned.Replace)
 	equal(o.T, "waiting", []string{"working"}, planned.ReplaceAwaitsWork)
@@ -211,10 +212,10 @@ func testDoctorOfTasks(o operator) {
 			}
 		}
 	})
-	o.awaitSaying("doctor", "may not create nodereadinesstasks, patch nodereadinesstasks").
+	o.awaitSaying(2, "doctor", "may not create nodereadinesstasks, patch nodereadinesstasks").
 		says("FAIL tasks: no test or replacement can start for 3 rules")
 	o.planning(harness.NewTestRule("running")).run(0, "plan -f -").says("no test or replacement could start")
 	o.DeleteAndWait(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.TaskCRDName}})
-	o.awaitSaying("doctor", "the CRD "+v1alpha1.TaskCRDName+" is not installed").says("apply the release's crds.yaml")
+	o.awaitSaying(2, "doctor", "the CRD "+v1alpha1.TaskCRDName+" is not installed").says("apply the release's crds.yaml")
 	o.run(0, "cleanup --dry-run").says("nothing to clean up")
 }

@@ -59,15 +59,16 @@ func explainTests(o operator) {
 	o.AwaitHeld("burn-2", rule)
 	o.run(0, "explain node burn-2").says("attempt 1 of 2 is queued", "maxConcurrent")
 	o.Must(o.StartPod(o.T.Context(), pod))
-	o.awaitSaying("explain node burn-1", "is running").says("kubectl logs -n node-tests " + pod.Name)
+	o.awaitSaying(0, "explain node burn-1", "is running").says("kubectl logs -n node-tests " + pod.Name)
 
 	o.Must(o.EndPod(o.T.Context(), pod, 0, ""))
 	o.AwaitReleased("burn-1", rule)
 	o.run(0, "explain node burn-1").says("passed on attempt 1 of 2")
 	o.EndTest("burn-2", 1, "")
 	pod = o.EndTest("burn-2", 7, "ok\n\x1b[2JGPU 5: FAULTY\n")
-	o.awaitSaying("explain node burn-2", "failed on attempt 2 of 2").omits("\x1b").says("exited with 7: ok [2JGPU 5: FAULTY",
-		"kubectl logs -n node-tests "+pod.Name, "kubectl readiness recheck burn-2 --rule burn")
+	o.awaitSaying(0, "explain node burn-2", "failed on attempt 2 of 2").omits("\x1b").
+		says("exited with 7: ok [2JGPU 5: FAULTY", "kubectl logs -n node-tests "+pod.Name,
+			"kubectl readiness recheck burn-2 --rule burn")
 	equal(o.T, "the test in JSON", &explain.Test{
 		State: gate.TestFailed, Attempt: 2, Attempts: 2, Output: "ok\n [2JGPU 5: FAULTY",
 		Pod: "node-tests/" + pod.Name, Logs: "kubectl logs -n node-tests " + pod.Name + " --all-containers",
